@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace vkfuse {
+
+// A cooperative matrix product of halves with float32 accumulators: (m x k) times (k x n).
+struct Fragment {
+  uint32_t m = 0;
+  uint32_t n = 0;
+  uint32_t k = 0;
+};
+
+// All that planning knows of a device. The defaults are the weakest device that Vulkan 1.1 allows.
+struct Capabilities {
+  std::string name = "minimal";
+  uint32_t shared_bytes = 16384;
+  uint32_t max_invocations = 128;  // of a workgroup, all along x
+  uint32_t max_groups = 65535;     // along each axis of a dispatch
+  uint32_t max_bindings = 4;       // storage buffers in one shader
+  uint32_t offset_alignment = 256;
+  uint64_t max_buffer_bytes = uint64_t{1} << 27;  // the least of a binding's range and an allocation
+
+  // The fields below are hints or optional features.
+  bool software = false;           // a CPU implementation: few threads, emulated matrices
+  uint32_t compute_units = 8;      // multiprocessors; an estimate where the driver does not say
+  uint32_t subgroup_size = 0;      // a size that a pipeline can require with full subgroups, or 0
+  bool subgroup_shuffle = false;   // subgroupShuffleXor in compute shaders
+  bool preserves_nan = false;      // shaderSignedZeroInfNanPreserveFloat32
+  std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
+};
+
+// What `optimize` and `dump-graph` plan for when no device is named: a current desktop GPU.
+inline Capabilities desktop_capabilities() {
+  return {.name = "desktop",
+          .shared_bytes = 32768,
+          .max_invocations = 1024,
+          .max_bindings = 32,
+          .max_buffer_bytes = uint64_t{1} << 30,
+          .compute_units = 64,
+          .subgroup_size = 32,
+          .subgroup_shuffle = true,
+          .preserves_nan = true,
+          .matrix = Fragment{16, 16, 16}};
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,94 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "base/error.hpp"
+
+namespace vkfuse {
+namespace {
+
+std::string errno_text() { return std::generic_category().message(errno); }
+
+MappedFile read_pipe(int descriptor, const std::filesystem::path& path) {
+  auto bytes = std::make_shared<std::vector<std::byte>>();
+  std::array<std::byte, 65536> chunk{};
+  while (const ssize_t got = read(descriptor, chunk.data(), chunk.size())) {
+    if (got < 0) invalid("{}: {}", path.string(), errno_text());
+    bytes->insert(bytes->end(), chunk.begin(), chunk.begin() + got);
+  }
+  return {bytes, *bytes};
+}
+
+}  // namespace
+
+MappedFile map_file(const std::filesystem::path& path) {
+  int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) invalid("{}: {}", path.string(), errno_text());
+  const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor, [](const int* d) { close(*d); });
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0) invalid("{}: {}", path.string(), errno_text());
+  if (S_ISFIFO(status.st_mode)) return read_pipe(descriptor, path);
+  if (S_ISDIR(status.st_mode)) invalid("{}: is a folder, not a file", path.string());
+  if (!S_ISREG(status.st_mode)) invalid("{}: is not a regular file", path.string());
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (address == MAP_FAILED) invalid("{}: {}", path.string(), errno_text());
+  return {std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); }),
+          {static_cast<const std::byte*>(address), size}};
+}
+
+AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+  std::error_code ignored;  // `open` reports whatever matters
+  if (std::filesystem::is_directory(path_, ignored)) {
+    fail(ErrorKind::usage, "cannot write {}: it is a folder", path_.string());
+  }
+  if (std::filesystem::is_other(path_, ignored)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    if (auto target = std::filesystem::canonical(path_, ignored); !target.empty()) path_ = std::move(target);
+    std::filesystem::create_directories(path_.parent_path(), ignored);
+    temporary_ = path_.parent_path() / fmt::format(".vkfuse-{}-{:08x}.tmp", getpid(), std::random_device()());
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  }
+  if (descriptor_ < 0) fail_with_errno();
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_with_errno();
+    if (written > 0) bytes = bytes.subspan(static_cast<size_t>(written));
+  }
+}
+
+void AtomicFile::commit() {
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
+  if (!temporary_.empty() && rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
+  temporary_.clear();
+}
+
+void AtomicFile::fail_with_errno() const {
+  fail(ErrorKind::usage, "cannot write {}: {}", path_.string(), errno_text());
+}
+
+void write_file(const std::filesystem::path& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+}  // namespace vkfuse

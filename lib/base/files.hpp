@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace vkfuse {
+
+// A file's bytes, mapped read-only. They stay valid while any copy of `owner` lives.
+struct MappedFile {
+  std::shared_ptr<const void> owner;
+  std::span<const std::byte> bytes;
+
+  std::string_view text() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+};
+
+// Errors name the path. A pipe is read to its end.
+MappedFile map_file(const std::filesystem::path& path);
+
+// Writes to a temporary file beside `path`, which `commit` renames into place. Without a commit nothing
+// remains, and a reader never sees half a file. Missing folders are made.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void commit();
+
+ private:
+  [[noreturn]] void fail_with_errno() const;
+
+  std::filesystem::path path_;
+  std::string temporary_;  // empty once committed, and for a device or a pipe, which is written directly
+  int descriptor_ = -1;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace vkfuse

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace vkfuse {
+
+// Calls `work(i)` for each i below `count`, on all cores, and rethrows the first exception. It starts
+// threads, so give it items worth at least tens of microseconds. A nested call runs on its caller's thread.
+void parallel_for(size_t count, const std::function<void(size_t)>& work);
+
+}  // namespace vkfuse

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "graph/schema.hpp"
+
+// The attributes and static inputs of primitive ops, checked and with every default and shorthand resolved.
+namespace vkfuse {
+
+// Of conv2d, conv, conv_transpose, max_pool and average_pool. Each list has one entry a spatial axis.
+// Tap t of output o reads input o * stride - pad_begin + t * dilation. In conv_transpose the roles swap: tap
+// t of input i adds to output i * stride - pad_begin + t * dilation.
+struct Window {
+  Shape input;
+  Shape output;
+  Ints kernel;
+  Ints stride;
+  Ints dilation;
+  Ints pad_begin;
+  Ints pad_end;
+  int64_t groups = 1;
+};
+Window window_of(const NodeView& view);
+
+// Of slice: along each axis, output i is input start + i * step.
+struct SliceAxis {
+  int64_t start = 0;
+  int64_t step = 1;
+  int64_t count = 0;
+};
+std::vector<SliceAxis> slice_of(const NodeView& view);
+
+// Of transpose: output axis i is input axis permutation[i].
+std::vector<size_t> permutation_of(const NodeView& view);
+
+// Of pad. A negative amount crops, and cropping comes first. The fill value is input 2, or else zero.
+enum class PadMode { constant, reflect, edge, wrap };
+struct Padding {
+  Ints begin;  // one entry an axis
+  Ints end;
+  PadMode mode = PadMode::constant;
+};
+Padding padding_of(const NodeView& view);
+
+// The sorted axes that the op works along: those of a reduction, arg_max, arg_min, softmax, log_softmax,
+// layer_normalization or rms_normalization.
+std::vector<size_t> reduced_axes(const NodeView& view);
+
+// Of resize, along one axis: output o is the sum over t < taps of weight[o * taps + t] times input
+// index[o * taps + t]. Indices are in range. An axis that does not change has no taps.
+struct ResizeAxis {
+  int64_t taps = 0;
+  Ints index;
+  std::vector<double> weight;
+};
+std::vector<ResizeAxis> resize_of(const NodeView& view);
+
+}  // namespace vkfuse

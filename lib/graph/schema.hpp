@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "graph/graph.hpp"
+
+namespace vkfuse {
+
+// A node with what is known of its inputs: all that shape inference and the geometry of an op may look at.
+class NodeView {
+ public:
+  // For a graph in which the node's static inputs are constants, as they are after constant folding.
+  NodeView(const Node& node, const Graph& graph);
+  // One entry an input, null where it is left out or, in `values`, not known.
+  NodeView(const Node& node, std::vector<const TensorType*> types, std::vector<const Tensor*> values);
+
+  const Node& node() const { return *node_; }
+  const TensorType& type(size_t input) const;
+  const Shape& shape(size_t input) const { return type(input).shape; }
+  // The value of a static input. Throws `unsupported` if it depends on data.
+  const Tensor& value(size_t input) const;
+
+ private:
+  const Node* node_;
+  std::vector<const TensorType*> types_;
+  std::vector<const Tensor*> values_;
+};
+
+// How an op takes part in fusion.
+enum class OpKind {
+  elementwise,  // a function of its broadcast inputs at one position
+  view,         // each output element is read from positions of the inputs that its own position decides
+  anchor,       // needs a loop of its own
+  composite,    // always lowers to other ops
+};
+
+enum class AttrType { integer, number, string, integers, numbers };
+
+struct AttrSchema {
+  std::string_view name;
+  AttrType type = AttrType::integer;
+  double fallback = 0;  // the default of an elementwise op's number, or integer
+};
+
+class Builder;
+
+struct Schema {
+  std::string_view name;
+  OpKind kind = OpKind::anchor;
+  size_t min_inputs = 1;
+  size_t max_inputs = 1;
+  size_t max_outputs = 1;
+  std::vector<AttrSchema> attrs;
+  // Inputs that must be known before the run, such as a target shape. Kernels never load them.
+  std::vector<size_t> static_inputs;
+  // Checks the node and gives a type for each output. A composite op has none: it is typed by lowering it.
+  std::function<std::vector<TensorType>(const NodeView&)> infer;
+  // Writes the node as simpler ones, or returns false, having added nothing, if it is primitive as it stands.
+  std::function<bool(const NodeView&, Builder&)> lower;
+};
+
+// Sorted by name. "fused" is not among them.
+const std::vector<Schema>& all_schemas();
+const Schema* find_schema(std::string_view op);
+// Throws for an unknown op, and suggests the nearest.
+const Schema& schema_of(std::string_view op);
+
+// Checks the op, the number of inputs and outputs, and the attributes' names and types.
+void check_node(const Node& node);
+
+// The inputs whose elements the node reads at run time: those that are neither static nor left out.
+Names data_inputs(const Node& node);
+
+}  // namespace vkfuse

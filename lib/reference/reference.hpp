@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/graph.hpp"
+
+namespace vkfuse {
+
+// The meaning of one node of any op, groups included. There is one entry an input, null where it is left
+// out, and one result an output.
+std::vector<Tensor> evaluate_node(const Node& node, const std::vector<const Tensor*>& inputs);
+
+using ValueObserver = std::function<void(const Node& producer, const std::string& name, const Tensor& value)>;
+
+// Runs `nodes` in order, on `inputs` and the graph's constants, and returns the values named in `wanted`.
+// Others are freed after their last use. `observe` sees every value produced, those inside groups too.
+Tensors interpret(const Graph& graph, const std::vector<Node>& nodes, const Tensors& inputs,
+                  const Names& wanted, const ValueObserver& observe = {});
+
+inline Tensors interpret(const Graph& graph, const Tensors& inputs) {
+  return interpret(graph, graph.nodes, inputs, graph.outputs);
+}
+
+// Checks every node and fills `graph.types`, for a sorted graph with no open dimension. It computes whatever
+// decides a shape, but rewrites nothing. One error lists everything that vkfuse cannot run.
+void infer_types(Graph& graph);
+
+// The inputs of the graph whose values decide a shape, and so must be constants before `infer_types`.
+Names shape_deciding_inputs(const Graph& graph);
+
+}  // namespace vkfuse

@@ -1,0 +1,31 @@
+find_package(Catch2 REQUIRED)
+
+# Catch2's main is slow to compile, so all test programs share one.
+add_library(vkfuse_test_main STATIC support/main.cpp)
+target_link_libraries(vkfuse_test_main PUBLIC Catch2::Catch2 vkfuse_graph)
+target_include_directories(vkfuse_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(vkfuse_test_main PUBLIC VKFUSE_CATCH_VERSION=${Catch2_VERSION_MAJOR})
+# Tests spend their time in the library, and optimizing them triples the build.
+target_compile_options(vkfuse_test_main PUBLIC -O0)
+
+# vkfuse_test(NAME layer...) builds test/NAME as the program NAME_test, which runs in the project's root.
+function(vkfuse_test name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_test ${sources})
+  list(TRANSFORM ARGN PREPEND vkfuse_)
+  target_link_libraries(${name}_test PRIVATE vkfuse_test_main ${ARGN})
+  vkfuse_warnings(${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+vkfuse_test(base base)
+vkfuse_test(reference reference)
+vkfuse_test(formats formats reference)
+vkfuse_test(passes passes formats)
+vkfuse_test(plan plan passes formats)
+vkfuse_test(vulkan vulkan)
+vkfuse_test(runtime runtime)
+vkfuse_test(kernels runtime)
