@@ -20,6 +20,8 @@ class NodeView {
   const Shape& shape(size_t input) const { return type(input).shape; }
   // The value of a static input. Throws `unsupported` if it depends on data.
   const Tensor& value(size_t input) const;
+  // The value of any input, or null if it is left out or not known.
+  const Tensor* known(size_t input) const { return input < values_.size() ? values_[input] : nullptr; }
 
  private:
   const Node* node_;
@@ -56,8 +58,11 @@ struct Schema {
   std::vector<size_t> static_inputs;
   // Checks the node and gives a type for each output. A composite op has none: it is typed by lowering it.
   std::function<std::vector<TensorType>(const NodeView&)> infer;
-  // Writes the node as simpler ones, or returns false, having added nothing, if it is primitive as it stands.
-  std::function<bool(const NodeView&, Builder&)> lower;
+  // Writes the node as simpler ones and returns the value of each output. Returns none, having added nothing,
+  // if the node is primitive as it stands. Only Builder calls it.
+  std::function<Names(const NodeView&, Builder&)> lower;
+  // Inputs of which only the type matters, such as that of `shape`.
+  std::vector<size_t> type_only_inputs;
 };
 
 // Sorted by name. "fused" is not among them.
@@ -69,7 +74,7 @@ const Schema& schema_of(std::string_view op);
 // Checks the op, the number of inputs and outputs, and the attributes' names and types.
 void check_node(const Node& node);
 
-// The inputs whose elements the node reads at run time: those that are neither static nor left out.
+// The inputs whose elements the node reads at run time: those that are not static, type-only or left out.
 Names data_inputs(const Node& node);
 
 }  // namespace vkfuse
