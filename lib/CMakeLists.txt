@@ -10,5 +10,7 @@ vkfuse_layer(vulkan USES base)
 vkfuse_layer(runtime USES formats passes plan vulkan)
 
 target_link_libraries(vkfuse_base PUBLIC fmt::fmt Threads::Threads)
+file(GLOB shaders CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shaders/*)
+vkfuse_embed(vkfuse_kernels shaders ${shaders})
 target_link_libraries(vkfuse_formats PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(vkfuse_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
