@@ -1,0 +1,295 @@
+#include "vulkan/adapter.hpp"
+
+#include <array>
+#include <thread>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "vulkan/glsl.hpp"
+
+namespace vkfuse::vulkan {
+namespace {
+
+constexpr const char* kMatrixExtension = "VK_KHR_cooperative_matrix";
+
+struct DeviceType {
+  VkPhysicalDeviceType type;
+  const char* name;
+  uint32_t compute_units;  // a guess, for a driver that does not say
+};
+
+// The best first.
+constexpr std::array<DeviceType, 5> kDeviceTypes{{
+    {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, "discrete", 32},
+    {VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, "integrated", 8},
+    {VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, "virtual", 8},
+    {VK_PHYSICAL_DEVICE_TYPE_OTHER, "other", 8},
+    {VK_PHYSICAL_DEVICE_TYPE_CPU, "software", 1},
+}};
+
+size_t rank_of(VkPhysicalDeviceType type) {
+  size_t rank = 0;
+  while (rank + 1 < kDeviceTypes.size() && kDeviceTypes[rank].type != type) ++rank;
+  return rank;
+}
+
+bool all_set(const std::vector<VkBool32*>& flags) {
+  return std::all_of(flags.begin(), flags.end(), [](const VkBool32* flag) { return *flag == VK_TRUE; });
+}
+
+// Asks one physical device what it offers.
+class Survey {
+ public:
+  Survey(const Instance& instance, VkPhysicalDevice handle) : instance_(instance) {
+    adapter_.handle = handle;
+    vkGetPhysicalDeviceProperties(handle, &adapter_.properties);
+    vkGetPhysicalDeviceMemoryProperties(handle, &adapter_.memory);
+    api_ = std::min(instance.api_version(), adapter_.properties.apiVersion);
+    offered_ = enumerate<VkExtensionProperties>([&](uint32_t* count, auto items) {
+      vkEnumerateDeviceExtensionProperties(handle, nullptr, count, items);
+    });
+  }
+
+  std::optional<Adapter> run() {
+    if (api_ < VK_API_VERSION_1_1 || !find_queue()) return std::nullopt;
+    read_identity();
+    read_limits();
+    read_compute_units();
+    read_subgroups();
+    read_float_controls();
+    adapter_.info.matrix_note = read_matrix();
+    return adapter_;
+  }
+
+ private:
+  template <typename Properties>
+  Properties query(VkStructureType type) const {
+    Properties properties{type};
+    VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+    vkGetPhysicalDeviceProperties2(adapter_.handle, &head);
+    return properties;
+  }
+
+  bool offers(const char* extension) const { return has_extension(offered_, extension); }
+  bool offers(const char* extension, uint32_t core_since) const {
+    return api_ >= core_since || offers(extension);
+  }
+  void rely_on(const char* extension, uint32_t core_since) {
+    if (api_ < core_since) adapter_.extensions.push_back(extension);
+  }
+  Capabilities& capabilities() { return adapter_.info.capabilities; }
+
+  bool find_queue() {
+    const auto families = enumerate<VkQueueFamilyProperties>([&](uint32_t* count, auto items) {
+      vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, count, items);
+    });
+    for (uint32_t i = 0; i < families.size(); ++i) {
+      if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;
+      adapter_.queue_family = i;
+      adapter_.timestamp_bits = families[i].timestampValidBits;
+      adapter_.info.timestamps = adapter_.timestamp_bits > 0;
+      return true;
+    }
+    return false;
+  }
+
+  void read_identity() {
+    const VkPhysicalDeviceProperties& properties = adapter_.properties;
+    DeviceInfo& info = adapter_.info;
+    info.name = capabilities().name = properties.deviceName;
+    info.type = kDeviceTypes[rank_of(properties.deviceType)].name;
+    capabilities().software = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    info.api =
+        fmt::format("{}.{}.{}", VK_API_VERSION_MAJOR(properties.apiVersion),
+                    VK_API_VERSION_MINOR(properties.apiVersion), VK_API_VERSION_PATCH(properties.apiVersion));
+    info.driver = fmt::format("{:#x}", properties.driverVersion);
+    if (offers(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, VK_API_VERSION_1_2)) {
+      const auto driver =
+          query<VkPhysicalDeviceDriverProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
+      info.driver = fmt::format("{} {}", &driver.driverName[0], &driver.driverInfo[0]);
+    }
+    // The pipeline cache's UUID, unlike the device's own, is shared by equal cards.
+    const std::string uuid(std::begin(properties.pipelineCacheUUID), std::end(properties.pipelineCacheUUID));
+    info.id = fmt::format(
+        "{:04x}-{:04x}-{:016x}", properties.vendorID, properties.deviceID,
+        stable_hash(fmt::format("{} {} {} {}", info.name, info.driver, properties.driverVersion, uuid)));
+    for (uint32_t i = 0; i < adapter_.memory.memoryHeapCount; ++i) {
+      const VkMemoryHeap& heap = adapter_.memory.memoryHeaps[i];
+      if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
+      info.memory_bytes = std::max<uint64_t>(info.memory_bytes, heap.size);
+    }
+  }
+
+  void read_limits() {
+    const VkPhysicalDeviceLimits& limits = adapter_.properties.limits;
+    Capabilities& result = capabilities();
+    result.shared_bytes = limits.maxComputeSharedMemorySize;
+    result.max_invocations =
+        std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
+    result.max_groups = *std::min_element(std::begin(limits.maxComputeWorkGroupCount),
+                                          std::end(limits.maxComputeWorkGroupCount));
+    result.max_bindings = std::min({limits.maxPerStageDescriptorStorageBuffers,
+                                    limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources});
+    // Shaders read buffers in vectors of 16 bytes.
+    result.offset_alignment = std::max(static_cast<uint32_t>(limits.minStorageBufferOffsetAlignment), 16U);
+    const auto allocation = query<VkPhysicalDeviceMaintenance3Properties>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
+    const uint64_t largest =
+        std::min<uint64_t>(limits.maxStorageBufferRange, allocation.maxMemoryAllocationSize);
+    result.max_buffer_bytes = largest - largest % result.offset_alignment;
+  }
+
+  void read_compute_units() {
+    uint32_t& units = capabilities().compute_units;
+    if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
+      units = query<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+                  VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
+                  .shaderSMCount;
+    } else if (offers(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)) {
+      const auto cores = query<VkPhysicalDeviceShaderCorePropertiesAMD>(
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
+      units = cores.shaderEngineCount * cores.shaderArraysPerEngineCount * cores.computeUnitsPerShaderArray;
+    } else if (capabilities().software) {
+      units = std::thread::hardware_concurrency();
+    } else {
+      units = kDeviceTypes[rank_of(adapter_.properties.deviceType)].compute_units;
+    }
+    units = std::max(units, 1U);
+  }
+
+  void read_subgroups() {
+    const auto subgroups =
+        query<VkPhysicalDeviceSubgroupProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+    capabilities().subgroup_shuffle = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+                                      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
+    if (!offers(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3)) return;
+    Features features(true, false);
+    vkGetPhysicalDeviceFeatures2(adapter_.handle, &features.head);
+    const auto sizes = query<VkPhysicalDeviceSubgroupSizeControlProperties>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
+    if (!all_set(features.subgroup_size_flags())) return;
+    if ((sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) return;
+    rely_on(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3);
+    constexpr uint32_t kPreferred = 32;
+    const uint32_t size = std::clamp(kPreferred, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+    capabilities().subgroup_size = size;
+    capabilities().max_invocations = static_cast<uint32_t>(std::min<uint64_t>(
+        capabilities().max_invocations, uint64_t{sizes.maxComputeWorkgroupSubgroups} * size));
+  }
+
+  void read_float_controls() {
+    if (!offers(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2)) return;
+    const auto controls = query<VkPhysicalDeviceFloatControlsProperties>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+    if (controls.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE || !glsl_support().float_controls) return;
+    rely_on(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2);
+    capabilities().preserves_nan = true;
+  }
+
+  // Returns the reason if there is no matrix.
+  std::string read_matrix() {
+    if (!offers(kMatrixExtension)) return fmt::format("the driver lacks {}", kMatrixExtension);
+    if (!glsl_support().matrix) return "this shaderc is too old for GL_KHR_cooperative_matrix";
+    if (api_ < VK_API_VERSION_1_3) return "matrix kernels need Vulkan 1.3";
+    if (capabilities().subgroup_size == 0) return "the subgroup size cannot be fixed";
+#ifdef VK_KHR_cooperative_matrix
+    Features features(true, true);
+    vkGetPhysicalDeviceFeatures2(adapter_.handle, &features.head);
+    if (!all_set(features.matrix_flags()))
+      return "the device lacks fp16 arithmetic, storage or the memory model";
+    capabilities().matrix = largest_fragment();
+    if (!capabilities().matrix) return "the device has no fp16 fragment with fp32 accumulators";
+    adapter_.extensions.push_back(kMatrixExtension);
+    return {};
+#else
+    return fmt::format("vkfuse was built with Vulkan headers too old for {}", kMatrixExtension);
+#endif
+  }
+
+#ifdef VK_KHR_cooperative_matrix
+  std::optional<Fragment> largest_fragment() const {
+    const auto list = instance_.load<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+        "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
+    if (list == nullptr) return std::nullopt;
+    const auto forms = enumerate<VkCooperativeMatrixPropertiesKHR>(
+        [&](uint32_t* count, auto items) { list(adapter_.handle, count, items); },
+        {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+    std::optional<Fragment> best;
+    for (const VkCooperativeMatrixPropertiesKHR& form : forms) {
+      const bool usable =
+          form.scope == VK_SCOPE_SUBGROUP_KHR && form.saturatingAccumulation == VK_FALSE &&
+          form.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && form.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+          form.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && form.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+          16 % form.MSize == 0 && 16 % form.NSize == 0 && 16 % form.KSize == 0;
+      if (usable && (!best || form.MSize * form.NSize * form.KSize > best->m * best->n * best->k)) {
+        best = Fragment{form.MSize, form.NSize, form.KSize};
+      }
+    }
+    return best;
+  }
+#endif
+
+  const Instance& instance_;
+  Adapter adapter_;
+  uint32_t api_ = 0;
+  std::vector<VkExtensionProperties> offered_;
+};
+
+// Of two software devices the newer is better, and of two GPUs the one with more memory.
+bool better(const Adapter& a, const Adapter& b) {
+  const auto merit = [](const Adapter& adapter) {
+    return std::tuple(kDeviceTypes.size() - rank_of(adapter.properties.deviceType),
+                      adapter.info.capabilities.software ? 0 : adapter.info.memory_bytes,
+                      adapter.properties.apiVersion);
+  };
+  return merit(a) > merit(b);
+}
+
+}  // namespace
+
+Features::Features(bool with_subgroup_size, bool with_matrix) {
+  if (with_subgroup_size) chain(head, subgroup_size);
+  if (!with_matrix) return;
+  chain(head, core11);
+  chain(head, core12);
+  chain(head, maintenance4);
+#ifdef VK_KHR_cooperative_matrix
+  chain(head, matrix);
+#endif
+}
+
+std::vector<VkBool32*> Features::subgroup_size_flags() {
+  return {&subgroup_size.subgroupSizeControl, &subgroup_size.computeFullSubgroups};
+}
+
+std::vector<VkBool32*> Features::matrix_flags() {
+  std::vector<VkBool32*> flags{&core11.storageBuffer16BitAccess, &core12.shaderFloat16,
+                               &core12.vulkanMemoryModel, &core12.shaderSubgroupExtendedTypes,
+                               &maintenance4.maintenance4};  // SPIR-V 1.6 gives the workgroup's size by id
+#ifdef VK_KHR_cooperative_matrix
+  flags.push_back(&matrix.cooperativeMatrix);
+#endif
+  return flags;
+}
+
+std::vector<Adapter> find_adapters(const Instance& instance) {
+  const auto handles = enumerate<VkPhysicalDevice>(
+      [&](uint32_t* count, auto items) { vkEnumeratePhysicalDevices(instance.get(), count, items); });
+  std::vector<Adapter> adapters;
+  for (VkPhysicalDevice handle : handles) {
+    if (auto adapter = Survey(instance, handle).run()) adapters.push_back(std::move(*adapter));
+  }
+  if (adapters.empty()) check(VK_ERROR_INCOMPATIBLE_DRIVER, "looking for a device");
+  std::stable_sort(adapters.begin(), adapters.end(), better);
+  return adapters;
+}
+
+std::vector<DeviceInfo> infos_of(const std::vector<Adapter>& adapters) {
+  std::vector<DeviceInfo> infos;
+  infos.reserve(adapters.size());
+  for (const Adapter& adapter : adapters) infos.push_back(adapter.info);
+  return infos;
+}
+
+}  // namespace vkfuse::vulkan

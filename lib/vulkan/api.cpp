@@ -1,0 +1,33 @@
+#include "vulkan/api.hpp"
+
+#include "base/error.hpp"
+
+namespace vkfuse::vulkan {
+namespace {
+
+std::string explain(VkResult result) {
+  switch (result) {
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+      return "the host is out of memory; close other programs, or use a smaller batch";
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+      return "the device is out of memory; try --precision fp16, a smaller batch or another --device";
+    case VK_ERROR_DEVICE_LOST:
+      return "the device was lost: its driver reset it or crashed; run again, update the driver, or try "
+             "--limits minimal or another --device";
+    case VK_ERROR_INCOMPATIBLE_DRIVER:
+    case VK_ERROR_INITIALIZATION_FAILED:
+      return "no working Vulkan 1.1 driver; install your GPU's driver (mesa-vulkan-drivers has a software "
+             "one), or use --device cpu";
+    default:
+      return fmt::format("the driver returned VkResult {}; update it, or try another --device",
+                         static_cast<int>(result));
+  }
+}
+
+}  // namespace
+
+void check(VkResult result, std::string_view doing) {
+  if (result < VK_SUCCESS) fail(ErrorKind::device, "while {}: {}", doing, explain(result));
+}
+
+}  // namespace vkfuse::vulkan

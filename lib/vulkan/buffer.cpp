@@ -1,0 +1,108 @@
+#include "vulkan/buffer.hpp"
+
+#include "base/error.hpp"
+
+namespace vkfuse::vulkan {
+namespace {
+
+constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+constexpr VkMemoryPropertyFlags kCoherent = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+
+// The properties to look for, the best first.
+std::vector<VkMemoryPropertyFlags> wishes_for(Memory memory) {
+  switch (memory) {
+    case Memory::device: return {kLocal};
+    case Memory::host: return {kVisible | kCached | kCoherent, kVisible | kCached, kVisible};
+    case Memory::device_mapped: return {kLocal | kVisible};
+    case Memory::unified: return {kLocal | kVisible | kCached};
+  }
+  return {};
+}
+
+// Drivers list the plainer and faster of two matching types first.
+std::vector<uint32_t> types_for(Memory memory, const VkPhysicalDeviceMemoryProperties& offered,
+                                const VkMemoryRequirements& needs) {
+  std::vector<uint32_t> types;
+  for (const VkMemoryPropertyFlags wish : wishes_for(memory)) {
+    for (uint32_t i = 0; i < offered.memoryTypeCount; ++i) {
+      const VkMemoryType& type = offered.memoryTypes[i];
+      const bool plain = (type.propertyFlags & ~(kLocal | kVisible | kCached | kCoherent)) == 0;
+      const bool fits =
+          (needs.memoryTypeBits >> i & 1U) != 0 && needs.size <= offered.memoryHeaps[type.heapIndex].size;
+      if (plain && fits && (type.propertyFlags & wish) == wish) types.push_back(i);
+    }
+  }
+  return types;
+}
+
+}  // namespace
+
+Buffer::Buffer(const Device& device, uint64_t bytes, const std::string& name)
+    : device_(&device), bytes_(bytes) {
+  constexpr uint64_t kLeastBytes = 4;
+  const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                .size = std::max(bytes, kLeastBytes),
+                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+  buffer_ = {device, device.api().vkCreateBuffer, device.api().vkDestroyBuffer, info, "making a buffer"};
+  buffer_.set_name(VK_OBJECT_TYPE_BUFFER, name);
+}
+
+Buffer::Buffer(const Device& device, uint64_t bytes, Memory memory, const std::string& name)
+    : Buffer(device, bytes, name) {
+  if (allocate(memory)) return;
+  check(memory == Memory::host ? VK_ERROR_OUT_OF_HOST_MEMORY : VK_ERROR_OUT_OF_DEVICE_MEMORY,
+        fmt::format("allocating {} bytes for {}", bytes, name));
+}
+
+std::optional<Buffer> Buffer::try_make(const Device& device, uint64_t bytes, Memory memory,
+                                       const std::string& name) {
+  Buffer buffer(device, bytes, name);
+  if (!buffer.allocate(memory)) return std::nullopt;
+  return buffer;
+}
+
+bool Buffer::allocate(Memory memory) {
+  const VolkDeviceTable& api = device_->api();
+  const VkPhysicalDeviceMemoryProperties& offered = device_->adapter().memory;
+  VkMemoryRequirements needs{};
+  api.vkGetBufferMemoryRequirements(device_->get(), get(), &needs);
+  for (const uint32_t type : types_for(memory, offered, needs)) {
+    const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                    .allocationSize = needs.size,
+                                    .memoryTypeIndex = type};
+    try {
+      memory_ = {*device_, api.vkAllocateMemory, api.vkFreeMemory, info, "allocating memory"};
+    } catch (const Error&) {
+      continue;  // another heap may have room
+    }
+    check(api.vkBindBufferMemory(device_->get(), get(), memory_.get(), 0), "binding memory");
+    if (memory == Memory::device) return true;
+    void* address = nullptr;
+    check(api.vkMapMemory(device_->get(), memory_.get(), 0, VK_WHOLE_SIZE, 0, &address), "mapping memory");
+    mapped_ = {static_cast<std::byte*>(address), bytes_};
+    coherent_ = (offered.memoryTypes[type].propertyFlags & kCoherent) != 0;
+    return true;
+  }
+  return false;
+}
+
+VkMappedMemoryRange Buffer::whole_range() const {
+  return {.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, .memory = memory_.get(), .size = VK_WHOLE_SIZE};
+}
+
+void Buffer::flush() const {
+  if (coherent_) return;
+  const VkMappedMemoryRange range = whole_range();
+  check(device_->api().vkFlushMappedMemoryRanges(device_->get(), 1, &range), "flushing memory");
+}
+
+void Buffer::invalidate() const {
+  if (coherent_) return;
+  const VkMappedMemoryRange range = whole_range();
+  check(device_->api().vkInvalidateMappedMemoryRanges(device_->get(), 1, &range), "reading memory");
+}
+
+}  // namespace vkfuse::vulkan

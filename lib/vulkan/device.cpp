@@ -1,0 +1,118 @@
+#include "vulkan/device.hpp"
+
+#include <chrono>
+
+#include "base/error.hpp"
+
+namespace vkfuse::vulkan {
+namespace {
+
+// Waking a blocked thread costs tens of microseconds, which matters only to short work.
+constexpr auto kPollingTime = std::chrono::milliseconds(5);
+constexpr double kGpuTimeoutSeconds = 60;
+constexpr double kSoftwareTimeoutSeconds = 3600;
+constexpr double kLongestTimeoutSeconds = 1e9;
+
+}  // namespace
+
+Device::Device(const DeviceOptions& options)
+    : instance_(options.validate),
+      timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)) {
+  const std::vector<Adapter> adapters = find_adapters(instance_);
+  adapter_ = adapters[choose_device(infos_of(adapters), options.selector)];
+  if (timeout_seconds_ <= 0) {
+    timeout_seconds_ = info().capabilities.software ? kSoftwareTimeoutSeconds : kGpuTimeoutSeconds;
+  }
+  create();
+  volkLoadDeviceTable(&api_, device_);
+  api_.vkGetDeviceQueue(device_, adapter_.queue_family, 0, &queue_);
+  if (instance_.has_debug_utils()) {
+    set_name_ = instance_.load<PFN_vkSetDebugUtilsObjectNameEXT>("vkSetDebugUtilsObjectNameEXT");
+    begin_label_ = instance_.load<PFN_vkCmdBeginDebugUtilsLabelEXT>("vkCmdBeginDebugUtilsLabelEXT");
+    end_label_ = instance_.load<PFN_vkCmdEndDebugUtilsLabelEXT>("vkCmdEndDebugUtilsLabelEXT");
+  }
+}
+
+Device::~Device() {
+  if (hung_) {
+    instance_.abandon();
+  } else {
+    api_.vkDestroyDevice(device_, nullptr);
+  }
+}
+
+void Device::create() {
+  const Capabilities& capabilities = info().capabilities;
+  // A structure that is not chained has no effect, whatever its flags.
+  Features features(capabilities.subgroup_size != 0, capabilities.matrix.has_value());
+  for (VkBool32* flag : features.subgroup_size_flags()) *flag = VK_TRUE;
+  for (VkBool32* flag : features.matrix_flags()) *flag = VK_TRUE;
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                      .queueFamilyIndex = adapter_.queue_family,
+                                      .queueCount = 1,
+                                      .pQueuePriorities = &priority};
+  const VkDeviceCreateInfo create_info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+      .pNext = &features.head,
+      .queueCreateInfoCount = 1,
+      .pQueueCreateInfos = &queue,
+      .enabledExtensionCount = static_cast<uint32_t>(adapter_.extensions.size()),
+      .ppEnabledExtensionNames = adapter_.extensions.data()};
+  check(vkCreateDevice(adapter_.handle, &create_info, nullptr, &device_), "opening " + info().name);
+}
+
+void Device::set_name(VkObjectType type, uint64_t object, const std::string& name) const {
+  const VkDebugUtilsObjectNameInfoEXT naming{.sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+                                             .objectType = type,
+                                             .objectHandle = object,
+                                             .pObjectName = name.c_str()};
+  if (set_name_) set_name_(device_, &naming);
+}
+
+void Device::begin_label(VkCommandBuffer commands, const std::string& name) const {
+  const VkDebugUtilsLabelEXT label{.sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT,
+                                   .pLabelName = name.c_str()};
+  if (begin_label_) begin_label_(commands, &label);
+}
+
+void Device::end_label(VkCommandBuffer commands) const {
+  if (end_label_) end_label_(commands);
+}
+
+void Device::execute(VkCommandBuffer commands, VkFence fence) {
+  if (hung_) fail(ErrorKind::device, "{} hung earlier, and must be opened again", info().name);
+  check_validation();  // invalid commands could crash the driver
+  const VkSubmitInfo submission{
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  {
+    const std::lock_guard lock(queue_mutex_);
+    check(api_.vkQueueSubmit(queue_, 1, &submission, fence), "submitting work");
+  }
+  wait(fence);
+  check(api_.vkResetFences(device_, 1, &fence), "resetting a fence");
+  check_validation();
+}
+
+void Device::wait(VkFence fence) {
+  VkResult result = VK_NOT_READY;
+  if (!info().capabilities.software) {  // which needs the core that polling would take
+    const auto end = std::chrono::steady_clock::now() + kPollingTime;
+    while (result == VK_NOT_READY && std::chrono::steady_clock::now() < end) {
+      result = api_.vkGetFenceStatus(device_, fence);
+    }
+  }
+  if (result == VK_NOT_READY) {
+    result = api_.vkWaitForFences(device_, 1, &fence, VK_TRUE, static_cast<uint64_t>(timeout_seconds_ * 1e9));
+  }
+  if (result == VK_TIMEOUT) {
+    hung_ = true;
+    fail(ErrorKind::device,
+         "{} did not finish within {} s and may have hung; raise --timeout, use a smaller batch, or try "
+         "another --device",
+         info().name, timeout_seconds_);
+  }
+  check(result, "waiting for the device");
+}
+
+}  // namespace vkfuse::vulkan
