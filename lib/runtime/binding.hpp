@@ -1,0 +1,30 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+// From a graph as it was read to one that has its types.
+
+namespace vkfuse {
+
+// Throws for an unknown name, and suggests the nearest.
+const Input& find_input(const Graph& graph, const std::string& name);
+
+// Fixes the open dimensions of an input, and those of the same names in other inputs. `name` may also be that
+// of a dimension, with a `shape` of one number.
+void bind_shape(Graph& graph, const std::string& name, const Shape& shape);
+
+// Sets `Node::keep_fp32` on the nodes that have these labels, outputs or ops.
+void keep_in_fp32(Graph& graph, const Names& names);
+
+enum class Defaults { freeze, keep_open };
+
+// Binds the inputs' shapes from `values`, and infers all types. An input that decides a shape becomes a
+// constant, and so does one that has a default but no value unless `defaults` keeps it open. Returns the
+// values of the inputs that remain.
+Tensors bind_inputs(Graph& graph, Tensors values = {}, Defaults defaults = Defaults::freeze);
+
+// For a graph with types: floats from -1 to 1, and integers that are 0 or 1, and so valid as indices and
+// masks. The same on every machine.
+Tensors random_inputs(const Graph& graph, uint32_t seed = 0);
+
+}  // namespace vkfuse

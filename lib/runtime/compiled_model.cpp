@@ -1,0 +1,41 @@
+#include "runtime/compiled_model.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace vkfuse {
+
+Planning planning_for(const Target& /*target*/, const CompileOptions& options) {
+  return {.options = {.precision = options.precision, .fuse = options.passes.fuse}};
+}
+
+Names describe_cpu_nodes(const Plan& plan) {
+  Names lines;
+  for (const Stage& stage : plan.stages) {
+    for (const CpuNode& cpu : stage.cpu_nodes) lines.push_back(describe(cpu.node) + ": " + cpu.reason);
+  }
+  return lines;
+}
+
+CompiledModel::CompiledModel(Graph graph, const Target& target, const CompileOptions& options)
+    : graph_(std::move(graph)) {
+  if (!target.options().is_cpu()) optimize(graph_, options.passes);
+  optimizing_.stop();
+  Gpu* gpu = target.gpu();
+  compiling_ = {};
+  Plan plan = gpu ? plan_for_device(target, options) : cpu_plan(graph_);
+  if (options.require_gpu && plan.cpu_node_count() > 0) {
+    unsupported("the GPU is required, but these would run on the CPU:\n  {}",
+                join(describe_cpu_nodes(plan), "\n  "));
+  }
+  session_.emplace(gpu, graph_, std::move(plan));
+  compiling_.stop();
+}
+
+Plan CompiledModel::plan_for_device(const Target& target, const CompileOptions& options) {
+  const Planning planning = planning_for(target, options);
+  tuning_file_ = planning.tuning_file;
+  return make_plan(graph_, target.capabilities(), planning.options);
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "passes/pipeline.hpp"
+#include "runtime/session.hpp"
+#include "runtime/target.hpp"
+
+namespace vkfuse {
+
+struct CompileOptions {
+  Precision precision = Precision::fp32;
+  PassOptions passes;
+  bool require_gpu = false;  // refuse a plan with CPU nodes
+  std::string tuning;        // a file, "none", or empty for the cache's
+};
+
+// How to plan a graph for a target, and the tuning file that the choices came from, if any.
+struct Planning {
+  PlanOptions options;
+  std::optional<std::filesystem::path> tuning_file;
+};
+Planning planning_for(const Target& target, const CompileOptions& options);
+
+// "node 'a' (cast): reason", one for each node that runs on the CPU.
+Names describe_cpu_nodes(const Plan& plan);
+
+// A graph with types, optimized, planned and ready to run. For the CPU it stays as it is, since the
+// interpreter is the oracle for the passes too. The target must outlive it.
+class CompiledModel {
+ public:
+  CompiledModel(Graph graph, const Target& target, const CompileOptions& options);
+
+  const Graph& graph() const { return graph_; }
+  Session& session() { return *session_; }
+  const Plan& plan() const { return session_->plan(); }
+  const std::optional<std::filesystem::path>& tuning_file() const { return tuning_file_; }
+  const Interval& optimizing() const { return optimizing_; }
+  const Interval& compiling() const { return compiling_; }
+
+ private:
+  Plan plan_for_device(const Target& target, const CompileOptions& options);
+
+  Graph graph_;
+  std::optional<std::filesystem::path> tuning_file_;
+  Interval optimizing_;
+  Interval compiling_;
+  std::optional<Session> session_;
+};
+
+}  // namespace vkfuse

@@ -1,0 +1,55 @@
+#include "runtime/gpu.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/parallel.hpp"
+#include "vulkan/pipeline.hpp"
+
+namespace vkfuse {
+namespace {
+
+vulkan::PipelineSource source_of(const Shader& shader) {
+  return {shader.name, shader.source, shader.bindings, shader.subgroup_size, shader.matrix};
+}
+
+}  // namespace
+
+Gpu::Gpu(const DeviceOptions& options, std::filesystem::path cache_dir)
+    : device_(std::make_unique<vulkan::Device>(options)), cache_dir_(std::move(cache_dir)) {}
+
+Gpu::~Gpu() = default;
+
+const DeviceInfo& Gpu::info() const { return device_->info(); }
+
+void Gpu::precompile(const std::vector<Shader>& shaders) {
+  std::unordered_set<std::string> seen;
+  std::vector<const Shader*> fresh;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Shader& shader : shaders) {
+      const std::string key = source_of(shader).key();
+      if (!pipelines_.contains(key) && seen.insert(key).second) fresh.push_back(&shader);
+    }
+  }
+  // The slowest first, so that no thread starts one while the others finish.
+  std::sort(fresh.begin(), fresh.end(),
+            [](const Shader* a, const Shader* b) { return a->source.size() > b->source.size(); });
+  parallel_for(fresh.size(), [&](size_t i) { pipeline(*fresh[i]); });
+}
+
+const vulkan::Pipeline& Gpu::pipeline(const Shader& shader) {
+  const vulkan::PipelineSource source = source_of(shader);
+  const std::string key = source.key();
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = pipelines_.find(key); found != pipelines_.end()) return *found->second;
+  }
+  const vulkan::DiskCache cache(cache_dir_.empty() ? cache_dir_ : cache_dir_ / "shaders");
+  auto made = std::make_unique<vulkan::Pipeline>(*device_, source, cache);
+  device_->check_validation();
+  const std::lock_guard lock(mutex_);
+  return *pipelines_.try_emplace(key, std::move(made)).first->second;
+}
+
+}  // namespace vkfuse
