@@ -12,6 +12,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 // FNV-1a: the same on every machine, so it may name things on disk.
 uint64_t stable_hash(std::string_view bytes);
 
+// Lines may end in LF, CRLF or CR, and the last need not end.
+std::vector<std::string> split_lines(std::string_view text);
+
 // ASCII letters only.
 std::string to_lower(std::string_view text);
 

@@ -1,0 +1,156 @@
+#include "formats/npy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "formats/reading.hpp"
+
+namespace vkfuse {
+namespace {
+
+// NumPy's codes, in the order of DType.
+constexpr std::array<std::string_view, 8> kCodes{"f4", "f2", "f8", "i1", "u1", "i4", "i8", "b1"};
+constexpr std::array<std::string_view, 4> kWidenedCodes{"i2", "u2", "u4", "u8"};
+
+struct Header {
+  std::string_view code;  // such as "f4"
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+
+  size_t element_bytes() const { return static_cast<size_t>(code[1] - '0'); }
+};
+
+std::string_view skip(std::string_view text, std::string_view characters) {
+  return text.substr(std::min(text.find_first_not_of(characters), text.size()));
+}
+
+// The rest of the header, which is a Python dictionary, from the value of `key` on.
+std::string_view value_of(std::string_view header, std::string_view key) {
+  const size_t at = header.find(key);
+  const size_t colon = header.find(':', at);
+  if (colon == std::string_view::npos) invalid("its header has no '{}'", key);
+  return skip(header.substr(colon + 1), " \t\r\n");
+}
+
+Shape parse_shape(std::string_view text) {
+  const size_t end = text.find(')');
+  if (!text.starts_with('(') || end == std::string_view::npos) invalid("its header has a malformed shape");
+  Shape shape;
+  text = skip(text.substr(1, end - 1), " ");
+  while (!text.empty()) {
+    const auto parsed = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
+    if (parsed.ec != std::errc()) invalid("its header has a malformed shape");
+    text = skip(text.substr(parsed.ptr - text.data()), "L, ");  // Python 2 wrote 224L
+  }
+  check_shape(shape);
+  return shape;
+}
+
+Header parse_header(std::string_view text) {
+  std::string_view type = value_of(text, "descr");
+  if (type.starts_with('[')) unsupported("it holds records; save one array of numbers");
+  type = skip(type, "'\"");
+  type = type.substr(0, type.find_first_of("'\""));
+  const std::string_view order = value_of(text, "fortran_order");
+  if (!order.starts_with("True") && !order.starts_with("False")) invalid("its header has a malformed order");
+  Header header{.code = skip(type, "<>|="),
+                .big_endian = type.starts_with('>'),
+                .fortran_order = order.starts_with("True"),
+                .shape = parse_shape(value_of(text, "shape"))};
+  if (std::count(kCodes.begin(), kCodes.end(), header.code) == 0 &&
+      std::count(kWidenedCodes.begin(), kWidenedCodes.end(), header.code) == 0) {
+    unsupported("it holds NumPy's type '{}'; save floats, integers or bools", type.substr(0, 20));
+  }
+  return header;
+}
+
+// Removes the magic, the version and the header from `bytes`.
+Header take_header(std::string_view& bytes) {
+  constexpr size_t kLengthAt = kNpyMagic.size() + 2;
+  if (!bytes.starts_with(kNpyMagic)) {
+    reject_stand_in(bytes);
+    invalid("not a .npy file; write it with numpy.save, or name raw data .bin");
+  }
+  if (bytes.size() < kLengthAt + 4) invalid("the file is truncated");
+  const int version = static_cast<unsigned char>(bytes[kNpyMagic.size()]);
+  if (version < 1 || version > 3) unsupported("it has .npy format version {}; vkfuse reads 1 to 3", version);
+  const size_t length_bytes = version == 1 ? 2 : 4;
+  const uint64_t length = decode_unsigned(bytes.substr(kLengthAt, length_bytes));
+  bytes.remove_prefix(kLengthAt + length_bytes);
+  if (length > bytes.size()) invalid("the file is truncated within its header");
+  const std::string_view text = bytes.substr(0, length);
+  bytes.remove_prefix(length);
+  return parse_header(text);
+}
+
+// Copies the elements to row-major little-endian order, widening integers if `dtype` is wider.
+Tensor rearrange(const Header& header, DType dtype, std::string_view data) {
+  Tensor tensor({dtype, header.shape});
+  const size_t size = header.element_bytes();
+  const Ints strides = strides_of(header.shape);
+  const int64_t count = tensor.count();
+  for (int64_t from = 0; from < count; ++from) {
+    uint64_t bits = decode_unsigned(data.substr(from * size, size), header.big_endian);
+    if (header.code == "i2") bits = static_cast<uint64_t>(int64_t{static_cast<int16_t>(bits)});
+    if (header.code == "b1") bits = bits != 0 ? 1 : 0;
+    if (header.code == "u8" && bits >> 63U != 0) invalid("its value {} does not fit int64", bits);
+    int64_t to = header.fortran_order ? 0 : from;
+    int64_t rest = from;
+    for (size_t axis = 0; header.fortran_order && axis < strides.size(); ++axis) {
+      to += rest % header.shape[axis] * strides[axis];
+      rest /= header.shape[axis];
+    }
+    std::memcpy(&tensor.writable_bytes()[to * size_of(dtype)], &bits, size_of(dtype));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+LoadedTensor parse_npy(const MappedFile& file) {
+  std::string_view data = file.text();
+  const Header header = take_header(data);
+  const size_t needed = element_count(header.shape) * header.element_bytes();
+  if (data.size() != needed) {
+    invalid("its shape {} needs {} bytes of data, but it has {}; {}", to_string(header.shape), needed,
+            data.size(), data.size() < needed ? "the file is truncated" : "does it hold several arrays?");
+  }
+  const auto* known = std::find(kCodes.begin(), kCodes.end(), header.code);
+  const DType dtype = known == kCodes.end() ? DType::int64 : static_cast<DType>(known - kCodes.begin());
+  Names notes;
+  if (header.big_endian) notes.emplace_back("converted from big-endian");
+  if (header.fortran_order) notes.emplace_back("converted from Fortran order");
+  if (known == kCodes.end()) {
+    notes.push_back(fmt::format("converted {}int{} to int64", header.code[0] == 'u' ? "u" : "",
+                                8 * header.element_bytes()));
+  }
+  if (notes.empty()) return {borrow_tensor({dtype, header.shape}, file, data), {}};
+  return {rearrange(header, dtype, data), notes};
+}
+
+LoadedTensor read_npy(const std::filesystem::path& path) {
+  const MappedFile file = map_file(path);
+  return within(path.string(), [&] { return parse_npy(file); });
+}
+
+void write_npy(const Tensor& tensor, const std::filesystem::path& path) {
+  constexpr int64_t kPrefixBytes = kNpyMagic.size() + 4;
+  constexpr int64_t kAlignment = 64;
+  std::string dims;
+  for (const int64_t size : tensor.shape()) dims += fmt::format("{}, ", size);
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                   size_of(tensor.dtype()) == 1 ? '|' : '<',
+                                   kCodes.at(static_cast<size_t>(tensor.dtype())), dims);
+  header.resize(round_up(kPrefixBytes + std::ssize(header) + 1, kAlignment) - kPrefixBytes, ' ');
+  header.back() = '\n';
+  AtomicFile file(path);
+  file.write(std::string(kNpyMagic) + encode_little_endian(1, 2) + encode_little_endian(header.size(), 2) +
+             header);
+  file.write(tensor.bytes());
+  file.commit();
+}
+
+}  // namespace vkfuse

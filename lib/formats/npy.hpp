@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "formats/tensor_file.hpp"
+
+namespace vkfuse {
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+// As `read_npy`, for a file that is already in memory.
+LoadedTensor parse_npy(const MappedFile& file);
+
+}  // namespace vkfuse

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "formats/onnx/messages.hpp"
+
+namespace vkfuse::onnx {
+
+// For a TensorProto.DataType. Throws `unsupported` for a type that vkfuse lacks.
+DType to_dtype(int64_t data_type);
+
+// Makes tensors that borrow from the model's file and from its external data.
+class TensorReader {
+ public:
+  TensorReader(MappedFile file, std::filesystem::path path)
+      : file_(std::move(file)), path_(std::move(path)) {}
+
+  Tensor read(const TensorProto& proto);
+  Tensor read(const SparseTensorProto& proto);
+  // Any form that Constant takes.
+  Tensor read(const AttributeProto& attribute);
+
+  // The model, and the external files used so far.
+  std::vector<std::filesystem::path> files() const;
+
+ private:
+  Tensor read_external(const TensorType& type, const Properties& place);
+
+  MappedFile file_;
+  std::filesystem::path path_;
+  std::map<std::string, MappedFile> external_;  // by location
+};
+
+}  // namespace vkfuse::onnx

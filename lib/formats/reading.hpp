@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "graph/tensor.hpp"
+
+// What the readers of all formats share.
+namespace vkfuse {
+
+// Calls `work`, and puts `place` in front of any error.
+template <typename Work>
+auto within(std::string_view place, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    throw error.within(place);
+  }
+}
+
+// In lower case, with the dot.
+std::string extension_of(const std::filesystem::path& path);
+
+// Throws if the bytes are something that often stands in for a file: nothing, a Git LFS pointer, a web page
+// or an archive.
+void reject_stand_in(std::string_view bytes);
+
+// UTF-8 without a byte order mark, from UTF-8, UTF-16, UTF-32 or Latin-1.
+std::string decode_text(std::string_view bytes);
+
+// Maps a file that the model at `model` names. It must be a regular file in or below the model's folder.
+MappedFile map_beside(const std::filesystem::path& model, std::string_view name);
+
+// Throws if the shape is outside vkfuse's limits.
+void check_shape(const Shape& shape);
+
+// A tensor that borrows little-endian bytes of `file`. Any nonzero byte of a bool is true.
+Tensor borrow_tensor(TensorType type, const MappedFile& file, std::string_view bytes);
+
+// An unsigned integer of at most eight bytes.
+uint64_t decode_unsigned(std::string_view bytes, bool big_endian = false);
+std::string encode_little_endian(uint64_t value, size_t size);
+
+}  // namespace vkfuse
