@@ -17,6 +17,12 @@ Names describe_cpu_nodes(const Plan& plan) {
   return lines;
 }
 
+void require_gpu(const Plan& plan) {
+  if (plan.cpu_node_count() == 0) return;
+  unsupported("the GPU is required, but these would run on the CPU:\n  {}",
+              join(describe_cpu_nodes(plan), "\n  "));
+}
+
 CompiledModel::CompiledModel(Graph graph, const Target& target, const CompileOptions& options)
     : graph_(std::move(graph)) {
   if (!target.options().is_cpu()) optimize(graph_, options.passes);
@@ -24,10 +30,7 @@ CompiledModel::CompiledModel(Graph graph, const Target& target, const CompileOpt
   Gpu* gpu = target.gpu();
   compiling_ = {};
   Plan plan = gpu ? plan_for_device(target, options) : cpu_plan(graph_);
-  if (options.require_gpu && plan.cpu_node_count() > 0) {
-    unsupported("the GPU is required, but these would run on the CPU:\n  {}",
-                join(describe_cpu_nodes(plan), "\n  "));
-  }
+  if (options.require_gpu) require_gpu(plan);
   session_.emplace(gpu, graph_, std::move(plan));
   compiling_.stop();
 }

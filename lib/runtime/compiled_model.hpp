@@ -22,6 +22,8 @@ Planning planning_for(const Target& target, const CompileOptions& options);
 
 // "node 'a' (cast): reason", one for each node that runs on the CPU.
 Names describe_cpu_nodes(const Plan& plan);
+// Throws, naming them, if there are any.
+void require_gpu(const Plan& plan);
 
 // A graph with types, optimized, planned and ready to run. For the CPU it stays as it is, since the
 // interpreter is the oracle for the passes too. The target must outlive it.

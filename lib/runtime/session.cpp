@@ -2,6 +2,7 @@
 
 #include <future>
 #include <numeric>
+#include <unordered_set>
 
 #include "base/error.hpp"
 #include "runtime/device_memory.hpp"
@@ -136,6 +137,17 @@ Tensors Session::observe(const Tensors& inputs, const StepObserver& observer) {
     run_once([&](Commands& commands) { memory_->record_downloads(commands, stage.downloads); });
   });
   return outputs;
+}
+
+Names sources_of(const Step& step) {
+  Names labels;
+  std::unordered_set<std::string> seen;
+  for (const Node& node : step.nodes) {
+    for (const std::string& label : node.sources()) {
+      if (seen.insert(label).second) labels.push_back(label);
+    }
+  }
+  return labels;
 }
 
 Plan cpu_plan(const Graph& graph) {

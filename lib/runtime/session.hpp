@@ -67,6 +67,9 @@ class Session {
   std::vector<vulkan::Commands> commands_;          // by stage
 };
 
+// The labels of the user's nodes that a step covers, each once.
+Names sources_of(const Step& step);
+
 // The plan that runs every node through the reference interpreter.
 Plan cpu_plan(const Graph& graph);
 

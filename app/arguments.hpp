@@ -1,0 +1,59 @@
+#pragma once
+
+#include "console.hpp"
+#include "formats/preprocess.hpp"
+#include "runtime/compiled_model.hpp"
+
+namespace vkfuse::app {
+
+struct Arguments;
+
+// Returns the exit status.
+using Command = int (*)(const Arguments&, Console&);
+
+// The command line. docs/commands.md gives the meaning of each flag.
+struct Arguments {
+  Command command = nullptr;  // null after --help or --version
+  bool json = false;
+  Verbosity verbosity = Verbosity::normal;
+
+  std::string model;
+  Names shapes;
+  Names cut_at;
+  Names keep_fp32;
+  Names inputs;
+  uint32_t seed = 0;
+  std::string preset;
+  Preprocess preprocess;
+
+  TargetOptions target;
+  bool names_device = false;
+  CompileOptions compile;
+
+  std::string output;  // -o
+  bool explain = false;
+  bool profile = false;
+
+  // run
+  std::string output_dir;
+  bool png = false;
+  std::string labels;
+  std::optional<size_t> top;
+  size_t repeat = 1;
+  std::optional<size_t> warmup;
+  std::string trace;
+
+  // dump-graph
+  std::string after;
+  std::string format;
+  std::string shaders;
+
+  // verify
+  Names expect;
+  std::optional<double> tolerance;
+};
+
+// Prints the help or the version if they are asked for, and throws a usage error for a mistake.
+Arguments parse_arguments(int count, const char* const* words, Console& console);
+
+}  // namespace vkfuse::app

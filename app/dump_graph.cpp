@@ -1,0 +1,98 @@
+#include "annotations.hpp"
+#include "base/files.hpp"
+#include "commands.hpp"
+#include "kernel_times.hpp"
+#include "model.hpp"
+#include "placement.hpp"
+
+namespace vkfuse::app {
+namespace {
+
+std::string format_of(const Arguments& arguments) {
+  if (!arguments.format.empty()) return arguments.format;
+  const std::string extension = std::filesystem::path(arguments.output).extension();
+  if (extension == ".json" || extension == ".dot" || extension == ".html") return extension.substr(1);
+  return arguments.json ? "json" : "text";
+}
+
+struct Dump {
+  Graph optimized;
+  std::optional<Graph> shown;  // if it is not the graph as loaded
+  std::vector<PassReport> passes;
+  Placement placement;
+  std::vector<double> step_ms;
+};
+
+// Placement is known only at the end, so all passes run whichever one is shown.
+Dump prepare(const Arguments& arguments, const Model& model, const Target* target, const std::string& after) {
+  Dump dump{model.graph};
+  PassOptions options = arguments.compile.passes;
+  options.after_each = [&](const PassReport& pass, const Graph& graph) {
+    if (pass.name == after) dump.shown = graph;
+  };
+  dump.passes = optimize(dump.optimized, options);
+  if (after == "all") dump.shown = dump.optimized;
+  if (!after.empty() && !dump.shown) fail(ErrorKind::usage, "--after {}: that pass is turned off", after);
+  dump.placement = place(arguments, dump.optimized, target);
+  if (arguments.profile) {
+    Session session(target->gpu(), dump.optimized, dump.placement.plan);
+    dump.step_ms = time_kernels(arguments, *target, session, model.inputs).step_ms;
+  }
+  return dump;
+}
+
+std::string render(const std::string& format, const Graph& loaded, const Dump& dump) {
+  const Graph& shown = dump.shown ? *dump.shown : loaded;
+  const Annotations annotations = annotate(shown, dump.placement.plan, dump.passes, dump.step_ms);
+  if (format == "json") return json_view(shown, annotations);
+  if (format == "dot") return dot_view(shown, annotations);
+  if (format == "html") return html_view(loaded, shown, annotations);
+  return text_view(shown, annotations);
+}
+
+Names write_shaders(const Plan& plan, const std::filesystem::path& folder) {
+  Names files;
+  std::filesystem::create_directories(folder);
+  for (const Shader& shader : plan.shaders) {
+    files.push_back(folder / fmt::format("{:03}_{:.100}.comp", files.size(), shader.name));
+    write_file(files.back(), shader.source);
+  }
+  return files;
+}
+
+}  // namespace
+
+int dump_graph_command(const Arguments& arguments, Console& console) {
+  std::optional<Target> target;
+  if (arguments.names_device || arguments.profile) target.emplace(arguments.target);
+  const Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
+  protect_model(model, arguments.output);
+  const std::string format = format_of(arguments);
+  // The page shows two graphs, and the loaded one is always the first.
+  const std::string after = arguments.after.empty() && format == "html" ? "all" : arguments.after;
+  const Dump dump =
+      naming_model(arguments, [&] { return prepare(arguments, model, target ? &*target : nullptr, after); });
+  const std::string text = render(format, model.graph, dump);
+  console.note(fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan)));
+
+  Names shaders;
+  {
+    const auto hold = console.interrupts().hold();
+    if (!arguments.shaders.empty()) shaders = write_shaders(dump.placement.plan, arguments.shaders);
+    if (!arguments.output.empty()) write_file(arguments.output, text);
+  }
+  if (!arguments.shaders.empty()) {
+    console.note(fmt::format("wrote {} to {}", count_of(shaders.size(), "shader"), arguments.shaders));
+  }
+  if (!arguments.output.empty()) {
+    console.note("wrote " + arguments.output);
+    if (arguments.json) console.json({{"format", format}, {"file", arguments.output}, {"shaders", shaders}});
+  } else if (arguments.json && format != "json") {
+    console.json({{"format", format}, {"text", text}, {"shaders", shaders}});
+  } else {
+    console.write(text);
+  }
+  return kDone;
+}
+
+}  // namespace vkfuse::app

@@ -1,0 +1,86 @@
+#include "placement.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace vkfuse::app {
+namespace {
+
+constexpr const char* kInterpreter = "reference interpreter";
+
+size_t count_conversions(const Plan& plan) {
+  const std::vector<const Step*> steps = plan.steps();
+  return std::count_if(steps.begin(), steps.end(), [](const Step* step) { return step->conversion; });
+}
+
+}  // namespace
+
+void announce_device(const Arguments& arguments, const Target& target, Console& console) {
+  const Gpu* gpu = target.gpu();
+  if (gpu == nullptr) return;
+  console.detail(
+      fmt::format("device: {}, driver {}, Vulkan {}", gpu->info().name, gpu->info().driver, gpu->info().api));
+  if (gpu->capabilities().software && !arguments.names_device) {
+    console.note(fmt::format("found no GPU, so using the software device {}", gpu->info().name));
+  }
+}
+
+std::string describe_device(const Target& target) {
+  const Gpu* gpu = target.gpu();
+  return gpu ? fmt::format("{} ({})", gpu->info().name, gpu->info().type) : kInterpreter;
+}
+
+Json device_json(const Target& target) {
+  const Gpu* gpu = target.gpu();
+  return Json::object(
+      {{"name", gpu ? gpu->info().name : kInterpreter}, {"type", gpu ? gpu->info().type : "cpu"}});
+}
+
+Placement place(const Arguments& arguments, const Graph& optimized, const Target* target) {
+  Placement placement;
+  if (target == nullptr) {
+    const Capabilities capabilities = arguments.target.limit(desktop_capabilities());
+    const PlanOptions options{.precision = arguments.compile.precision,
+                              .fuse = arguments.compile.passes.fuse};
+    placement = {fmt::format("the {} profile", capabilities.name),
+                 make_plan(optimized, capabilities, options)};
+  } else if (target->gpu() == nullptr) {
+    placement = {kInterpreter, cpu_plan(optimized)};
+  } else {
+    placement = {describe_device(*target), make_plan(optimized, target->capabilities(),
+                                                     planning_for(*target, arguments.compile).options)};
+  }
+  if (arguments.compile.require_gpu) require_gpu(placement.plan);
+  return placement;
+}
+
+void warn_of_cpu_nodes(const Plan& plan, Console& console) {
+  constexpr size_t kShown = 5;
+  Names lines = describe_cpu_nodes(plan);
+  const size_t count = lines.size();
+  if (count == 0) return;
+  if (count > kShown) {
+    lines.resize(kShown);
+    lines.emplace_back("and more, which `vkfuse optimize --explain` lists");
+  }
+  console.warn(fmt::format("{} on the CPU:\n  {}", count_of(count, "node"), join(lines, "\n  ")));
+}
+
+std::string summarize(const Plan& plan) {
+  return fmt::format(
+      "{} ({}), {}, arena {}, weights {}", count_of(plan.steps().size(), "dispatch"),
+      count_of(count_conversions(plan), "conversion"), count_of(plan.cpu_node_count(), "CPU node"),
+      format_bytes(plan.bytes_of(BufferRole::arena)), format_bytes(plan.bytes_of(BufferRole::weights)));
+}
+
+void add_plan_fields(Json::Fields& fields, const Plan& plan) {
+  fields.insert(fields.end(), {{"dispatches", plan.steps().size()},
+                               {"conversions", count_conversions(plan)},
+                               {"cpu_nodes", plan.cpu_node_count()},
+                               {"arena_bytes", plan.bytes_of(BufferRole::arena)},
+                               {"live_bytes", plan.live_bytes},
+                               {"weight_bytes", plan.bytes_of(BufferRole::weights)}});
+}
+
+}  // namespace vkfuse::app

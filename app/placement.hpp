@@ -1,0 +1,28 @@
+#pragma once
+
+#include "arguments.hpp"
+
+// Where a model's nodes run, and how the commands say so.
+
+namespace vkfuse::app {
+
+// Waits for the device. Says so if it is a software one that the user did not ask for.
+void announce_device(const Arguments& arguments, const Target& target, Console& console);
+// "NVIDIA H100 (discrete)"
+std::string describe_device(const Target& target);
+Json device_json(const Target& target);
+
+// The plan of an optimized graph for `target`, or, with none, for the desktop profile.
+struct Placement {
+  std::string profile;
+  Plan plan;
+};
+Placement place(const Arguments& arguments, const Graph& optimized, const Target* target);
+
+void warn_of_cpu_nodes(const Plan& plan, Console& console);
+// "38 dispatches (1 conversion), 0 CPU nodes, arena 3.2 MB, weights 7.0 MB"
+std::string summarize(const Plan& plan);
+// The same, added to a report.
+void add_plan_fields(Json::Fields& fields, const Plan& plan);
+
+}  // namespace vkfuse::app

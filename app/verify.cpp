@@ -1,0 +1,137 @@
+#include "base/text.hpp"
+#include "commands.hpp"
+#include "model.hpp"
+#include "placement.hpp"
+#include "runtime/verifier.hpp"
+
+namespace vkfuse::app {
+namespace {
+
+Tensors read_expected(const Arguments& arguments, const Graph& graph, Console& console) {
+  Tensors expected;
+  for (const NamedFile& file :
+       naming_model(arguments, [&] { return name_files(arguments.expect, graph.outputs, "output"); })) {
+    const TensorType& type = graph.type_of(file.name);
+    const LoadedTensor loaded =
+        read_tensor(file.path, {file.name, type.dtype, {type.shape.begin(), type.shape.end()}});
+    log_conversions(file.path, loaded, console);
+    expected.emplace(file.name, loaded.tensor);
+  }
+  return expected;
+}
+
+Verifier check_all(const Arguments& arguments, Model& model, const Target& target, const Tensors& expected,
+                   Console& console) {
+  Graph& graph = model.graph;
+  const std::optional<double>& given = arguments.tolerance;
+  const size_t stages = pass_names().size() + 1;
+  size_t done = 0;
+  console.progress(done, stages, "reference");
+  Verifier verifier(
+      graph, model.inputs,
+      given ? Tolerances{*given, *given, *given} : default_tolerances(graph, arguments.compile.precision));
+  PassOptions options = arguments.compile.passes;
+  options.after_each = [&](const PassReport& pass, const Graph& after) {
+    console.progress(done++, stages, pass.name);
+    verifier.check_pass(pass.name, after);
+  };
+  optimize(graph, options);
+  announce_device(arguments, target, console);
+  if (target.gpu()) {
+    Session session(target.gpu(), graph, place(arguments, graph, &target).plan, {.poison = true});
+    warn_of_cpu_nodes(session.plan(), console);
+    console.progress(stages - 1, stages, "kernels");
+    verifier.check_device(graph, session);
+  }
+  for (const auto& [name, tensor] : expected) verifier.check_expected(name, tensor);
+  console.progress(stages, stages, "");
+  return verifier;
+}
+
+Json to_json(const Check* check) {
+  if (check == nullptr) return {};
+  const Difference& worst = check->difference;
+  Json::Fields fields{{"kind", name_of(check->kind)},
+                      {"name", check->name},
+                      {"passed", check->passed()},
+                      {"error", worst.error},
+                      {"tolerance", check->tolerance},
+                      {"value", worst.value},
+                      {"at", worst.at},
+                      {"got", worst.got},
+                      {"want", worst.want}};
+  if (check->kind == CheckKind::kernel) {
+    fields.insert(fields.end(), {{"nodes", check->nodes},
+                                 {"drift", check->drift ? Json(check->drift->error) : Json()},
+                                 {"overflows", check->overflows}});
+  }
+  return Json::object(fields);
+}
+
+// "kernel 3 conv+relu (nodes stem, act)"
+std::string describe(const Check& check) {
+  const std::string nodes = check.nodes.empty() ? "" : fmt::format(" (nodes {})", abridge(check.nodes, 8));
+  return fmt::format("{} {}{}", name_of(check.kind), check.name, nodes);
+}
+
+void print_checks(const Verifier& verifier, Console& console) {
+  std::vector<Row> rows{{"check", "", "error", "drift", "", "nodes"}};
+  for (const Check& check : verifier.checks()) {
+    const char* verdict = check.overflows ? "OVERFLOW" : "DIFFERS";
+    rows.push_back({std::string(name_of(check.kind)), check.name,
+                    fmt::format("{:.1e}", check.difference.error),
+                    check.drift ? fmt::format("{:.1e}", check.drift->error) : "",
+                    check.passed() ? "ok" : verdict, abridge(check.nodes, 3)});
+  }
+  console.table(rows, "llrrll");
+  console.write("\n");
+}
+
+void print_verdict(const Verifier& verifier, const Names& suggestions, Console& console) {
+  const Check* failure = verifier.first_failure();
+  if (failure == nullptr) return console.line("all {} agree", count_of(verifier.checks().size(), "check"));
+  console.line("first difference: {}", describe(*failure));
+  console.line("  {}, tolerance {:g}", to_string(failure->difference), failure->tolerance);
+  if (const Check* drift = verifier.first_drift(); drift && failure->kind == CheckKind::output) {
+    console.line("each kernel is right on its own inputs; their rounding passes the tolerance at {}",
+                 describe(*drift));
+  }
+  if (const Check* broken = verifier.first_not_finite()) {
+    console.line("first {}: {}", broken->overflows ? "overflow of fp16" : "NaN or infinity",
+                 describe(*broken));
+    console.line("  {}", to_string(*broken->drift));
+  }
+  if (!suggestions.empty()) console.line("try: --keep-fp32 {}", join(suggestions, " --keep-fp32 "));
+}
+
+}  // namespace
+
+int verify_command(const Arguments& arguments, Console& console) {
+  const Target target(arguments.target);
+  Model model = load_model(arguments, Purpose::run, console);
+  const Tensors expected = read_expected(arguments, model.graph, console);
+  const Verifier verifier =
+      naming_model(arguments, [&] { return check_all(arguments, model, target, expected, console); });
+
+  const Check* failure = verifier.first_failure();
+  const bool blames_halves = arguments.compile.precision == Precision::fp16 && failure != nullptr &&
+                             (failure->kind == CheckKind::kernel || failure->kind == CheckKind::output);
+  const Names suggestions = blames_halves ? verifier.fp32_suggestions() : Names();
+  if (arguments.json) {
+    std::vector<Json> checks;
+    for (const Check& check : verifier.checks()) checks.push_back(to_json(&check));
+    console.json({{"passed", failure == nullptr},
+                  {"device", device_json(target)},
+                  {"precision", name_of(arguments.compile.precision)},
+                  {"first_difference", to_json(failure)},
+                  {"first_not_finite", to_json(verifier.first_not_finite())},
+                  {"keep_fp32", suggestions},
+                  {"checks", checks}});
+  } else {
+    if (arguments.verbosity != Verbosity::quiet) print_checks(verifier, console);
+    print_verdict(verifier, suggestions, console);
+  }
+  return failure ? kDifferent : kDone;
+}
+
+}  // namespace vkfuse::app

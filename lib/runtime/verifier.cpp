@@ -1,0 +1,184 @@
+#include "runtime/verifier.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_set>
+
+#include "base/error.hpp"
+#include "reference/reference.hpp"
+
+namespace vkfuse {
+namespace {
+
+constexpr double kHalfRounding = 0x1p-11;
+constexpr size_t kSuggestedKernels = 3;
+
+// Whether the reference would do just the same arithmetic for both, so that running it again is a waste.
+bool same_computation(const Graph& a, const Graph& b) {
+  const auto same_node = [&](const Node& x, const Node& y) {
+    return x.op == y.op && x.inputs == y.inputs && x.outputs == y.outputs && x.attrs == y.attrs;
+  };
+  const auto is_in_a = [&](const auto& constant) {
+    const Tensor* before = a.constant(constant.first);
+    return before != nullptr && *before == constant.second;
+  };
+  const std::vector<Node> first = open_groups(a.nodes);
+  const std::vector<Node> second = open_groups(b.nodes);
+  return a.outputs == b.outputs &&
+         std::equal(first.begin(), first.end(), second.begin(), second.end(), same_node) &&
+         std::all_of(b.constants.begin(), b.constants.end(), is_in_a);
+}
+
+// The reference's value of everything that a step stores.
+Tensors stored_values(const Graph& graph, const Plan& plan, const Tensors& inputs) {
+  std::unordered_set<std::string> stored;
+  for (const Step* step : plan.steps()) {
+    for (const Placed& output : step->outputs) stored.insert(output.name);
+  }
+  Tensors values;
+  interpret(graph, graph.nodes, inputs, graph.outputs,
+            [&](const Node&, const std::string& name, const Tensor& value) {
+              if (stored.contains(name)) values.emplace(name, value);
+            });
+  return values;
+}
+
+bool overflows(const Placed& output, const Tensors& truth) {
+  const auto found = truth.find(output.name);
+  return output.layout.storage == Storage::f16 && found != truth.end() &&
+         range_of(found->second).magnitude() > kLargestHalf;
+}
+
+}  // namespace
+
+Tolerances default_tolerances(const Graph& graph, Precision precision) {
+  const bool has_halves = std::any_of(graph.types.begin(), graph.types.end(),
+                                      [](const auto& value) { return value.second.dtype == DType::float16; });
+  if (has_halves) return {.pass = 1e-1, .kernel = 1e-2, .model = 1e-1};
+  return precision == Precision::fp16 ? Tolerances{.kernel = 1e-2, .model = 1e-1} : Tolerances{};
+}
+
+std::string_view name_of(CheckKind kind) {
+  switch (kind) {
+    case CheckKind::pass: return "pass";
+    case CheckKind::kernel: return "kernel";
+    case CheckKind::output: return "output";
+    case CheckKind::expected: break;
+  }
+  return "expected";
+}
+
+Verifier::Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances)
+    : inputs_(std::move(inputs)),
+      tolerances_(tolerances),
+      reference_(interpret(loaded, inputs_)),
+      last_graph_(loaded),
+      last_outputs_(reference_) {}
+
+void Verifier::check_pass(const std::string& name, const Graph& after) {
+  if (!same_computation(last_graph_, after)) last_outputs_ = interpret(after, inputs_);
+  last_graph_ = after;
+  checks_.push_back({CheckKind::pass, name, compare(last_outputs_, reference_), tolerances_.pass});
+}
+
+void Verifier::check_device(const Graph& graph, Session& session) {
+  const Plan& plan = session.plan();
+  const Tensors truth = stored_values(graph, plan, inputs_);
+  size_t index = 0;
+  session.observe(inputs_, [&](const Step& step, const Tensors& inputs, const Tensors& outputs) {
+    const std::string name = fmt::format("{} {}", index++, plan.shaders[step.shader].name);
+    if (!step.outputs.empty()) check_step(graph, name, step, inputs, outputs, truth);
+  });
+  // The recording itself, since a missing barrier cannot show while steps run one at a time.
+  last_outputs_ = session.run(inputs_);
+  for (const auto& [name, want] : reference_) {
+    checks_.push_back(
+        {CheckKind::output, name, compare(name, last_outputs_.at(name), want), tolerances_.model});
+  }
+}
+
+void Verifier::check_step(const Graph& graph, const std::string& name, const Step& step,
+                          const Tensors& inputs, const Tensors& outputs, const Tensors& truth) {
+  Check check{
+      .kind = CheckKind::kernel, .name = name, .tolerance = tolerances_.kernel, .nodes = sources_of(step)};
+  Names wanted;
+  Tensors true_outputs;
+  for (const Placed& output : step.outputs) {
+    wanted.push_back(output.name);
+    if (truth.contains(output.name)) true_outputs.emplace(output.name, truth.at(output.name));
+    check.overflows = check.overflows || overflows(output, truth);
+  }
+  check.difference = compare(outputs, interpret(graph, step.nodes, inputs, wanted));
+  if (!true_outputs.empty()) check.drift = compare(outputs, true_outputs);
+  checks_.push_back(std::move(check));
+  note_growth(step);
+}
+
+void Verifier::note_growth(const Step& step) {
+  const size_t self = checks_.size() - 1;
+  const auto drift_of = [&](size_t check) { return checks_[check].drift.value_or(Difference{}).error; };
+  Growth growth;
+  double arrived = kHalfRounding;
+  for (const Placed& input : step.inputs) {
+    const auto producer = producers_.find(input.name);
+    if (producer == producers_.end()) continue;
+    growth.checks.push_back(producer->second);
+    arrived = std::max(arrived, drift_of(producer->second));
+  }
+  growth.checks.push_back(self);
+  growth.factor = drift_of(self) > arrived ? drift_of(self) / arrived : 0;
+  growth_.push_back(std::move(growth));
+  for (const Placed& output : step.outputs) producers_[output.name] = self;
+}
+
+void Verifier::check_expected(const std::string& output, const Tensor& expected) {
+  checks_.push_back(
+      {CheckKind::expected, output, compare(output, last_outputs_.at(output), expected), tolerances_.model});
+}
+
+const Check* Verifier::first_failure() const {
+  const auto found =
+      std::find_if(checks_.begin(), checks_.end(), [](const Check& check) { return !check.passed(); });
+  return found == checks_.end() ? nullptr : &*found;
+}
+
+const Check* Verifier::first_drift_above(double limit) const {
+  const auto found = std::find_if(checks_.begin(), checks_.end(), [&](const Check& check) {
+    return check.drift && check.drift->error > limit;
+  });
+  return found == checks_.end() ? nullptr : &*found;
+}
+
+const Check* Verifier::first_drift() const { return first_drift_above(tolerances_.model); }
+
+const Check* Verifier::first_not_finite() const {
+  return first_drift_above(std::numeric_limits<double>::max());
+}
+
+Names Verifier::fp32_suggestions() const {
+  std::vector<size_t> suspects;
+  for (size_t i = 0; i < checks_.size(); ++i) {
+    const Check& check = checks_[i];
+    if (check.kind == CheckKind::kernel && (check.overflows || !check.passed())) suspects.push_back(i);
+  }
+  if (suspects.empty()) {
+    // No kernel is at fault, so some magnify the rounding of their inputs: those inputs need the precision.
+    std::vector<Growth> worst = growth_;
+    std::stable_sort(worst.begin(), worst.end(),
+                     [](const Growth& a, const Growth& b) { return a.factor > b.factor; });
+    worst.resize(std::min(worst.size(), kSuggestedKernels));
+    for (const Growth& growth : worst) {
+      if (growth.factor > 0) suspects.insert(suspects.end(), growth.checks.begin(), growth.checks.end());
+    }
+  }
+  Names nodes;
+  std::unordered_set<std::string> seen;
+  for (const size_t suspect : suspects) {
+    for (const std::string& node : checks_[suspect].nodes) {
+      if (seen.insert(node).second) nodes.push_back(node);
+    }
+  }
+  return nodes;
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "runtime/compare.hpp"
+#include "runtime/session.hpp"
+
+namespace vkfuse {
+
+struct Tolerances {
+  double pass = 1e-3;
+  double kernel = 1e-3;
+  double model = 1e-3;
+};
+// Wider in fp16, and for a graph that itself computes in halves.
+Tolerances default_tolerances(const Graph& graph, Precision precision);
+
+enum class CheckKind {
+  pass,      // the reference after a pass, against the reference on the graph as loaded
+  kernel,    // a step, against the reference on the inputs that the step really had
+  output,    // the recorded plan, against the reference on the graph as loaded
+  expected,  // the last results, against the user's own
+};
+std::string_view name_of(CheckKind kind);
+
+struct Check {
+  CheckKind kind = CheckKind::pass;
+  std::string name;
+  Difference difference;
+  double tolerance = 0;
+
+  // Of a kernel:
+  Names nodes;                      // the user's
+  std::optional<Difference> drift;  // from the reference on the graph's inputs: all error so far
+  bool overflows = false;           // it stores halves, and its true results exceed their range
+
+  bool passed() const { return difference.error <= tolerance; }
+};
+
+// Follows one graph with types from loading to the device, and collects a check for each link.
+class Verifier {
+ public:
+  Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances);
+
+  void check_pass(const std::string& name, const Graph& after);
+  // `graph` is the one from which the session's plan was made.
+  void check_device(const Graph& graph, Session& session);
+  void check_expected(const std::string& output, const Tensor& expected);
+
+  // In the order in which they were made.
+  const std::vector<Check>& checks() const { return checks_; }
+  const Check* first_failure() const;
+  // The first kernel whose drift exceeds the model's tolerance, or that first turns a value NaN or infinite.
+  const Check* first_drift() const;
+  const Check* first_not_finite() const;
+  // After a failure in fp16, the user's nodes that are likeliest to mend it by staying in fp32.
+  Names fp32_suggestions() const;
+
+ private:
+  // What one kernel added to the error that reached it, and the kernels that it came from.
+  struct Growth {
+    double factor = 0;
+    std::vector<size_t> checks;
+  };
+
+  void check_step(const Graph& graph, const std::string& name, const Step& step, const Tensors& inputs,
+                  const Tensors& outputs, const Tensors& truth);
+  void note_growth(const Step& step);
+  const Check* first_drift_above(double limit) const;
+
+  Tensors inputs_;
+  Tolerances tolerances_;
+  Tensors reference_;  // the outputs of the graph as loaded
+  Graph last_graph_;
+  Tensors last_outputs_;
+  std::vector<Check> checks_;
+  std::unordered_map<std::string, size_t> producers_;  // the check of the step that wrote each value
+  std::vector<Growth> growth_;
+};
+
+}  // namespace vkfuse
