@@ -36,6 +36,11 @@ struct Layout {
   uint64_t bytes() const;    // a multiple of 16, and never zero
 };
 
+// The block for an axis of this size: 16, or less where that would be mostly padding.
+int64_t block_for(int64_t size);
+// The storage of at least 32 bits that holds every value of a type, as inputs and outputs use.
+Storage word_storage(DType dtype);
+
 // Copy a tensor of `layout.type` to and from `layout.bytes()` bytes of device memory. Neither allocates for
 // a dense layout, which is what transfers use.
 void pack(const Tensor& tensor, const Layout& layout, std::span<std::byte> memory);

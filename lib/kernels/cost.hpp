@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/capabilities.hpp"
+#include "base/shape.hpp"
+
+namespace vkfuse {
+
+// What a variant asks of the device.
+struct Demand {
+  int64_t groups = 1;
+  int64_t threads = 1;  // of a workgroup, as are the next three
+  int64_t shared_bytes = 0;
+  double bytes = 0;  // that miss the first cache
+  double matrix_macs = 0;
+  int64_t registers = 32;  // of a thread, as are the next three
+  double instructions = 0;
+  double accesses = 0;     // loads and stores, shared memory included
+  double round_trips = 1;  // to memory, one after another
+};
+
+bool fits(const Demand& demand, const Capabilities& capabilities);
+
+// The heuristic's model of a GPU. It only has to rank the variants of one kernel; `tune` measures them.
+double predicted_cycles(const Demand& demand, const Capabilities& capabilities);
+
+// The powers of two from `first` that are below twice `needed` and at most `last`. There is always `first`.
+Ints doublings(int64_t first, int64_t last, int64_t needed = INT32_MAX);
+
+}  // namespace vkfuse

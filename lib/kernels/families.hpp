@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/kernel.hpp"
+
+// Each family adds its variants for a task, or none if the task is not its kind.
+namespace vkfuse {
+
+using Candidates = std::vector<Candidate>;
+
+void add_elementwise(const Task& task, Candidates& candidates);
+void add_window(const Task& task, const Node& anchor, Candidates& candidates);
+void add_depthwise(const Task& task, const Node& anchor, Candidates& candidates);
+void add_gemm(const Task& task, const Node& anchor, Candidates& candidates);
+void add_reduce(const Task& task, const Node& anchor, Candidates& candidates);
+void add_normalize(const Task& task, const Node& anchor, Candidates& candidates);
+void add_attention(const Task& task, const Node& anchor, Candidates& candidates);
+
+}  // namespace vkfuse

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/function.hpp"
+
+namespace vkfuse {
+
+// A cooperative matrix to be loaded straight from memory. `coopMatLoad` cannot call an accessor, so this
+// works only where the index algebra proves the fragment a strided, aligned block of halves.
+struct FragmentLoad {
+  std::string function;
+  std::string type;  // FragmentA or FragmentB
+  Variables variables;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::function<Element(const Index& row, const Index& column)> element;
+};
+
+// Adds `void function(out type, variables)`, or returns false if the operand offers no fragments.
+bool define_fragment_load(Program& program, const FragmentLoad& load);
+
+// Adds `uvec4 name(variables)`, eight halves. `element` maps an index from 0 to 7 to its element.
+void define_octet_load(Program& program, const std::string& name, const Variables& variables,
+                       const std::function<Element(const Index&)>& element);
+
+}  // namespace vkfuse

@@ -1,0 +1,73 @@
+#include "kernels/library.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <set>
+#include <vector>
+
+namespace vkfuse {
+namespace {
+
+using Texts = std::map<std::string_view, std::string_view>;
+
+const Texts& files() {
+  static const Texts embedded{
+#include "shaders.inc"
+  };
+  return embedded;
+}
+
+// The identifiers of some GLSL, outside its comments.
+std::vector<std::string_view> words_of(std::string_view code) {
+  const auto in_word = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
+  std::vector<std::string_view> words;
+  for (size_t at = 0; at < code.size();) {
+    size_t end = at;
+    while (end < code.size() && in_word(code[end])) ++end;
+    if (end > at) words.push_back(code.substr(at, end - at));
+    at = code.substr(end).starts_with("//") ? code.find('\n', end) : end + 1;
+  }
+  return words;
+}
+
+// By name, which is a paragraph's second word: it follows a return type or `struct`.
+const Texts& definitions() {
+  static const Texts parsed = [] {
+    Texts found;
+    for (const auto& [name, text] : files()) {
+      for (size_t at = 0; name.ends_with(".glsl") && at < text.size();) {
+        const size_t end = std::min(text.find("\n\n", at), text.size() - 1) + 1;
+        const std::string_view paragraph = text.substr(at, end - at);
+        if (const auto words = words_of(paragraph); words.size() > 1) found[words[1]] = paragraph;
+        at = end + 1;
+      }
+    }
+    return found;
+  }();
+  return parsed;
+}
+
+void append_needs(std::string_view code, std::set<std::string_view>& seen, std::string& text) {
+  for (const std::string_view word : words_of(code)) {
+    const auto found = definitions().find(word);
+    if (found == definitions().end() || !seen.insert(word).second) continue;
+    append_needs(found->second, seen, text);
+    text.append(found->second).append("\n");
+  }
+}
+
+}  // namespace
+
+std::string_view shader_file(std::string_view name) { return files().at(name); }
+
+bool library_defines(std::string_view function) { return definitions().contains(function); }
+
+std::string library_for(std::string_view code) {
+  std::set<std::string_view> seen;
+  std::string text;
+  append_needs(code, seen, text);
+  return text;
+}
+
+}  // namespace vkfuse

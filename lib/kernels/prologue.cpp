@@ -1,0 +1,76 @@
+#include "kernels/prologue.hpp"
+
+#include <algorithm>
+
+#include "kernels/gemm.hpp"
+#include "kernels/sweep.hpp"
+#include "kernels/views.hpp"
+
+namespace vkfuse {
+namespace {
+
+// Below this many elements, repeating some work costs less than a dispatch.
+constexpr int64_t kSmall = 16384;
+// A GEMM repeats its prologue for each workgroup along the columns.
+constexpr int64_t kMostColumns = 512;
+constexpr size_t kMostCheapNodes = 4;
+
+bool reads(const Node& node, const std::string& value) {
+  return std::find(node.inputs.begin(), node.inputs.end(), value) != node.inputs.end();
+}
+
+bool is_cheap(const std::vector<Node>& recipe, const Graph& graph) {
+  const Names cheap{"add", "sub", "mul", "clamp", "copy", "pad"};
+  size_t work = 0;
+  for (const Node& node : recipe) {
+    if (moves_indices(node, graph)) continue;
+    if (std::find(cheap.begin(), cheap.end(), node.op) == cheap.end()) return false;
+    ++work;
+  }
+  return work <= kMostCheapNodes;
+}
+
+// Whether four lanes along `axis` cost one load an operand, not four.
+bool loads_quads(const Task& task, const std::string& value, size_t axis) {
+  Program trial(task);
+  Function(trial).read(value, Sweep(task.graph->shape_of(value), axis).position);
+  return trial.accesses() < 4;
+}
+
+}  // namespace
+
+bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe) {
+  const Graph& graph = *task.graph;
+  const int64_t count = graph.type_of(value).count();
+  const auto all = [&](const auto& test) { return std::all_of(recipe.begin(), recipe.end(), test); };
+  const bool free = all([&](const Node& node) { return moves_indices(node, graph); });
+  const std::vector<const Node*> anchors = task.anchors();
+  if (anchors.empty() || !reads(*anchors[0], value)) {
+    // A broadcast or a resize would repeat the work for each element that it spreads to.
+    const bool repeats = count < graph.type_of(task.results[0].name).count();
+    const bool picks =
+        all([&](const Node& node) { return schema_of(node.op).kind == OpKind::view && node.op != "resize"; });
+    return free || !repeats || picks || graph.type_of(task.results[0].name).count() <= kSmall;
+  }
+  const Node& anchor = *anchors[0];
+  const std::optional<size_t> axis = wanted_axis(anchor, value, graph);
+  // A reduction reads each element once, along whichever axis suits it.
+  if (!axis) return free || (value == anchor.inputs[0]);
+  if (count > kSmall && !loads_quads(task, value, *axis)) return false;
+  if (all([&](const Node& node) { return moves_indices(node, graph) || node.op == "pad"; })) return true;
+  if (value != anchor.inputs[0] || !is_cheap(recipe, graph) || anchor.op == "attention" ||
+      !anchor.has_input(1))
+    return false;
+  const std::optional<Gemm> gemm = gemm_of(anchor, graph);
+  return gemm && gemm->taps == 1 && (gemm->columns <= kMostColumns || count <= kSmall);
+}
+
+std::optional<size_t> wanted_axis(const Node& reader, const std::string& value, const Graph& graph) {
+  const size_t rank = graph.shape_of(value).size();
+  const bool windowed = reader.op.starts_with("conv") || reader.op.ends_with("_pool");
+  if (windowed && value == reader.inputs[0]) return 1;
+  if ((reader.op == "mat_mul" || reader.op == "attention") && rank > 0) return rank - 1;
+  return std::nullopt;
+}
+
+}  // namespace vkfuse

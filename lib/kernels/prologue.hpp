@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/kernel.hpp"
+
+namespace vkfuse {
+
+// Whether the task's kernel should compute `value` as it loads it, rather than read a stored copy. The nodes
+// that compute it are `recipe`, and are already in the task.
+bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe);
+
+// The axis along which a node's kernel would like an input blocked, if it cares.
+std::optional<size_t> wanted_axis(const Node& reader, const std::string& value, const Graph& graph);
+
+}  // namespace vkfuse

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "graph/geometry.hpp"
+#include "kernels/epilogue.hpp"
+
+namespace vkfuse {
+
+// A convolution of any rank, transposed or not, or a pool.
+struct Convolution {
+  Convolution(const Node& node, const Graph& graph);
+
+  const Node* node;
+  Window window;
+  bool transposed;
+  int64_t images;
+  int64_t group_inputs;  // channels; a pool has one group a channel
+  int64_t group_outputs;
+  int64_t taps;
+
+  // The input that tap number `tap` brings to the spatial position `output`, guarded against the padding.
+  Element input(const Index& image, const Index& channel, const Position& output, const Index& tap) const;
+  // Channels count within the group.
+  Element weight(const Index& group, const Index& output_channel, const Index& input_channel,
+                 const Index& tap) const;
+  // The site of the output at `position`, with its bias.
+  Site site(Variables variables, const Position& position) const;
+};
+
+}  // namespace vkfuse

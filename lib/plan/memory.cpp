@@ -1,0 +1,184 @@
+#include "plan/memory.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "plan/arena.hpp"
+
+namespace vkfuse {
+namespace {
+
+constexpr size_t kMostPushConstants = 32;
+
+bool is_windowed(const Draft& draft, const Capabilities& capabilities) {
+  return draft.kernel.operands.size() > capabilities.max_bindings;
+}
+
+uint64_t bytes_of(const Operand& operand, const Kernel& kernel) {
+  return operand.role == Operand::Role::constants ? kernel.constant_bytes() : operand.layout.bytes();
+}
+
+class Placer {
+ public:
+  Placer(std::vector<Draft>& drafts, const Capabilities& capabilities, Plan& plan)
+      : drafts_(drafts),
+        capabilities_(capabilities),
+        plan_(plan),
+        page_(capabilities.max_buffer_bytes / alignment() * alignment()) {}
+
+  Evictions run() {
+    for (const Draft& draft : drafts_) check_sizes(draft);
+    if (!evictions_.empty()) return evictions_;
+    place_arena();
+    for (Draft& draft : drafts_) place(draft);
+    return evictions_;
+  }
+
+ private:
+  // A cache line at least, so that no fragment straddles more lines than it must.
+  uint64_t alignment() const { return std::max<uint64_t>(capabilities_.offset_alignment, 128); }
+  uint64_t aligned(uint64_t bytes) const { return (bytes + alignment() - 1) / alignment() * alignment(); }
+
+  void evict(const Draft& draft, const std::string& reason) {
+    for (const std::string& node : draft.own_nodes) evictions_[node] = reason;
+  }
+
+  void check_sizes(const Draft& draft) {
+    uint64_t largest = draft.kernel.constant_bytes();
+    for (const Operand& operand : draft.kernel.operands)
+      largest = std::max(largest, bytes_of(operand, draft.kernel));
+    for (const Placed& input : draft.step.inputs) largest = std::max(largest, input.layout.bytes());
+    if (largest > page_)
+      evict(draft,
+            fmt::format("it needs a buffer of {} bytes, and the device binds at most {}", largest, page_));
+    if (is_windowed(draft, capabilities_) && draft.kernel.operands.size() > kMostPushConstants) {
+      evict(draft,
+            fmt::format("it has {} operands, more than the device can bind", draft.kernel.operands.size()));
+    }
+  }
+
+  // Time advances at each barrier. Steps between two barriers may run together, so memory is reused only
+  // across one, and a step needs a barrier only to read what was written since the last.
+  void place_arena() {
+    std::vector<Lifetime> blocks;
+    std::unordered_map<std::string, size_t> block_of;
+    size_t time = 0;
+    const Draft* previous = nullptr;
+    for (Draft& draft : drafts_) {
+      const auto fresh = [&](const Placed& input) {
+        return block_of.contains(input.name) && blocks[block_of[input.name]].first == time;
+      };
+      // A shared window covers other tensors too, so a validator could not tell that it is free of hazards.
+      draft.step.barrier =
+          previous && (previous->stage != draft.stage || is_windowed(*previous, capabilities_) ||
+                       is_windowed(draft, capabilities_) ||
+                       std::any_of(draft.step.inputs.begin(), draft.step.inputs.end(), fresh));
+      if (draft.step.barrier) ++time;
+      for (const Placed& input : draft.step.inputs) {
+        if (block_of.contains(input.name)) blocks[block_of[input.name]].last = time;
+      }
+      for (const Operand& operand : draft.kernel.operands) {
+        if (operand.role != Operand::Role::output || operand.for_host) continue;
+        block_of[operand.value] = blocks.size();
+        blocks.push_back({aligned(operand.layout.bytes()), time, time});
+      }
+      previous = &draft;
+    }
+    const std::vector<uint64_t> addresses = place_blocks(blocks, page_);
+    for (const auto& [value, block] : block_of) {
+      const Region region{addresses[block] / page_, addresses[block] % page_, blocks[block].bytes};
+      plan_.buffers.resize(std::max(plan_.buffers.size(), region.buffer + 1));
+      plan_.buffers[region.buffer].bytes =
+          std::max(plan_.buffers[region.buffer].bytes, region.offset + region.bytes);
+      regions_[value] = region;
+    }
+    plan_.live_bytes = peak_bytes(blocks);
+  }
+
+  // Room at the end of the last buffer of a role, or in a new one.
+  Region append(BufferRole role, uint64_t bytes) {
+    auto last = last_buffer_.find(role);
+    if (last == last_buffer_.end() || plan_.buffers[last->second].bytes + bytes > page_) {
+      last = last_buffer_.insert_or_assign(role, plan_.buffers.size()).first;
+      plan_.buffers.push_back({role});
+    }
+    uint64_t& size = plan_.buffers[last->second].bytes;
+    return {last->second, std::exchange(size, size + aligned(bytes)), bytes};
+  }
+
+  Region region_of(const Operand& operand, Draft& draft, Stage& stage) {
+    if (operand.role == Operand::Role::input) return regions_.at(operand.value);
+    if (operand.role == Operand::Role::constants) {
+      const Region all = append(BufferRole::weights, draft.kernel.constant_bytes());
+      for (const ConstantBlock& block : draft.kernel.constants) {
+        plan_.weights.push_back({{all.buffer, all.offset + block.offset, block.bytes}, block.fill});
+      }
+      return all;
+    }
+    const Region region =
+        operand.for_host ? append(BufferRole::download, operand.layout.bytes()) : regions_.at(operand.value);
+    draft.step.outputs.push_back({operand.value, operand.layout, region});
+    if (operand.for_host) stage.downloads.push_back(draft.step.outputs.back());
+    return region;
+  }
+
+  void place(Draft& draft) {
+    Stage& stage = plan_.stages[draft.stage];
+    Step& step = draft.step;
+    for (Placed& input : step.inputs) {
+      const bool from_host = !regions_.contains(input.name);
+      if (from_host) regions_[input.name] = append(BufferRole::upload, input.layout.bytes());
+      input.region = regions_[input.name];
+      if (from_host) stage.uploads.push_back(input);
+    }
+    const Kernel& kernel = draft.kernel;
+    const bool windowed = is_windowed(draft, capabilities_);
+    std::vector<uint32_t> bindings;
+    for (const Operand& operand : kernel.operands) {
+      bindings.push_back(bind(step, region_of(operand, draft, stage), windowed));
+      step.bytes += static_cast<double>(bytes_of(operand, kernel));
+    }
+    if (step.bindings.size() > capabilities_.max_bindings)
+      evict(draft, "its operands lie in more buffers than the device can bind");
+    std::string source = kernel.source(bindings, windowed);
+    const auto [shader, is_new] = shaders_.emplace(source, plan_.shaders.size());
+    if (is_new) {
+      plan_.shaders.push_back({kernel.name, std::move(source), static_cast<uint32_t>(step.bindings.size()),
+                               kernel.subgroup_size, kernel.matrix});
+    }
+    step.shader = shader->second;
+    step.groups = kernel.groups;
+    stage.steps.push_back(std::move(step));
+  }
+
+  // When bindings run out, operands in one buffer share a window from its start.
+  static uint32_t bind(Step& step, const Region& region, bool windowed) {
+    if (!windowed) {
+      step.bindings.push_back(region);
+      return static_cast<uint32_t>(step.bindings.size() - 1);
+    }
+    step.push_constants.push_back(static_cast<uint32_t>(region.offset / 16));
+    auto window = std::find_if(step.bindings.begin(), step.bindings.end(),
+                               [&](const Region& r) { return r.buffer == region.buffer; });
+    if (window == step.bindings.end()) window = step.bindings.insert(window, Region{region.buffer});
+    window->bytes = std::max(window->bytes, region.offset + region.bytes);
+    return static_cast<uint32_t>(window - step.bindings.begin());
+  }
+
+  std::vector<Draft>& drafts_;
+  const Capabilities& capabilities_;
+  Plan& plan_;
+  uint64_t page_;
+  Evictions evictions_;
+  std::unordered_map<std::string, Region> regions_;  // from which kernels read each value
+  std::map<BufferRole, size_t> last_buffer_;
+  std::unordered_map<std::string, size_t> shaders_;
+};
+
+}  // namespace
+
+Evictions place_steps(std::vector<Draft> drafts, const Capabilities& capabilities, Plan& plan) {
+  return Placer(drafts, capabilities, plan).run();
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,52 @@
+#include "plan/plan.hpp"
+
+#include "plan/memory.hpp"
+
+namespace vkfuse {
+
+uint64_t Plan::bytes_of(BufferRole role) const {
+  uint64_t bytes = 0;
+  for (const BufferPlan& buffer : buffers) bytes += buffer.role == role ? buffer.bytes : 0;
+  return bytes;
+}
+
+size_t Plan::cpu_node_count() const {
+  size_t count = 0;
+  for (const Stage& stage : stages) count += stage.cpu_nodes.size();
+  return count;
+}
+
+std::vector<const Step*> Plan::steps() const {
+  std::vector<const Step*> all;
+  for (const Stage& stage : stages) {
+    for (const Step& step : stage.steps) all.push_back(&step);
+  }
+  return all;
+}
+
+// A step's needs are known only once its layouts are. One that the device cannot hold sends its nodes to the
+// CPU, which changes its neighbours, so planning starts again.
+Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options) {
+  const PrecisionPlan precision(graph, options.precision);
+  Evictions evictions;
+  while (true) {
+    const Partition placed = partition(graph, options.fuse, evictions);
+    Plan plan{options.precision};
+    plan.stages.resize(placed.units.empty() ? 0 : placed.units.back().stage + 1);
+    for (const Unit& unit : placed.units) {
+      if (!unit.on_gpu()) plan.stages[unit.stage].cpu_nodes.push_back({unit.nodes[0], unit.cpu_reason});
+    }
+    Evictions more =
+        place_steps(draft_steps(graph, placed, precision, capabilities, options), capabilities, plan);
+    if (more.empty()) return plan;
+    evictions.merge(more);
+  }
+}
+
+std::string placement_of(std::string_view op) {
+  if (!has_kernel(op)) return "cpu";
+  if (op == "max_pool") return "gpu; cpu for integers and for indices";
+  return takes_integers(op) ? "gpu" : "gpu; cpu for integers";
+}
+
+}  // namespace vkfuse

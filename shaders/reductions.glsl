@@ -1,0 +1,25 @@
+// Parts of reductions. A `turn` moves each lane to the one before.
+
+vec4 float_turn(vec4 x) { return x.yzwx; }
+
+ivec4 int_turn(ivec4 x) { return x.yzwx; }
+
+long4 long_turn(long4 x) { return long4(x.low.yzwx, x.high.yzwx); }
+
+// The greatest value so far and its index, which is negative while there is none.
+struct Best { vec4 value; ivec4 index; };
+
+Best best_turn(Best best) { return Best(best.value.yzwx, best.index.yzwx); }
+
+// A NaN beats every number. Between equals the first index wins, or the last.
+Best best_of(Best a, Best b, bool last) {
+  ivec4 ahead = ivec4(greaterThan(b.value, a.value)) | ivec4(nan_lanes(b.value));
+  ivec4 behind = ivec4(greaterThan(a.value, b.value)) | ivec4(nan_lanes(a.value));
+  bvec4 by_index = last ? greaterThan(b.index, a.index) : lessThan(b.index, a.index);
+  bvec4 take_b = mix(bvec4(ahead), by_index, equal(ahead, behind));
+  take_b = mix(take_b, lessThan(a.index, ivec4(0)), lessThan(a.index | b.index, ivec4(0)));
+  return Best(mix(a.value, b.value, take_b), mix(a.index, b.index, take_b));
+}
+
+// A query whose keys are all masked gives zeros.
+vec4 weighted_mean(vec4 total, float weight) { return weight == 0.0 ? vec4(0.0) : total / weight; }
