@@ -15,6 +15,8 @@ class Builder {
   // From now on, new nodes stand for `node`: they take its sources and `keep_fp32`, and new values are named
   // after it.
   void derive_from(const Node& node);
+  // Sets `keep_fp32` on the remaining nodes that stand for it, whose values may exceed the range of a half.
+  void keep_fp32() { origin_.keep_fp32 = true; }
 
   // Adds a node as it is if it is primitive, or else the primitive nodes that compute the same outputs.
   // Returns whether it was lowered. Its static inputs must be constants, and it may not be a group.
@@ -45,14 +47,18 @@ class Builder {
   std::vector<Node> take_nodes();
 
  private:
+  struct Origin {
+    std::string stem = "value";
+    Names sources;
+    bool keep_fp32 = false;
+  };
+
   bool emit(Node node);
   void name_results(const Node& node, const Names& results, size_t first_node);
 
   Graph* graph_;
   std::vector<Node> nodes_;
-  std::string stem_ = "value";
-  Names origins_;
-  bool keep_fp32_ = false;
+  Origin origin_;
   std::unordered_map<std::string, size_t> last_suffix_;  // by stem
 };
 
@@ -60,7 +66,10 @@ class Builder {
 // nodes, give them all to one Builder.
 std::vector<Node> lower_node(const Node& node, Graph& graph);
 
-// Checks a node of any op but "fused", and gives a type for each of its outputs.
+// The same, as a graph of its own, whose constants include the inputs that `view` knows.
+Graph lower_alone(const NodeView& view);
+
+// Checks a node of any op but "fused", and gives a type for each of its outputs. Errors name the node.
 std::vector<TensorType> output_types(const NodeView& view);
 
 }  // namespace vkfuse

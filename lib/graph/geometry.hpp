@@ -41,8 +41,11 @@ struct Padding {
 Padding padding_of(const NodeView& view);
 
 // The sorted axes that the op works along: those of a reduction, arg_max, arg_min, softmax, log_softmax,
-// layer_normalization or rms_normalization.
+// layer_normalization, rms_normalization, cum_sum or top_k.
 std::vector<size_t> reduced_axes(const NodeView& view);
+
+// The `epsilon` of a normalization that gives none.
+constexpr double kDefaultEpsilon = 1e-5;
 
 // Of resize, along one axis: output o is the sum over t < taps of weight[o * taps + t] times input
 // index[o * taps + t]. Indices are in range. An axis that does not change has no taps.

@@ -18,6 +18,9 @@ class NodeView {
   const Node& node() const { return *node_; }
   const TensorType& type(size_t input) const;
   const Shape& shape(size_t input) const { return type(input).shape; }
+  DType dtype(size_t input) const { return type(input).dtype; }
+  size_t rank(size_t input) const { return type(input).rank(); }
+  const std::string& name(size_t input) const { return node_->inputs.at(input); }
   // The value of a static input. Throws `unsupported` if it depends on data.
   const Tensor& value(size_t input) const;
   // The value of any input, or null if it is left out or not known.
@@ -43,7 +46,12 @@ struct AttrSchema {
   std::string_view name;
   AttrType type = AttrType::integer;
   double fallback = 0;  // the default of an elementwise op's number, or integer
+  std::vector<std::string_view>
+      choices;  // the values that a string may have, the default first; empty for any
 };
+
+// The `max_inputs` or `max_outputs` of an op that takes any number.
+constexpr size_t kAnyCount = static_cast<size_t>(-1);
 
 class Builder;
 
@@ -63,6 +71,12 @@ struct Schema {
   std::function<Names(const NodeView&, Builder&)> lower;
   // Inputs of which only the type matters, such as that of `shape`.
   std::vector<size_t> type_only_inputs;
+  // Throws `unsupported` for a form that vkfuse does not run. It reads no type, so that it can judge a node
+  // that comes after another refused one.
+  std::function<void(const NodeView&)> refuse;
+
+  bool is_static(size_t input) const;
+  bool is_type_only(size_t input) const;
 };
 
 // Sorted by name. "fused" is not among them.
@@ -73,6 +87,9 @@ const Schema& schema_of(std::string_view op);
 
 // Checks the op, the number of inputs and outputs, and the attributes' names and types.
 void check_node(const Node& node);
+
+// The value of a string attribute that has `choices`, or else its default.
+std::string choice_of(const Node& node, std::string_view attr);
 
 // The inputs whose elements the node reads at run time: those that are not static, type-only or left out.
 Names data_inputs(const Node& node);

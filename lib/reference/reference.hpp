@@ -26,6 +26,7 @@ inline Tensors interpret(const Graph& graph, const Tensors& inputs) {
 void infer_types(Graph& graph);
 
 // The inputs of the graph whose values decide a shape, and so must be constants before `infer_types`.
+// Large ones are left out: a shape that depends on an image is data-dependent, and refused.
 Names shape_deciding_inputs(const Graph& graph);
 
 }  // namespace vkfuse

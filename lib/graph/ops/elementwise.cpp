@@ -1,0 +1,280 @@
+#include <cmath>
+
+#include "graph/ops/support.hpp"
+
+namespace vkfuse {
+namespace {
+
+using enum Accepts;
+using AttrType::integer, AttrType::integers, AttrType::number, AttrType::string;
+using enum OpKind;
+
+enum class Gives { same, bools };
+
+Shape broadcast_inputs(const NodeView& view) {
+  Shape shape;
+  for (size_t i = 0; i < view.node().inputs.size(); ++i) shape = broadcast_shapes(shape, view.shape(i));
+  return shape;
+}
+
+// A primitive op whose inputs have one element type.
+Schema map_op(std::string_view name, size_t inputs, Accepts accepts, std::vector<AttrSchema> attrs = {},
+              Gives gives = Gives::same) {
+  const auto infer = [accepts, gives](const NodeView& view) -> Types {
+    require_type(view, 0, accepts);
+    require_same_type(view, 0);
+    return {{gives == Gives::bools ? DType::boolean : view.dtype(0), broadcast_inputs(view)}};
+  };
+  return {name, elementwise, inputs, inputs, 1, std::move(attrs), {}, infer};
+}
+
+Types infer_copy(const NodeView& view) {
+  const Node& node = view.node();
+  const Shape shape = node.ints_attr("shape", view.shape(0));
+  require_broadcast_to(view, 0, shape);
+  return {{parse_dtype(node.string_attr("dtype", name_of(view.dtype(0)))), shape}};
+}
+
+Types infer_where(const NodeView& view) {
+  require_type(view, 0, bools);
+  require_same_type(view, 1);
+  return {{view.dtype(1), broadcast_inputs(view)}};
+}
+
+// op(op(a, b), c)...
+std::string chain(Builder& builder, std::string_view op, const Names& values) {
+  std::string result = values[0];
+  for (size_t i = 1; i < values.size(); ++i) result = builder.add(op, {result, values[i]});
+  return result;
+}
+
+Schema extreme_op(std::string_view name) {
+  Schema schema = map_op(name, 1, numbers);
+  schema.max_inputs = kAnyCount;
+  schema.lower = [](const NodeView& view, Builder& builder) -> Names {
+    if (view.node().inputs.size() == 2) return {};
+    return {chain(builder, view.node().op, view.node().inputs)};
+  };
+  return schema;
+}
+
+// Mixed types meet in one that holds both well enough: an integer power must not be rounded down.
+Names lower_pow(const NodeView& view, Builder& builder) {
+  const DType base = view.dtype(0);
+  if (base == view.dtype(1)) return {};
+  require_type(view, 0, numbers);
+  require_type(view, 1, numbers);
+  const DType common = is_float(base) || is_float(view.dtype(1)) ? working_type(base) : DType::int64;
+  return {builder.cast(
+      builder.add("pow", {builder.cast(view.name(0), common), builder.cast(view.name(1), common)}), base)};
+}
+
+Schema pow_op() {
+  Schema schema = map_op("pow", 2, numbers);
+  schema.lower = lower_pow;
+  return schema;
+}
+
+Names lower_identity(const NodeView& view, Builder& /*builder*/) { return {view.name(0)}; }
+
+Names lower_relu(const NodeView& view, Builder& builder) {
+  return {builder.add("clamp", {view.name(0)}, {{"min", 0.0}})};
+}
+
+Names lower_hardtanh(const NodeView& view, Builder& builder) {
+  const Node& node = view.node();
+  return {builder.add("clamp", {view.name(0)},
+                      {{"min", node.float_attr("min", -1)}, {"max", node.float_attr("max", 1)}})};
+}
+
+// Whether a number attribute can stand for this input exactly.
+bool fits_attr(const Tensor* bound) {
+  if (!bound) return false;
+  const double value = bound->get_double(0);
+  return is_float(bound->dtype()) ? !std::isnan(value) : std::abs(value) < 0x1p53;
+}
+
+Names lower_clip(const NodeView& view, Builder& builder) {
+  require_same_type(view, 0);
+  std::string result = view.name(0);
+  Attrs bounds;
+  // The lower bound comes first, so that a minimum above the maximum gives the maximum.
+  for (const size_t input : {1, 2}) {
+    if (!view.node().has_input(input)) continue;
+    require_one_element(view, input);
+    if (fits_attr(view.known(input))) {
+      bounds[input == 1 ? "min" : "max"] = view.value(input).get_double(0);
+      continue;
+    }
+    if (!bounds.empty()) result = builder.add("clamp", {result}, std::exchange(bounds, {}));
+    result = builder.add(input == 1 ? "max" : "min", {result, builder.reshape(view.name(input), {})});
+  }
+  return {bounds.empty() ? result : builder.add("clamp", {result}, bounds)};
+}
+
+void refuse_training_dropout(const NodeView& view) {
+  if (view.node().has_input(2) && view.value(2).count() > 0 && view.value(2).get_double(0) != 0) {
+    unsupported("training mode is not supported; export the model in eval mode");
+  }
+}
+
+Names lower_dropout(const NodeView& view, Builder& builder) {
+  if (!view.node().has_output(1)) return {view.name(0)};
+  return {view.name(0),
+          builder.broadcast(builder.constant(Tensor::scalar(DType::boolean, 1)), view.shape(0))};
+}
+
+Names lower_cast_like(const NodeView& view, Builder& builder) {
+  return {builder.cast(view.name(0), view.dtype(1))};
+}
+
+Names lower_sum(const NodeView& view, Builder& builder) {
+  return {chain(builder, "add", view.node().inputs)};
+}
+
+Names lower_mean(const NodeView& view, Builder& builder) {
+  require_type(view, 0, floats);
+  require_same_type(view, 0);
+  Names terms;
+  for (size_t i = 0; i < view.node().inputs.size(); ++i) terms.push_back(widened(view, i, builder));
+  const std::string mean =
+      with_scalar(builder, "div", chain(builder, "add", terms), static_cast<double>(terms.size()));
+  return {builder.cast(mean, view.dtype(0))};
+}
+
+Names lower_thresholded_relu(const NodeView& view, Builder& builder) {
+  require_type(view, 0, floats);
+  const std::string& x = view.name(0);
+  const std::string above = with_scalar(builder, "greater", x, view.node().float_attr("alpha", 1));
+  return {builder.add("where", {above, x, builder.scalar_like(x, 0)})};
+}
+
+// x + bias below -lambd, x - bias above lambd, and 0 between.
+Names lower_shrink(const NodeView& view, Builder& builder) {
+  const double bias = view.node().float_attr("bias", 0);
+  const double lambd = view.node().float_attr("lambd", 0.5);
+  const std::string x = widened(view, 0, builder);
+  const std::string upper =
+      builder.add("where", {with_scalar(builder, "greater", x, lambd), with_scalar(builder, "sub", x, bias),
+                            builder.scalar_like(x, 0)});
+  const std::string result = builder.add(
+      "where", {with_scalar(builder, "less", x, -lambd), with_scalar(builder, "add", x, bias), upper});
+  return {builder.cast(result, view.dtype(0))};
+}
+
+std::vector<Schema> primitives() {
+  return {
+      map_op("abs", 1, numbers),
+      map_op("acos", 1, floats),
+      map_op("acosh", 1, floats),
+      map_op("add", 2, numbers),
+      map_op("and", 2, bools),
+      map_op("asin", 1, floats),
+      map_op("asinh", 1, floats),
+      map_op("atan", 1, floats),
+      map_op("atanh", 1, floats),
+      map_op("ceil", 1, floats),
+      map_op("celu", 1, floats, {{"alpha", number, 1}}),
+      map_op("clamp", 1, numbers, {{"min", number, -kInfinity}, {"max", number, kInfinity}}),
+      {.name = "copy",
+       .kind = elementwise,
+       .attrs = {{"dtype", string}, {"shape", integers}},
+       .infer = infer_copy},
+      map_op("cos", 1, floats),
+      map_op("cosh", 1, floats),
+      map_op("div", 2, numbers),
+      map_op("elu", 1, floats, {{"alpha", number, 1}}),
+      map_op("equal", 2, any, {}, Gives::bools),
+      map_op("erf", 1, floats),
+      map_op("exp", 1, floats),
+      map_op("floor", 1, floats),
+      map_op("gelu", 1, floats, {{"approximate", string, 0, {"none", "tanh"}}}),
+      map_op("greater", 2, numbers, {}, Gives::bools),
+      map_op("greater_or_equal", 2, numbers, {}, Gives::bools),
+      map_op("hardsigmoid", 1, floats, {{"alpha", number, 0.2}, {"beta", number, 0.5}}),
+      map_op("hardswish", 1, floats),
+      map_op("is_inf", 1, floats, {{"detect_negative", integer, 1}, {"detect_positive", integer, 1}},
+             Gives::bools),
+      map_op("is_nan", 1, floats, {}, Gives::bools),
+      map_op("leaky_relu", 1, floats, {{"alpha", number, 0.01}}),
+      map_op("less", 2, numbers, {}, Gives::bools),
+      map_op("less_or_equal", 2, numbers, {}, Gives::bools),
+      map_op("log", 1, floats),
+      extreme_op("max"),
+      extreme_op("min"),
+      map_op("mish", 1, floats),
+      map_op("mod", 2, numbers, {{"fmod", integer, 0}}),
+      map_op("mul", 2, numbers),
+      map_op("neg", 1, numbers),
+      map_op("not", 1, bools),
+      map_op("or", 2, bools),
+      pow_op(),
+      map_op("prelu", 2, numbers),
+      map_op("reciprocal", 1, floats),
+      map_op("round", 1, floats),
+      map_op("selu", 1, floats,
+             {{"alpha", number, 1.6732632423543772}, {"gamma", number, 1.0507009873554805}}),
+      map_op("sigmoid", 1, floats),
+      map_op("sign", 1, numbers),
+      map_op("sin", 1, floats),
+      map_op("sinh", 1, floats),
+      map_op("softplus", 1, floats),
+      map_op("softsign", 1, floats),
+      map_op("sqrt", 1, floats),
+      map_op("sub", 2, numbers),
+      map_op("swish", 1, floats, {{"alpha", number, 1}}),
+      map_op("tan", 1, floats),
+      map_op("tanh", 1, floats),
+      {.name = "where", .kind = elementwise, .min_inputs = 3, .max_inputs = 3, .infer = infer_where},
+      map_op("xor", 2, bools),
+  };
+}
+
+std::vector<Schema> composites() {
+  return {
+      // Its attributes concern only 8-bit floats.
+      {.name = "cast_like",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attrs = {{"saturate"}, {"round_mode", string}},
+       .lower = lower_cast_like,
+       .type_only_inputs = {1}},
+      {.name = "clip", .kind = composite, .max_inputs = 3, .lower = lower_clip},
+      {.name = "dropout",
+       .kind = composite,
+       .max_inputs = 3,
+       .max_outputs = 2,
+       .attrs = {{"seed"}},
+       .static_inputs = {2},
+       .lower = lower_dropout,
+       .type_only_inputs = {1},
+       .refuse = refuse_training_dropout},
+      {.name = "hardtanh",
+       .kind = composite,
+       .attrs = {{"min", number, -1}, {"max", number, 1}},
+       .lower = lower_hardtanh},
+      {.name = "identity", .kind = composite, .lower = lower_identity},
+      {.name = "mean", .kind = composite, .max_inputs = kAnyCount, .lower = lower_mean},
+      {.name = "relu", .kind = composite, .lower = lower_relu},
+      {.name = "shrink",
+       .kind = composite,
+       .attrs = {{"bias", number}, {"lambd", number}},
+       .lower = lower_shrink},
+      {.name = "sum", .kind = composite, .max_inputs = kAnyCount, .lower = lower_sum},
+      {.name = "thresholded_relu",
+       .kind = composite,
+       .attrs = {{"alpha", number}},
+       .lower = lower_thresholded_relu},
+  };
+}
+
+}  // namespace
+
+std::vector<Schema> elementwise_ops() {
+  std::vector<Schema> schemas = primitives();
+  for (Schema& schema : composites()) schemas.push_back(std::move(schema));
+  return schemas;
+}
+
+}  // namespace vkfuse

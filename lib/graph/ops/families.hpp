@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/schema.hpp"
+
+// The schemas of each file in this folder.
+namespace vkfuse {
+
+std::vector<Schema> attention_ops();
+std::vector<Schema> einsum_ops();
+std::vector<Schema> elementwise_ops();
+std::vector<Schema> generator_ops();
+std::vector<Schema> indexing_ops();
+std::vector<Schema> matrix_ops();
+std::vector<Schema> norm_ops();
+std::vector<Schema> reduction_ops();
+std::vector<Schema> reshaping_ops();
+std::vector<Schema> sampling_ops();
+std::vector<Schema> view_ops();
+std::vector<Schema> window_ops();
+
+}  // namespace vkfuse

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <span>
+
+#include "graph/tensor.hpp"
+
+// Reading, writing and moving the elements of tensors of any type. Floats are computed as double, and the
+// other types as int64.
+namespace vkfuse::reference {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Elements `first`, `first + stride`, ...
+void load(const Tensor& tensor, int64_t first, std::span<double> values, int64_t stride = 1);
+void load(const Tensor& tensor, int64_t first, std::span<int64_t> values, int64_t stride = 1);
+void store(Tensor& tensor, int64_t first, std::span<const double> values);
+void store(Tensor& tensor, int64_t first, std::span<const int64_t> values);
+
+// Calls `work(begin, end)` on all cores for ranges that cover `count` items of about `cost` operations each.
+void for_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work);
+
+// An offset for which `take` gives the fill value.
+constexpr int64_t kOutside = -(int64_t{1} << 50);
+// The result has an axis for each list of offsets. Its element (i, j, ...) is element offsets[0][i] +
+// offsets[1][j] + ... of `source`, or else `fill`, which defaults to zero.
+Tensor take(const Tensor& source, std::vector<Ints> offsets, const Tensor* fill = nullptr);
+// first, first + step, ...
+Ints steps(int64_t count, int64_t step, int64_t first = 0);
+// The offsets with which `take` copies a tensor as it is.
+std::vector<Ints> plain_offsets(const Shape& shape);
+Tensor broadcast_to(const Tensor& tensor, const Shape& shape);
+Tensor permute(const Tensor& tensor, const std::vector<size_t>& permutation);
+
+// The number of elements along axes `begin` up to but not including `end`.
+int64_t count_between(const Shape& shape, size_t begin, size_t end = kMaxRank);
+
+// Integers wrap, and NaN wins every comparison.
+inline double plus(double a, double b) { return a + b; }
+inline double times(double a, double b) { return a * b; }
+inline double larger(double a, double b) { return a > b || std::isnan(a) ? a : b; }
+inline double smaller(double a, double b) { return a < b || std::isnan(a) ? a : b; }
+inline int64_t plus(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+inline int64_t times(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+inline int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+template <typename Number>
+using Combine = Number (*)(Number, Number);
+
+// The value that no other of the type is below, or above: an infinity, for floats.
+double lowest_of(DType dtype);
+double highest_of(DType dtype);
+
+// Stable for any magnitude.
+void softmax_in_place(std::span<double> row, bool logarithm = false);
+
+}  // namespace vkfuse::reference

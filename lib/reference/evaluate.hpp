@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/schema.hpp"
+
+namespace vkfuse::reference {
+
+// The results of a node of any op but "fused". Inputs of which only the type matters may be unknown.
+std::vector<Tensor> evaluate(const NodeView& view);
+
+// The nodes with each group replaced by its body.
+std::vector<const Node*> flattened(const std::vector<Node>& nodes);
+
+}  // namespace vkfuse::reference

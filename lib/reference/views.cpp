@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "graph/geometry.hpp"
+#include "reference/elements.hpp"
+#include "reference/kernels.hpp"
+
+namespace vkfuse::reference {
+namespace {
+
+int64_t floor_mod(int64_t value, int64_t period) { return (value % period + period) % period; }
+
+// The element of an axis of `size` that stands at position `at`, which may be beyond either end.
+int64_t padded_index(PadMode mode, int64_t at, int64_t size) {
+  if (at >= 0 && at < size) return at;
+  switch (mode) {
+    case PadMode::constant: return kOutside;
+    case PadMode::edge: return std::clamp<int64_t>(at, 0, size - 1);
+    case PadMode::wrap: return floor_mod(at, size);
+    case PadMode::reflect: break;
+  }
+  const int64_t period = std::max<int64_t>(2 * (size - 1), 1);
+  return std::min(floor_mod(at, period), floor_mod(-at, period));
+}
+
+}  // namespace
+
+Results reshape(const NodeView& view, const TensorType& /*result*/) { return {view.value(0)}; }
+
+Results transpose(const NodeView& view, const TensorType& /*result*/) {
+  return {permute(view.value(0), permutation_of(view))};
+}
+
+Results slice(const NodeView& view, const TensorType& /*result*/) {
+  const Ints strides = strides_of(view.shape(0));
+  std::vector<Ints> offsets;
+  for (const SliceAxis& axis : slice_of(view)) {
+    const int64_t stride = strides[offsets.size()];
+    offsets.push_back(steps(axis.count, axis.step * stride, axis.start * stride));
+  }
+  return {take(view.value(0), std::move(offsets))};
+}
+
+Results concat(const NodeView& view, const TensorType& result) {
+  const size_t axis = normalize_axis(view.node().int_attr("axis", 0), result.rank());
+  const auto rows = static_cast<size_t>(count_between(result.shape, 0, axis));
+  Tensor output(result);
+  std::byte* target = output.writable_bytes().data();
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t i = 0; i < view.node().inputs.size(); ++i) {
+      const std::span<const std::byte> bytes = view.value(i).bytes();
+      const size_t length = bytes.size() / rows;
+      target = std::copy_n(bytes.data() + row * length, length, target);
+    }
+  }
+  return {output};
+}
+
+Results pad(const NodeView& view, const TensorType& result) {
+  const Padding padding = padding_of(view);
+  const Ints strides = strides_of(view.shape(0));
+  std::vector<Ints> offsets(result.rank());
+  for (size_t axis = 0; axis < result.rank(); ++axis) {
+    const int64_t cropped = std::max<int64_t>(-padding.begin[axis], 0);
+    const int64_t kept = view.shape(0)[axis] - cropped + std::min<int64_t>(padding.end[axis], 0);
+    for (int64_t at = 0; at < result.shape[axis]; ++at) {
+      const int64_t index = padded_index(padding.mode, at - padding.begin[axis] - cropped, kept);
+      offsets[axis].push_back(index == kOutside ? kOutside : (cropped + index) * strides[axis]);
+    }
+  }
+  return {take(view.value(0), std::move(offsets), view.known(2))};
+}
+
+}  // namespace vkfuse::reference
