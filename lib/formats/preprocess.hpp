@@ -13,7 +13,7 @@ namespace vkfuse {
 // How a picture becomes a tensor. What is left unset follows from the model's input. The names are those of
 // the model's "vkfuse.preprocess" metadata, and `image_to_tensor` checks the values.
 struct Preprocess {
-  std::optional<int64_t> resize;               // of the shorter side; unset stretches to the input's size
+  std::optional<int64_t> resize;               // of the shorter side; with no crop either, it is stretched
   std::optional<std::array<int64_t, 2>> crop;  // height and width, from the centre; default: the input's
   std::string interpolation;                   // "bilinear" (default) or "bicubic"
   std::string channels;                        // "rgb", "bgr" or "grey"
@@ -33,7 +33,7 @@ Preprocess preprocess_preset(std::string_view name);
 std::optional<Preprocess> model_preprocess(const Graph& graph);
 // From the "vkfuse.labels" metadata, or none.
 Names model_labels(const Graph& graph);
-// One label a line, or a JSON list.
+// One label a line, or JSON: a list, or an object keyed by class number.
 Names read_labels(const std::filesystem::path& path);
 
 }  // namespace vkfuse

@@ -59,6 +59,10 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 
 std::string extension_of(const fs::path& path) { return to_lower(path.extension().string()); }
 
+bool is_raw_extension(std::string_view extension) {
+  return extension == ".bin" || extension == ".raw" || extension == ".dat";
+}
+
 void reject_stand_in(std::string_view bytes) {
   if (bytes.empty()) invalid("the file is empty");
   const std::string start = to_lower(bytes.substr(0, 32));

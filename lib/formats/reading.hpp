@@ -23,6 +23,9 @@ auto within(std::string_view place, Work&& work) {
 // In lower case, with the dot.
 std::string extension_of(const std::filesystem::path& path);
 
+// Whether a file with this extension holds a tensor's bytes and nothing else.
+bool is_raw_extension(std::string_view extension);
+
 // Throws if the bytes are something that often stands in for a file: nothing, a Git LFS pointer, a web page
 // or an archive.
 void reject_stand_in(std::string_view bytes);

@@ -152,7 +152,7 @@ LoadedTensor read_tensor(const std::filesystem::path& path, const Input& input) 
   const MappedFile file = map_file(path);
   const std::string extension = extension_of(path);
   const bool npy = extension == ".npy" || file.text().starts_with(kNpyMagic);
-  if (!npy && (extension.empty() || extension == ".bin" || extension == ".raw" || extension == ".dat")) {
+  if (!npy && (extension.empty() || is_raw_extension(extension))) {
     return read_raw(file, input, path.string());
   }
   return within(path.string(), [&] {

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "graph/schema.hpp"
 
 namespace vkfuse::onnx {
 namespace {
@@ -26,12 +27,13 @@ bool any_in(const Names& names, const NameSet& set) {
 // The values that neither constants nor shapes decide.
 NameSet values_from_data(const Graph& graph) {
   NameSet from_data;
-  for (const Input& input : graph.inputs) {
-    if (input.default_value.empty()) from_data.insert(input.name);
-  }
+  for (const Input& input : graph.inputs) from_data.insert(input.name);
   for (const Node& node : graph.nodes) {
-    if (node.op != "shape" && node.op != "size" && any_in(node.inputs, from_data)) {
+    const Schema* schema = find_schema(node.op);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!node.has_input(i) || !from_data.contains(node.inputs[i]) || (schema && schema->is_type_only(i))) continue;
       from_data.insert(node.outputs.begin(), node.outputs.end());
+      break;
     }
   }
   return from_data;

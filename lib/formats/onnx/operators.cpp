@@ -110,26 +110,21 @@ void cast_to_copy(Draft& /*draft*/, Node& node) {
   become(node, "copy", node.inputs, {{"dtype", std::string(name_of(dtype))}});
 }
 
+void refuse_training_dropout(Draft& draft, Node& node) {
+  const Tensor* training = node.has_input(2) ? draft.graph().constant(node.inputs[2]) : nullptr;
+  if (training && training->count() == 1 && training->get_int(0) != 0) unsupported("training mode");
+}
+
 // Before opset 10 the mask has the type of the data.
-auto dropout_to_identity(bool bool_mask) {
-  return [=](Draft& draft, Node& node) {
-    if (node.op != "dropout") return;
-    if (node.has_input(2)) {
-      const Tensor* training = draft.graph().constant(node.inputs[2]);
-      if (!training || training->count() != 1 || training->get_int(0) != 0) unsupported("training mode");
-    }
-    const std::string x = input(node, 0);
-    if (node.has_output(1)) {
-      std::string one = draft.constant(Tensor::scalar(DType::boolean, 1));
-      if (!bool_mask) one = draft.add("cast_like", {one, x});
-      draft.append({.op = "expand",
-                    .inputs = {one, draft.add("shape", {x})},
-                    .outputs = {node.outputs[1]},
-                    .origins = node.sources()});
-    }
-    node.outputs.resize(1);
-    become(node, "identity", {x});
-  };
+void upgrade_dropout_mask(Draft& draft, Node& node) {
+  if (!node.has_output(1)) return;
+  const std::string mask = draft.fresh_name(node.outputs[1]);
+  draft.append({.op = "cast_like", .inputs = {mask, input(node, 0)}, .outputs = {node.outputs[1]}, .origins = node.sources()});
+  node.outputs[1] = mask;
+}
+
+void name_dtype(Draft& /*draft*/, Node& node) {
+  if (node.has_attr("dtype")) node.attrs["dtype"] = std::string(name_of(to_dtype(node.int_attr("dtype", 0))));
 }
 
 void upgrade_pad_value(Draft& draft, Node& node) {
@@ -220,8 +215,10 @@ const std::vector<Upgrade>& upgrades() {
       {{"CastLike"}, kEveryOpset, drop_attr("round_mode")},
       {{"Clip"}, 11, rename_op("clamp")},
       {{"Concat"}, 4, old_default("axis", int64_t{1})},
-      {{"Dropout"}, 10, dropout_to_identity(false)},
-      {{"Dropout"}, kEveryOpset, dropout_to_identity(true)},
+      {{"Dropout"}, 10, upgrade_dropout_mask},
+      {{"Dropout"}, 12, drop_attr("ratio")},
+      {{"Dropout"}, kEveryOpset, refuse_training_dropout},
+      {{"EyeLike"}, kEveryOpset, name_dtype},
       {{"GlobalLpPool", "LpPool", "Pad"}, 2, refuse_old_form},
       {{"GridSample"}, 20, upgrade_mode_names},
       {{"GroupNormalization"}, 21, upgrade_group_norm},
@@ -229,6 +226,7 @@ const std::vector<Upgrade>& upgrades() {
       {{"Pad"}, 11, attr_to_input("pads", 1)},
       {{"Pad"}, 11, upgrade_pad_value},
       {{"PRelu", "Upsample"}, 7, refuse_old_form},
+      {{"Range"}, kEveryOpset, drop_attr("stash_type")},  // ranges are never accumulated in halves
       {{"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin",
         "ReduceProd", "ReduceSumSquare"},
        18,

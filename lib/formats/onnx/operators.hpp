@@ -5,7 +5,7 @@
 namespace vkfuse::onnx {
 
 // The last opset whose changes have been checked against the upgrades.
-constexpr int64_t kNewestOpset = 26;
+constexpr int64_t kNewestOpset = 29;
 
 // vkfuse's name for a standard operator: "mat_mul" for "MatMul".
 std::string op_name(std::string_view op_type);
