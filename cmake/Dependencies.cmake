@@ -4,6 +4,7 @@ find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 
 # scripts/build puts a current Vulkan stack in .deps/vulkan where it can. Only these searches look there, so
 # that nothing else is taken from that prefix by accident.

@@ -14,7 +14,11 @@ std::map<std::string, Preprocess, std::less<>> presets() {
   constexpr double kStep = 1.0 / 255;
   return {
       {"imagenet", {.resize = 256, .mean = {0.485, 0.456, 0.406}, .std = {0.229, 0.224, 0.225}}},
-      {"clip", {.resize = 224, .interpolation = "bicubic", .mean = {0.48145466, 0.4578275, 0.40821073}, .std = {0.26862954, 0.26130258, 0.27577711}}},
+      {"clip",
+       {.resize = 224,
+        .interpolation = "bicubic",
+        .mean = {0.48145466, 0.4578275, 0.40821073},
+        .std = {0.26862954, 0.26130258, 0.27577711}}},
       {"inception", {.mean = {0.5}, .std = {0.5}}},
       {"unit", {}},
       {"raw", {.std = {kStep}}},
@@ -28,7 +32,9 @@ std::optional<Json> metadata_entry(const Graph& graph, const std::string& key) {
   return entry && entry->is_string() ? Json::parse(entry->string()) : entry;
 }
 
-std::vector<double> one_or_more(const Json& json) { return json.is_list() ? json.numbers() : std::vector{json.number()}; }
+std::vector<double> one_or_more(const Json& json) {
+  return json.is_list() ? json.numbers() : std::vector{json.number()};
+}
 
 Preprocess read_preprocess(const Json& json) {
   json.allow_keys({"resize", "crop", "interpolation", "channels", "layout", "mean", "std"});
@@ -39,7 +45,8 @@ Preprocess read_preprocess(const Json& json) {
     if (sizes.size() != 2) invalid("'crop' must be a height and a width");
     preprocess.crop = {sizes[0], sizes[1]};
   }
-  if (const auto interpolation = json.find("interpolation")) preprocess.interpolation = interpolation->string();
+  if (const auto interpolation = json.find("interpolation"))
+    preprocess.interpolation = interpolation->string();
   if (const auto channels = json.find("channels")) preprocess.channels = channels->string();
   if (const auto layout = json.find("layout")) preprocess.layout = layout->string();
   if (const auto mean = json.find("mean")) preprocess.mean = one_or_more(*mean);
@@ -56,7 +63,8 @@ Names labels_from_json(const Json& json) {
   for (const auto& [key, value] : members) {
     size_t index = labels.size();
     std::from_chars(key.data(), key.data() + key.size(), index);
-    if (index >= labels.size() || key != std::to_string(index)) invalid("'{}' is not a class number below {}", key, labels.size());
+    if (index >= labels.size() || key != std::to_string(index))
+      invalid("'{}' is not a class number below {}", key, labels.size());
     labels[index] = value.is_list() && !value.list().empty() ? value.list().back().string() : value.string();
   }
   return labels;
@@ -103,7 +111,8 @@ Names preprocess_presets() {
 Preprocess preprocess_preset(std::string_view name) {
   const auto all = presets();
   if (const auto found = all.find(name); found != all.end()) return found->second;
-  fail(ErrorKind::usage, "preset '{}' is not one of {}{}", name, join(preprocess_presets(), ", "), did_you_mean(name, preprocess_presets()));
+  fail(ErrorKind::usage, "preset '{}' is not one of {}{}", name, join(preprocess_presets(), ", "),
+       did_you_mean(name, preprocess_presets()));
 }
 
 std::optional<Preprocess> model_preprocess(const Graph& graph) {
@@ -125,7 +134,9 @@ Names read_labels(const std::filesystem::path& path) {
   return within(path.string(), [&] {
     reject_stand_in(file.text());
     const std::string text = decode_text(file.text());
-    Names labels = extension_of(path) == ".json" || looks_like_json(text) ? labels_from_json(Json::parse(text)) : labels_from_lines(text);
+    Names labels = extension_of(path) == ".json" || looks_like_json(text)
+                       ? labels_from_json(Json::parse(text))
+                       : labels_from_lines(text);
     if (labels.empty()) invalid("it holds no labels");
     return labels;
   });

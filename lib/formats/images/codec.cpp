@@ -25,7 +25,8 @@ Picture upright(const Sample* samples, int64_t height, int64_t width, int64_t ch
       const int64_t row = flip_y ? height - 1 - y : y;
       const int64_t column = flip_x ? width - 1 - x : x;
       for (int64_t channel = 0; channel < channels; ++channel) {
-        picture.at(swap ? column : row, swap ? row : column, channel) = static_cast<float>(*samples++) / kFull;
+        picture.at(swap ? column : row, swap ? row : column, channel) =
+            static_cast<float>(*samples++) / kFull;
       }
     }
   }
@@ -37,8 +38,8 @@ Picture load(std::string_view bytes, int orientation, Load load_from_memory) {
   int width = 0;
   int height = 0;
   int channels = 0;
-  auto* samples = load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), static_cast<int>(bytes.size()),
-                                   &width, &height, &channels, 0);
+  auto* samples = load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
+                                   static_cast<int>(bytes.size()), &width, &height, &channels, 0);
   const std::unique_ptr<void, void (*)(void*)> owner(samples, stbi_image_free);
   if (!samples) invalid("cannot decode the picture ({}); is it truncated or damaged?", stbi_failure_reason());
   return upright(samples, height, width, channels, orientation);
@@ -83,9 +84,11 @@ Picture decode_picture(std::string_view bytes, Names& notes) {
   bytes = bytes.substr(0, size);
   const bool deep = stbi_is_16_bit_from_memory(data, size) != 0;
   const int orientation = exif_orientation(bytes);
-  Picture picture = deep ? load(bytes, orientation, stbi_load_16_from_memory) : load(bytes, orientation, stbi_load_from_memory);
+  Picture picture = deep ? load(bytes, orientation, stbi_load_16_from_memory)
+                         : load(bytes, orientation, stbi_load_from_memory);
   constexpr std::array<std::string_view, 4> kChannels{"grey", "grey and alpha", "RGB", "RGBA"};
-  notes.push_back(fmt::format("read {} {}x{}, {}-bit {}", format, width, rows, deep ? 16 : 8, kChannels.at(picture.channels - 1)));
+  notes.push_back(fmt::format("read {} {}x{}, {}-bit {}", format, width, rows, deep ? 16 : 8,
+                              kChannels.at(picture.channels - 1)));
   if (orientation != 1) notes.push_back(fmt::format("turned upright from EXIF orientation {}", orientation));
   return picture;
 }

@@ -48,7 +48,9 @@ int exif_orientation(std::string_view bytes) {
   constexpr uint64_t kEntryBytes = 12;
   const std::string_view format = picture_format(bytes);
   const std::string_view tiff = format == "JPEG" ? jpeg_exif(bytes) : format == "PNG" ? png_exif(bytes) : "";
-  const auto number = [&](uint64_t at, uint64_t size) { return decode_unsigned(part(tiff, at, size), tiff.starts_with("MM")); };
+  const auto number = [&](uint64_t at, uint64_t size) {
+    return decode_unsigned(part(tiff, at, size), tiff.starts_with("MM"));
+  };
   const uint64_t directory = number(4, 4);
   for (uint64_t i = 0; i < number(directory, 2); ++i) {
     const uint64_t entry = directory + 2 + i * kEntryBytes;

@@ -33,7 +33,8 @@ std::optional<Planes> planes_of(const TensorType& type) {
   if (shape.size() == 2) shape.insert(shape.begin(), 1);
   if (shape.size() != 3 || type.count() == 0) return std::nullopt;
   const bool last = !is_colour(shape[0]) && is_colour(shape[2]) && shape[1] > shape[2];
-  const Planes planes = last ? Planes{shape[2], shape[0], shape[1], true} : Planes{shape[0], shape[1], shape[2]};
+  const Planes planes =
+      last ? Planes{shape[2], shape[0], shape[1], true} : Planes{shape[0], shape[1], shape[2]};
   if (planes.height < 2 || planes.width < 2 || planes.pixels() > kMaxPixels) return std::nullopt;
   return planes;
 }
@@ -50,10 +51,12 @@ Picture draw_mask(const Tensor& tensor, const Planes& planes) {
   for (int64_t pixel = 0; pixel < planes.pixels(); ++pixel) {
     int64_t best = 0;
     for (int64_t channel = 1; channel < planes.channels; ++channel) {
-      if (tensor.get_double(planes.index(pixel, channel)) > tensor.get_double(planes.index(pixel, best))) best = channel;
+      if (tensor.get_double(planes.index(pixel, channel)) > tensor.get_double(planes.index(pixel, best)))
+        best = channel;
     }
     const int64_t label = planes.channels == 1 ? tensor.get_int(pixel) : best;
-    for (unsigned channel = 0; channel < 3; ++channel) picture.values[pixel * 3 + channel] = class_colour(label, channel);
+    for (unsigned channel = 0; channel < 3; ++channel)
+      picture.values[pixel * 3 + channel] = class_colour(label, channel);
   }
   return picture;
 }
@@ -91,15 +94,19 @@ bool fits_png(const TensorType& type) { return planes_of(type).has_value(); }
 
 std::string write_png(const Tensor& tensor, const std::filesystem::path& path) {
   const std::optional<Planes> planes = planes_of(tensor.type());
-  if (!planes) fail(ErrorKind::usage, "cannot write {}: {} is no picture", path.string(), to_string(tensor.type()));
-  const bool labels = planes->channels == 1 && (tensor.dtype() == DType::int32 || tensor.dtype() == DType::int64);
+  if (!planes)
+    fail(ErrorKind::usage, "cannot write {}: {} is no picture", path.string(), to_string(tensor.type()));
+  const bool labels =
+      planes->channels == 1 && (tensor.dtype() == DType::int32 || tensor.dtype() == DType::int64);
   if (labels || !is_colour(planes->channels)) {
     write_file(path, encode_png(draw_mask(tensor, *planes)));
-    return labels ? "a mask, one colour a class" : fmt::format("a mask of the best of {} classes", planes->channels);
+    return labels ? "a mask, one colour a class"
+                  : fmt::format("a mask of the best of {} classes", planes->channels);
   }
   const auto [low, high] = shown_range(tensor);
   write_file(path, encode_png(draw_colours(tensor, *planes, low, high)));
-  return fmt::format("a {} picture of the range {:.4g}..{:.4g}", planes->channels == 1 ? "grey" : "colour", low, high);
+  return fmt::format("a {} picture of the range {:.4g}..{:.4g}", planes->channels == 1 ? "grey" : "colour",
+                     low, high);
 }
 
 }  // namespace vkfuse

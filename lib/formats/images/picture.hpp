@@ -22,13 +22,16 @@ struct Picture {
       : height(rows), width(columns), channels(depth), values(rows * columns * depth) {}
 
   float& at(int64_t y, int64_t x, int64_t channel) { return values[(y * width + x) * channels + channel]; }
-  float at(int64_t y, int64_t x, int64_t channel) const { return values[(y * width + x) * channels + channel]; }
+  float at(int64_t y, int64_t x, int64_t channel) const {
+    return values[(y * width + x) * channels + channel];
+  }
 };
 
 // "PNG", "JPEG", "BMP", or nothing.
 std::string_view picture_format(std::string_view bytes);
 
-// Upright, with the file's own channels: grey or RGB, then alpha if it has that. Says what it found in `notes`.
+// Upright, with the file's own channels: grey or RGB, then alpha if it has that. Says what it found in
+// `notes`.
 Picture decode_picture(std::string_view bytes, Names& notes);
 
 std::string encode_png(const Picture& picture);
@@ -44,6 +47,7 @@ struct ResizedAxis {
 };
 
 // Antialiased, with the filters of Pillow, which torchvision and timm use.
-Picture resize_picture(const Picture& picture, const ResizedAxis& rows, const ResizedAxis& columns, bool cubic);
+Picture resize_picture(const Picture& picture, const ResizedAxis& rows, const ResizedAxis& columns,
+                       bool cubic);
 
 }  // namespace vkfuse

@@ -42,7 +42,8 @@ Taps taps_of(int64_t position, int64_t source_size, int64_t size, bool cubic) {
 // Resizes each row and writes it as a column, so that doing it twice resizes both axes.
 Picture resize_rows_transposed(const Picture& picture, const ResizedAxis& axis, bool cubic) {
   std::vector<Taps> all_taps;
-  for (int64_t x = 0; x < axis.count; ++x) all_taps.push_back(taps_of(axis.first + x, picture.width, axis.size, cubic));
+  for (int64_t x = 0; x < axis.count; ++x)
+    all_taps.push_back(taps_of(axis.first + x, picture.width, axis.size, cubic));
   Picture result(axis.count, picture.height, picture.channels);
   for (int64_t y = 0; y < picture.height; ++y) {
     for (int64_t x = 0; x < axis.count; ++x) {
@@ -59,7 +60,8 @@ Picture resize_rows_transposed(const Picture& picture, const ResizedAxis& axis, 
 
 }  // namespace
 
-Picture resize_picture(const Picture& picture, const ResizedAxis& rows, const ResizedAxis& columns, bool cubic) {
+Picture resize_picture(const Picture& picture, const ResizedAxis& rows, const ResizedAxis& columns,
+                       bool cubic) {
   if (picture.height * columns.count > 2 * kMaxPixels) {
     unsupported("a picture of {}x{} pixels is too narrow to resize", picture.width, picture.height);
   }

@@ -31,7 +31,8 @@ NameSet values_from_data(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const Schema* schema = find_schema(node.op);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!node.has_input(i) || !from_data.contains(node.inputs[i]) || (schema && schema->is_type_only(i))) continue;
+      if (!node.has_input(i) || !from_data.contains(node.inputs[i]) || (schema && schema->is_type_only(i)))
+        continue;
       from_data.insert(node.outputs.begin(), node.outputs.end());
       break;
     }

@@ -119,7 +119,10 @@ void refuse_training_dropout(Draft& draft, Node& node) {
 void upgrade_dropout_mask(Draft& draft, Node& node) {
   if (!node.has_output(1)) return;
   const std::string mask = draft.fresh_name(node.outputs[1]);
-  draft.append({.op = "cast_like", .inputs = {mask, input(node, 0)}, .outputs = {node.outputs[1]}, .origins = node.sources()});
+  draft.append({.op = "cast_like",
+                .inputs = {mask, input(node, 0)},
+                .outputs = {node.outputs[1]},
+                .origins = node.sources()});
   node.outputs[1] = mask;
 }
 

@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Run the node tests of the onnx package through vkfuse.
+
+Every test whose inputs and outputs have vkfuse's types counts, except those named "training". A test is
+right, refused (exit status 2), wrong or crashed. The status is 1 if any is wrong or crashed, or if too few
+are right. Flags after "--" go to `vkfuse run`:
+
+    scripts/onnx_conformance.py --filter resize -- --device cpu
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+import zlib
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import numpy_helper
+from onnx.backend.test.case.test_case import TestCase
+from onnx.backend.test.loader import load_model_tests
+
+TYPES = {
+    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))
+    for name in ("float32", "float16", "float64", "int8", "uint8", "int32", "int64", "bool")
+}
+LEAST_RIGHT = 0.72
+QUICK_SHARE = 5  # --quick runs one test in this many
+TIMEOUT_SECONDS = 300
+
+Array = NDArray[Any]
+
+
+@dataclass
+class Case:
+    name: str
+    model: onnx.ModelProto
+    inputs: list[Array]
+    outputs: list[Array]
+
+
+@dataclass
+class Result:
+    name: str
+    verdict: str
+    detail: str = ""
+
+
+def to_array(value: Any) -> Array:
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def load_case(test: TestCase) -> Case | None:
+    """The test's first data set, or None if it has a type that vkfuse lacks.
+
+    Older onnx packages keep their tests in folders, and newer ones generate them.
+    """
+    folder = Path(test.model_dir or "")
+    model = test.model or onnx.load(folder / "model.onnx")
+    ends = (model.graph.input, model.graph.output)
+    if any(value.type.tensor_type.elem_type not in TYPES for values in ends for value in values):
+        return None
+    inputs, outputs = (
+        test.data_sets[0]
+        if test.data_sets
+        else (
+            [onnx.load_tensor(folder / "test_data_set_0" / f"{kind}_{i}.pb") for i in range(len(values))]
+            for kind, values in zip(("input", "output"), ends, strict=True)
+        )
+    )
+    return Case(test.name, model, list(map(to_array, inputs)), list(map(to_array, outputs)))
+
+
+def select_cases(pattern: str, quick: bool) -> list[Case]:
+    with warnings.catch_warnings(action="ignore"):
+        tests = sorted(load_model_tests(kind="node"), key=lambda test: test.name)
+    tests = [test for test in tests if "training" not in test.name and re.search(pattern, test.name)]
+    if quick:
+        tests = [test for test in tests if zlib.crc32(test.name.encode()) % QUICK_SHARE == 0]
+    return [case for case in map(load_case, tests) if case]
+
+
+def difference(got: Array, want: Array) -> str:
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return f"is {got.dtype}{list(got.shape)}, want {want.dtype}{list(want.shape)}"
+    if want.dtype.kind == "f":
+        good = np.isclose(got, want, rtol=1e-2 if want.dtype == np.float16 else 1e-3, atol=1e-4, equal_nan=True)
+    else:
+        good = got == want
+    if good.all():
+        return ""
+    at = tuple(int(i) for i in np.argwhere(~good)[0])
+    return f"{list(at)} is {got[at]}, want {want[at]}"
+
+
+def judge(case: Case, done: subprocess.CompletedProcess[str]) -> Result:
+    if done.returncode not in (0, 2):
+        return Result(case.name, "crashed", f"status {done.returncode}: {(done.stdout + done.stderr)[-300:]}")
+    report = json.loads(done.stdout)
+    if done.returncode == 2:
+        return Result(case.name, "refused", report["error"]["message"].split("model.onnx: ")[-1])
+    files = {output["name"]: output["file"] for output in report["outputs"]}
+    for output, want in zip(case.model.graph.output, case.outputs, strict=True):
+        fault = difference(np.load(files[output.name]), want) if output.name in files else "is missing"
+        if fault:
+            return Result(case.name, "wrong", f"{output.name} {fault}")
+    return Result(case.name, "right")
+
+
+def run_case(case: Case, vkfuse: str, flags: list[str]) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(case.model, f"{folder}/model.onnx")
+        command = [vkfuse, "run", f"{folder}/model.onnx", "--json", "--output-dir", f"{folder}/out", *flags]
+        for i, (declared, value) in enumerate(zip(case.model.graph.input, case.inputs, strict=True)):
+            np.save(f"{folder}/{i}.npy", value)
+            command += ["--input", f"{declared.name}={folder}/{i}.npy"]
+        try:
+            return judge(case, subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False))
+        except (subprocess.TimeoutExpired, json.JSONDecodeError) as error:
+            return Result(case.name, "crashed", str(error))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    default = os.environ.get("VKFUSE", Path(__file__).resolve().parent.parent / "build" / "vkfuse")
+    parser.add_argument("--vkfuse", default=str(default), help="the program to test")
+    parser.add_argument("--filter", default="", help="only tests whose names match; no share need be right")
+    parser.add_argument("--quick", action="store_true", help=f"a fixed 1/{QUICK_SHARE} of the tests")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="tests to run at once")
+    parser.add_argument("--refusals", action="store_true", help="also list the refused tests, and why")
+    parser.add_argument("flags", nargs="*", help="for `vkfuse run`, after --")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_arguments()
+    cases = select_cases(options.filter, options.quick)
+    if not cases:
+        sys.exit("no test matches")
+    counts: Counter[str] = Counter()
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for result in pool.map(lambda case: run_case(case, options.vkfuse, options.flags), cases):
+            counts[result.verdict] += 1
+            if result.verdict in ("wrong", "crashed") or (result.verdict == "refused" and options.refusals):
+                print(f"{result.verdict}: {result.name}: {' '.join(result.detail.split())}", flush=True)
+    share = counts["right"] / len(cases)
+    others = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("refused", "wrong", "crashed"))
+    print(f"onnx {onnx.__version__}, {len(cases)} tests: {counts['right']} right ({share:.1%}), {others}")
+    too_few = share < LEAST_RIGHT and not options.filter
+    return 1 if too_few or counts["wrong"] or counts["crashed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
