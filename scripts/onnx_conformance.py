@@ -94,7 +94,9 @@ def difference(got: Array, want: Array) -> str:
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"is {got.dtype}{list(got.shape)}, want {want.dtype}{list(want.shape)}"
     if want.dtype.kind == "f":
-        good = np.isclose(got, want, rtol=1e-2 if want.dtype == np.float16 else 1e-3, atol=1e-4, equal_nan=True)
+        good = np.isclose(
+            got, want, rtol=1e-2 if want.dtype == np.float16 else 1e-3, atol=1e-4, equal_nan=True
+        )
     else:
         good = got == want
     if good.all():
@@ -125,7 +127,10 @@ def run_case(case: Case, vkfuse: str, flags: list[str]) -> Result:
             np.save(f"{folder}/{i}.npy", value)
             command += ["--input", f"{declared.name}={folder}/{i}.npy"]
         try:
-            return judge(case, subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False))
+            return judge(
+                case,
+                subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False),
+            )
         except (subprocess.TimeoutExpired, json.JSONDecodeError) as error:
             return Result(case.name, "crashed", str(error))
 

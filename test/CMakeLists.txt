@@ -29,3 +29,7 @@ vkfuse_test(plan plan passes formats)
 vkfuse_test(vulkan vulkan)
 vkfuse_test(runtime runtime)
 vkfuse_test(kernels runtime)
+
+if(VKFUSE_FUZZ)
+  add_subdirectory(fuzz)
+endif()

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "formats/tensor_file.hpp"
 #include "reference/reference.hpp"
+#include "runtime/branches.hpp"
 
 namespace vkfuse {
 namespace {
@@ -140,6 +141,7 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
   }
   std::erase_if(graph.inputs, [&](const Input& input) { return frozen.contains(input.name); });
   require_bound(graph);
+  resolve_branches(graph);
   infer_types(graph);
   return values;
 }

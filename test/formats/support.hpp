@@ -2,26 +2,18 @@
 
 #include <filesystem>
 #include <functional>
-#include <random>
 #include <string>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "support/catch.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace vkfuse {
 
-// A folder that is removed with all that it holds.
+// A scratch folder whose path has a space and an accent.
 class Scratch {
  public:
-  Scratch() { std::filesystem::create_directories(folder_); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
-  }
-
   std::filesystem::path operator/(const std::string& name) const { return folder_ / name; }
 
   std::filesystem::path write(const std::string& name, std::string_view content) const {
@@ -32,8 +24,8 @@ class Scratch {
   auto file_count() const { return std::distance(std::filesystem::directory_iterator(folder_), {}); }
 
  private:
-  std::filesystem::path folder_ =
-      std::filesystem::temp_directory_path() / fmt::format("vkfuse tést {}", std::random_device()());
+  ScratchFolder root_;
+  std::filesystem::path folder_ = root_.path() / "mes modèles";
 };
 
 inline std::string content_of(const std::filesystem::path& path) {

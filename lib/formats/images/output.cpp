@@ -24,12 +24,7 @@ bool is_colour(int64_t channels) { return channels == 1 || channels == 3 || chan
 
 std::optional<Planes> planes_of(const TensorType& type) {
   Shape shape = type.shape;
-  // [1, tokens, features] and [batch, classes] are no pictures, so floats need all four axes, or colours.
-  if (shape.size() == 4 && shape[0] == 1) {
-    shape.erase(shape.begin());
-  } else if (is_float(type.dtype) && !(shape.size() == 3 && (shape[0] == 3 || shape[2] == 3))) {
-    return std::nullopt;
-  }
+  if (shape.size() == 4 && shape[0] == 1) shape.erase(shape.begin());
   if (shape.size() == 2) shape.insert(shape.begin(), 1);
   if (shape.size() != 3 || type.count() == 0) return std::nullopt;
   const bool last = !is_colour(shape[0]) && is_colour(shape[2]) && shape[1] > shape[2];
