@@ -193,6 +193,11 @@ void add_verify_flags(Flags flags, Arguments& to) {
       ->check(between(0, 1e30));
 }
 
+void add_tune_flags(Flags flags, Arguments& to) {
+  flags.value("--budget", "SECONDS", to.budget, "How long to search (30)")->check(between(0.001, 1e6));
+  flags.value("-o,--output", "FILE", to.output, "Add the result to this file, not to the cache");
+}
+
 struct Subcommand {
   const char* name;
   Command command;
@@ -212,6 +217,8 @@ constexpr std::array kSubcommands{
                "dump-graph model.onnx --after all --shaders glsl", add_dump_graph_flags},
     Subcommand{"verify", verify_command, "Compare each pass and kernel with the reference",
                "verify model.onnx --input x.npy --expect y=torch.npy", add_verify_flags},
+    Subcommand{"tune", tune_command, "Measure kernel variants on this device and keep the fastest",
+               "tune model.onnx --precision fp16 --budget 20", add_tune_flags},
     Subcommand{"devices", devices_command, "List the Vulkan devices", "devices --json"},
     Subcommand{"ops", ops_command, "List the operators and where each runs", "ops"},
 };

@@ -48,6 +48,9 @@ struct Arguments {
   std::string format;
   std::string shaders;
 
+  // tune
+  double budget = 30;  // seconds
+
   // verify
   Names expect;
   std::optional<double> tolerance;

@@ -11,6 +11,7 @@ int run_command(const Arguments& arguments, Console& console);
 int optimize_command(const Arguments& arguments, Console& console);
 int dump_graph_command(const Arguments& arguments, Console& console);
 int verify_command(const Arguments& arguments, Console& console);
+int tune_command(const Arguments& arguments, Console& console);
 int devices_command(const Arguments& arguments, Console& console);
 int ops_command(const Arguments& arguments, Console& console);
 

@@ -12,7 +12,7 @@ namespace vkfuse {
 namespace {
 
 // The most variants of one family that are offered: beyond them the model's prediction is seldom beaten.
-constexpr size_t kMostOfAFamily = 48;
+constexpr size_t kMostOfAFamily = 400;
 // Indices are 32 bits wide, and must be able to pass the end.
 constexpr int64_t kMostElements = int64_t{1} << 30;
 

@@ -45,7 +45,8 @@ std::string canonical_text(const Task& task) {
     }
     return text;
   };
-  std::string text = fmt::format("v{} h{}", kGeneratorVersion, task.halves);
+  std::string text = fmt::format("v{} h{} m{} s{}", kGeneratorVersion, task.halves,
+                                 task.halves && task.capabilities->matrix, task.capabilities->shared_bytes);
   for (const Node& node : task.nodes) {
     text += ";" + node.op;
     for (const auto& [name, attr] : node.attrs) text += fmt::format(" {}={}", name, text_of(attr));

@@ -11,13 +11,20 @@
 namespace vkfuse {
 
 // The variant to use for each kernel, by the kernel's key. A missing key, or a variant that the kernel does
-// not offer, leaves the choice to the heuristic.
+// not offer, leaves the choice to the heuristic. For a kernel that would merge several anchors, kApart
+// declines the merge and anything else takes it.
 using Choices = std::map<std::string, std::string>;
+constexpr const char* kApart = "apart";
+constexpr const char* kMerged = "merged";
+
+// What becomes of a merge for which there is no choice.
+enum class Merging { predicted, never, always };
 
 struct PlanOptions {
   Precision precision = Precision::fp32;
   bool fuse = true;  // false gives every operator a kernel of its own
   Choices choices;
+  Merging merging = Merging::predicted;
 };
 
 enum class BufferRole {
@@ -58,6 +65,12 @@ struct Shader {
   bool matrix = false;         // uses cooperative matrices
 };
 
+// A chance to merge a kernel with the one before it.
+struct Merge {
+  std::string key;
+  bool taken = false;
+};
+
 // One dispatch, covering one or more groups of the graph.
 struct Step {
   size_t shader = 0;  // in Plan::shaders
@@ -74,6 +87,7 @@ struct Step {
   std::string key;  // equal for steps that would share a choice
   std::string variant;
   Names candidates;  // every valid variant, the likeliest first
+  std::vector<Merge> merges;
   double flops = 0;
   double bytes = 0;  // each operand once
 };

@@ -2,11 +2,23 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtime/tuning_file.hpp"
 
 namespace vkfuse {
 
-Planning planning_for(const Target& /*target*/, const CompileOptions& options) {
-  return {.options = {.precision = options.precision, .fuse = options.passes.fuse}};
+Planning planning_for(const Target& target, const CompileOptions& options) {
+  Planning planning{.options = {.precision = options.precision, .fuse = options.passes.fuse}};
+  const std::filesystem::path& cache = target.options().cache_dir;
+  if (options.tuning == "none" || !target.gpu()) return planning;
+  if (!options.tuning.empty()) {
+    planning.options.choices = read_tuning(options.tuning).choices;
+    planning.tuning_file = options.tuning;
+  } else if (!cache.empty()) {
+    const std::filesystem::path file = cached_tuning_path(cache, target.gpu()->info());
+    planning.options.choices = read_cached_tuning(file);
+    if (!planning.options.choices.empty()) planning.tuning_file = file;
+  }
+  return planning;
 }
 
 Names describe_cpu_nodes(const Plan& plan) {

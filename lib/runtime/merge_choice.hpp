@@ -1,0 +1,27 @@
+#pragma once
+
+#include "plan/plan.hpp"
+
+// Which neighbouring anchors should share a kernel. Merges compete for the same nodes, so the tuner measures
+// a few whole plans, and takes each stretch of the model from the one that is fastest there.
+namespace vkfuse {
+
+// A plan, and options that lead to its merges.
+struct Grouping {
+  PlanOptions options;
+  Plan plan;
+};
+
+// With no merges, with the earliest of each chain, and with those that the earliest preclude. Equal plans
+// appear once.
+std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capabilities,
+                                   const PlanOptions& options);
+
+Grouping fastest_grouping(const std::vector<Grouping>& groupings,
+                          const std::function<double(const Step&)>& time_of, const Graph& graph,
+                          const Capabilities& capabilities);
+
+// The choices that give this plan again, whatever the heuristic.
+Choices choices_of(const Plan& plan);
+
+}  // namespace vkfuse

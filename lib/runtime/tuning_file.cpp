@@ -1,0 +1,62 @@
+#include "runtime/tuning_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace vkfuse {
+namespace {
+
+constexpr int kVersion = 1;
+
+}  // namespace
+
+TuningFile read_tuning(const std::filesystem::path& path) {
+  const MappedFile file = map_file(path);
+  try {
+    const auto json = nlohmann::json::parse(file.text(), nullptr, true, true);
+    if (!json.contains("vkfuse_tuning"))
+      invalid("{}: is not a tuning file; `vkfuse tune -o` writes one", path.string());
+    if (const int version = json.at("vkfuse_tuning").get<int>(); version != kVersion) {
+      unsupported("{}: is a tuning file of version {}, and this vkfuse reads version {}", path.string(),
+                  version, kVersion);
+    }
+    return {json.at("device").get<std::string>(), json.at("driver").get<std::string>(),
+            json.at("kernels").get<Choices>()};
+  } catch (const nlohmann::json::exception& error) {
+    invalid("{}: is not a valid tuning file: {}", path.string(), error.what());
+  }
+}
+
+std::filesystem::path cached_tuning_path(const std::filesystem::path& cache_dir, const DeviceInfo& device) {
+  return cache_dir / "tuning" / (device.id + ".json");
+}
+
+Choices read_cached_tuning(const std::filesystem::path& path) {
+  try {
+    return read_tuning(path).choices;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+void add_to_tuning(const std::filesystem::path& path, const DeviceInfo& device, Choices choices,
+                   bool is_cache) {
+  if (is_cache) {
+    choices.merge(read_cached_tuning(path));
+  } else if (std::error_code ignored;
+             std::filesystem::is_regular_file(path, ignored) && !std::filesystem::is_empty(path, ignored)) {
+    TuningFile old = read_tuning(path);
+    if (old.device != device.name) {
+      fail(ErrorKind::usage, "{}: holds tuning for {}, not for {}; name another file", path.string(),
+           old.device, device.name);
+    }
+    choices.merge(old.choices);
+  }
+  const nlohmann::ordered_json json{
+      {"vkfuse_tuning", kVersion}, {"device", device.name}, {"driver", device.driver}, {"kernels", choices}};
+  write_file(path, json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace vkfuse
