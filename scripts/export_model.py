@@ -22,6 +22,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from harness import value_file
+
 EXPORTERS = ("torchscript", "dynamo")
 OPSET = 18
 CALIBRATION_BATCH = 8
@@ -179,10 +181,6 @@ def load(spec: Spec, trained: bool, seed: int = 0) -> Model:
     if not trained:
         calibrate(model)
     return model
-
-
-def value_file(path: Path, name: str) -> Path:
-    return path.with_suffix(f".{name}.npy")
 
 
 def export(model: Model, batch: int, path: Path, exporter: str = "torchscript") -> None:

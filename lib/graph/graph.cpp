@@ -136,7 +136,9 @@ const std::string& Node::label() const {
 
 Names Node::sources() const { return origins.empty() ? Names{label()} : origins; }
 
-std::string describe(const Node& node) { return fmt::format("node '{}' ({})", node.sources()[0], node.op); }
+std::string describe(const Node& node) {
+  return fmt::format("node '{}' ({})", node.origins.empty() ? node.label() : node.origins[0], node.op);
+}
 
 const TensorType& Graph::type_of(const std::string& value) const {
   if (const Tensor* tensor = constant(value)) return tensor->type();

@@ -1,0 +1,70 @@
+// Linear layers that read one value, as the Q, K and V projections do, become one layer and slices of it.
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "passes/constants.hpp"
+#include "passes/layers.hpp"
+#include "passes/passes.hpp"
+
+namespace vkfuse::passes {
+namespace {
+
+// The mat_mul as a layer, if merging costs it nothing: an epilogue cannot follow a slice, and shared weights
+// would be stored twice.
+std::optional<Layer> mergeable_layer(const Editor& editor, const Node& node) {
+  if (node.op != "mat_mul") return std::nullopt;
+  std::optional<Layer> layer = layer_of(editor, node.outputs[0]);
+  if (!layer || editor.is_shared(node.inputs[1])) return std::nullopt;
+  if (const std::vector<const Node*> next = editor.readers(layer->result);
+      next.size() == 1 && next[0]->op == "add") {
+    const std::optional<Layer> biased = layer_of(editor, next[0]->outputs[0]);
+    if (biased && biased->anchor == &node && next[0]->keep_fp32 == node.keep_fp32) layer = biased;
+  }
+  const std::vector<const Node*> readers = editor.readers(layer->result);
+  const bool has_epilogue = std::any_of(readers.begin(), readers.end(), [](const Node* reader) {
+    return schema_of(reader->op).kind == OpKind::elementwise;
+  });
+  return has_epilogue || readers.empty() || editor.is_graph_output(layer->result) ? std::nullopt : layer;
+}
+
+Layer side_by_side(const std::vector<Layer>& layers) {
+  std::vector<Tensor> weights;
+  std::vector<Tensor> biases;
+  for (const Layer& layer : layers) {
+    weights.push_back(layer.weights);
+    biases.push_back(layer.bias.value_or(Tensor({layer.weights.dtype(), {layer.weights.shape()[1]}})));
+  }
+  Layer merged{.anchor = layers[0].anchor, .weights = compute("concat", weights, {{"axis", int64_t{1}}})};
+  if (std::any_of(layers.begin(), layers.end(), [](const Layer& layer) { return layer.bias.has_value(); })) {
+    merged.bias = compute("concat", biases, {{"axis", int64_t{0}}});
+  }
+  return merged;
+}
+
+void merge_siblings(Editor& editor, const Node& node) {
+  const std::optional<Layer> first = mergeable_layer(editor, node);
+  if (!first) return;
+  std::vector<Layer> layers{*first};
+  for (const Node* other : editor.readers(node.inputs[0])) {
+    if (other == &node || other->inputs[0] != node.inputs[0] || other->keep_fp32 != node.keep_fp32) continue;
+    if (std::optional<Layer> layer = mergeable_layer(editor, *other)) layers.push_back(std::move(*layer));
+  }
+  if (layers.size() < 2) return;
+  const std::string merged = add_layer(editor, side_by_side(layers));
+  std::vector<Editor::Replacement> replacements;
+  int64_t begin = 0;
+  for (const Layer& layer : layers) {
+    const int64_t end = begin + layer.weights.shape()[1];
+    replacements.push_back({layer.result, editor.build().slice(merged, layer.channel_axis, begin, end)});
+    begin = end;
+  }
+  editor.replace(replacements,
+                 fmt::format("merged with {} more that read '{}'", layers.size() - 1, node.inputs[0]));
+}
+
+}  // namespace
+
+void merge_mat_muls(Editor& editor) { editor.sweep(merge_siblings); }
+
+}  // namespace vkfuse::passes

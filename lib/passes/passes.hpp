@@ -1,0 +1,24 @@
+#pragma once
+
+#include "passes/editor.hpp"
+
+// Each pass is the file of its name. pipeline.cpp puts them in order.
+namespace vkfuse::passes {
+
+void lower(Editor& editor);
+void remove_dead(Editor& editor);
+void fold_constants(Editor& editor);
+void remove_identities(Editor& editor);
+void merge_views(Editor& editor);
+void merge_duplicates(Editor& editor);
+void merge_clamps(Editor& editor);
+void find_activations(Editor& editor);
+void find_norms(Editor& editor);
+void find_attention(Editor& editor);
+void fold_pads(Editor& editor);
+void fold_scales(Editor& editor);
+void pools_to_means(Editor& editor);
+void merge_mat_muls(Editor& editor);
+void fuse(Editor& editor);
+
+}  // namespace vkfuse::passes
