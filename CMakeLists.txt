@@ -1,5 +1,6 @@
-cmake_minimum_required(VERSION 3.20)
-project(vkfuse VERSION 0.1.0 LANGUAGES C CXX)
+cmake_minimum_required(VERSION 3.21)
+project(vkfuse VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Optimizes neural networks and runs them on any Vulkan GPU")
 
 option(VKFUSE_TESTS "Build the tests" ON)
 option(VKFUSE_WERROR "Treat compiler warnings as errors" OFF)
@@ -24,6 +25,7 @@ include(cmake/Layers.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(app)
+include(cmake/Install.cmake)
 if(VKFUSE_TESTS)
   enable_testing()
   add_subdirectory(test)

@@ -70,8 +70,8 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   const std::string format = format_of(arguments);
   // The page shows two graphs, and the loaded one is always the first.
   const std::string after = arguments.after.empty() && format == "html" ? "all" : arguments.after;
-  const Dump dump =
-      naming_model(arguments, [&] { return prepare(arguments, model, target ? &*target : nullptr, after); });
+  const Dump dump = naming_model(
+      arguments.model, [&] { return prepare(arguments, model, target ? &*target : nullptr, after); });
   const std::string text = render(format, model.graph, dump);
   console.note(fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan)));
 

@@ -1,39 +1,23 @@
 #include <algorithm>
 
+#include "base/exceptions.hpp"
 #include "commands.hpp"
 
-namespace vkfuse::app {
-namespace {
-
-int report(const Error& error, bool json, Console& console) {
-  console.error(error.what());
-  if (json) fmt::print("{}\n", Json::object({{"error", to_json(error)}}).text());
-  return error.kind() == ErrorKind::device ? kDeviceFailure : kBadInput;
-}
-
-int run_program(int count, const char* const* words) {
+int main(int argc, char** argv) {
+  using namespace vkfuse;
+  using namespace vkfuse::app;
   Console console;
-  // Known before parsing, so that a mistake on the command line is reported in JSON too.
-  const bool json = std::find(words, words + count, std::string_view("--json")) != words + count;
   try {
-    const Arguments arguments = parse_arguments(count, words, console);
+    const Arguments arguments = parse_arguments(argc, argv, console);
     console.set_verbosity(arguments.verbosity);
     return arguments.command ? arguments.command(arguments, console) : kDone;
-  } catch (const Error& error) {
-    return report(error, json, console);
-  } catch (const std::bad_alloc&) {
-    return report({ErrorKind::invalid, "not enough memory for this model; try a smaller batch"}, json,
-                  console);
-  } catch (const std::filesystem::filesystem_error& error) {
-    return report({ErrorKind::usage, fmt::format("{}: {}", error.path1().string(), error.code().message())},
-                  json, console);
-  } catch (const std::exception& error) {
-    return report({ErrorKind::unsupported, fmt::format("a fault in vkfuse: {}", error.what())}, json,
-                  console);
+  } catch (...) {
+    const Error error = current_exception_as_error();
+    console.error(error.what());
+    // Not from the arguments, since the mistake may lie in them.
+    if (std::find(argv, argv + argc, std::string_view("--json")) != argv + argc) {
+      std::puts(Json::object({{"error", to_json(error)}}).text().c_str());
+    }
+    return error.kind() == ErrorKind::device ? kDeviceFailure : kBadInput;
   }
 }
-
-}  // namespace
-}  // namespace vkfuse::app
-
-int main(int argc, char** argv) { return vkfuse::app::run_program(argc, argv); }

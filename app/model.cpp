@@ -93,7 +93,7 @@ std::vector<NamedFile> name_files(const Names& flags, const Names& names, std::s
 
 ModelFile open_model(const Arguments& arguments) {
   ModelFile opened = read_model(arguments.model, arguments.cut_at);
-  naming_model(arguments, [&] {
+  naming_model(arguments.model, [&] {
     for (const std::string& flag : arguments.shapes) apply_shape_flag(opened.graph, flag);
     keep_in_fp32(opened.graph, arguments.keep_fp32);
   });
@@ -107,7 +107,7 @@ std::vector<NamedFile> input_files(const Arguments& arguments, const Graph& grap
       if (input.default_value.empty() != has_default) names.push_back(input.name);
     }
   }
-  return naming_model(arguments, [&] { return name_files(arguments.inputs, names, "input"); });
+  return naming_model(arguments.model, [&] { return name_files(arguments.inputs, names, "input"); });
 }
 
 LoadedTensor read_input(const Arguments& arguments, const Graph& graph, const NamedFile& file) {
@@ -135,7 +135,7 @@ Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, P
                  Console& console) {
   Model model{std::move(opened.graph), std::move(opened.files)};
   const bool random = purpose == Purpose::run && arguments.inputs.empty();
-  naming_model(arguments, [&] {
+  naming_model(arguments.model, [&] {
     if (purpose == Purpose::run && !random) require_values(model.graph, values);
     const Defaults defaults = purpose == Purpose::run ? Defaults::freeze : Defaults::keep_open;
     model.inputs = bind_inputs(model.graph, std::move(values), defaults);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arguments.hpp"
+#include "base/exceptions.hpp"
 #include "formats/model_file.hpp"
 #include "formats/tensor_file.hpp"
 #include "runtime/binding.hpp"
@@ -49,16 +50,5 @@ Model load_model(const Arguments& arguments, Purpose purpose, Console& console);
 
 // Throws if `path` is one of the model's own files.
 void protect_model(const Model& model, const std::filesystem::path& path);
-
-// Runs `work`, and puts the model's path in front of any error that is the model's.
-template <typename Work>
-auto naming_model(const Arguments& arguments, Work work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::device) throw;
-    throw error.within(arguments.model);
-  }
-}
 
 }  // namespace vkfuse::app

@@ -64,7 +64,7 @@ int optimize_command(const Arguments& arguments, Console& console) {
   if (arguments.names_device) target.emplace(arguments.target);
   Model model = load_model(arguments, Purpose::inspect, console);
   Optimized result{.nodes_before = model.graph.nodes.size()};
-  naming_model(arguments, [&] {
+  naming_model(arguments.model, [&] {
     result.passes = optimize(model.graph, arguments.compile.passes);
     result.placement = place(arguments, model.graph, target ? &*target : nullptr);
   });

@@ -74,7 +74,7 @@ class Runner {
 Json::Fields::value_type run_job(const Arguments& arguments, Job& job, const Graph& graph,
                                  const Answers& answers, Runner& runner, Console& console) {
   const auto run = [&]() -> const Tensors& {
-    return *naming_model(arguments, [&] { return &runner.run(job.model.inputs); });
+    return *naming_model(arguments.model, [&] { return &runner.run(job.model.inputs); });
   };
   if (!job.batch) return {"outputs", answers.deliver(run(), "", console)};
   const auto handle = [&](const std::string& path, const Tensor& value, const std::string& subfolder) {
@@ -130,7 +130,7 @@ int run_command(const Arguments& arguments, Console& console) {
   protect_model(job.model, arguments.trace);
   const Answers answers(arguments, job.model.graph, job.from_image);
   CompiledModel compiled = naming_model(
-      arguments, [&] { return CompiledModel(std::move(job.model.graph), target, arguments.compile); });
+      arguments.model, [&] { return CompiledModel(std::move(job.model.graph), target, arguments.compile); });
   const Plan& plan = compiled.plan();
   announce_device(arguments, target, console);
   if (target.gpu()) warn_of_cpu_nodes(plan, console);

@@ -10,7 +10,7 @@ namespace {
 Tensors read_expected(const Arguments& arguments, const Graph& graph, Console& console) {
   Tensors expected;
   for (const NamedFile& file :
-       naming_model(arguments, [&] { return name_files(arguments.expect, graph.outputs, "output"); })) {
+       naming_model(arguments.model, [&] { return name_files(arguments.expect, graph.outputs, "output"); })) {
     const TensorType& type = graph.type_of(file.name);
     const LoadedTensor loaded =
         read_tensor(file.path, {file.name, type.dtype, {type.shape.begin(), type.shape.end()}});
@@ -111,7 +111,7 @@ int verify_command(const Arguments& arguments, Console& console) {
   Model model = load_model(arguments, Purpose::run, console);
   const Tensors expected = read_expected(arguments, model.graph, console);
   const Verifier verifier =
-      naming_model(arguments, [&] { return check_all(arguments, model, target, expected, console); });
+      naming_model(arguments.model, [&] { return check_all(arguments, model, target, expected, console); });
 
   const Check* failure = verifier.first_failure();
   const bool blames_halves = arguments.compile.precision == Precision::fp16 && failure != nullptr &&

@@ -33,8 +33,6 @@ if(SHADERC_LIBRARY MATCHES "\\.a$")
     -Wl,--start-group ${SHADERC_LIBRARY} ${shaderc_parts} -Wl,--end-group)
 else()
   target_link_libraries(vkfuse_shaderc INTERFACE ${SHADERC_LIBRARY})
-  # That shaderc may need a newer C++ library than the compiler's: the one beside it, which is loaded at run time.
-  target_link_options(vkfuse_shaderc INTERFACE LINKER:--allow-shlib-undefined)
 endif()
 
 add_library(vkfuse_volk STATIC ${VOLK_INCLUDE_DIR}/volk.c)

@@ -20,3 +20,15 @@ file(GLOB page CONFIGURE_DEPENDS formats/page/*)
 vkfuse_embed(vkfuse_formats page ${page})
 target_link_libraries(vkfuse_vulkan PUBLIC vkfuse_volk PRIVATE vkfuse_shaderc)
 target_link_libraries(vkfuse_runtime PRIVATE nlohmann_json::nlohmann_json)
+
+# libvkfuse.so exports the C API of include/vkfuse and nothing else.
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+add_library(vkfuse_library SHARED ${api_sources})
+set_target_properties(vkfuse_library PROPERTIES
+  OUTPUT_NAME vkfuse EXPORT_NAME vkfuse VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+target_include_directories(vkfuse_library PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_compile_definitions(vkfuse_library PRIVATE VKFUSE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(vkfuse_library PRIVATE vkfuse_runtime)
+target_link_options(vkfuse_library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+vkfuse_warnings(vkfuse_library)

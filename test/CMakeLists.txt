@@ -33,3 +33,13 @@ vkfuse_test(kernels runtime)
 if(VKFUSE_FUZZ)
   add_subdirectory(fuzz)
 endif()
+
+# The command-line tests put this in front of the real loader, to inject faults and to imitate other devices.
+find_library(VULKAN_LOADER libvulkan.so.1 HINTS ${VKFUSE_VULKAN_PREFIX}/lib REQUIRED)
+add_library(mock_loader MODULE cli/mock_loader.cpp)
+set_target_properties(mock_loader PROPERTIES
+  OUTPUT_NAME vulkan SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock_loader)
+target_include_directories(mock_loader SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+target_compile_definitions(mock_loader PRIVATE REAL_LOADER="${VULKAN_LOADER}")
+target_link_libraries(mock_loader PRIVATE ${CMAKE_DL_LIBS})
+vkfuse_warnings(mock_loader)

@@ -71,13 +71,13 @@ void require_bound(const Graph& graph) {
        join(flags, " "));
 }
 
+}  // namespace
+
 Names input_names(const Graph& graph) {
   Names names;
   for (const Input& input : graph.inputs) names.push_back(input.name);
   return names;
 }
-
-}  // namespace
 
 const Input& find_input(const Graph& graph, const std::string& name) {
   for (const Input& input : graph.inputs) {

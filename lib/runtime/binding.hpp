@@ -6,6 +6,7 @@
 
 namespace vkfuse {
 
+Names input_names(const Graph& graph);
 // Throws for an unknown name, and suggests the nearest.
 const Input& find_input(const Graph& graph, const std::string& name);
 

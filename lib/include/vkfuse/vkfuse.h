@@ -1,0 +1,83 @@
+/* vkfuse: load a model, compile it once, and run it many times on your own memory.
+ *
+ * Errors. A function that can fail returns NULL, or an error that the caller frees. A failed call changes
+ * nothing but the content of output buffers. After VKFUSE_ERROR_DEVICE, free the session and compile again.
+ *
+ * Threads. One thread at a time may use a handle. Different handles share nothing, and a session does not
+ * need the model that it came from. */
+
+#ifndef VKFUSE_VKFUSE_H
+#define VKFUSE_VKFUSE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define VKFUSE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct vkfuse_error vkfuse_error;
+typedef struct vkfuse_model vkfuse_model;
+typedef struct vkfuse_session vkfuse_session;
+
+typedef enum vkfuse_error_kind {
+  VKFUSE_ERROR_USAGE = 1,
+  VKFUSE_ERROR_INVALID = 2,     /* the model or an input breaks a rule */
+  VKFUSE_ERROR_UNSUPPORTED = 3, /* the model is valid, but vkfuse cannot run it */
+  VKFUSE_ERROR_DEVICE = 4
+} vkfuse_error_kind;
+
+/* An input or an output: dense and row-major. A bool is a byte that is 0 or 1. */
+typedef struct vkfuse_tensor_info {
+  const char* name;
+  const char* dtype; /* "float32", "float16", "float64", "int8", "uint8", "int32", "int64" or "bool" */
+  size_t rank;
+  const int64_t* shape;
+  size_t bytes;
+} vkfuse_tensor_info;
+
+/* The caller's memory, aligned to its element type. An input's is only read. */
+typedef struct vkfuse_buffer {
+  void* data;
+  size_t bytes;
+} vkfuse_buffer;
+
+VKFUSE_API const char* vkfuse_version(void);
+
+VKFUSE_API vkfuse_error_kind vkfuse_error_get_kind(const vkfuse_error* error);
+VKFUSE_API const char* vkfuse_error_get_message(const vkfuse_error* error);
+VKFUSE_API void vkfuse_error_free(vkfuse_error* error);
+
+/* Reads a .json graph or an .onnx file. Its weights are mapped: leave those files unchanged while the model
+ * or a session of it lives. */
+VKFUSE_API vkfuse_error* vkfuse_model_load(const char* path, vkfuse_model** model);
+VKFUSE_API void vkfuse_model_free(vkfuse_model* model);
+/* Binds the open dimensions of an input, replacing an earlier shape. */
+VKFUSE_API vkfuse_error* vkfuse_model_set_shape(vkfuse_model* model, const char* input, const int64_t* shape,
+                                                size_t rank);
+/* Makes an input a constant, with a copy of `value`: for one that decides a shape, or to replace a default.
+ */
+VKFUSE_API vkfuse_error* vkfuse_model_set_constant(vkfuse_model* model, const char* input,
+                                                   vkfuse_buffer value);
+/* The keys are flags of the command line: "device", "precision", "keep-fp32" (which adds a node), "tuning",
+ * "cache-dir" (empty for no cache) and "require-gpu" ("0" or "1"). */
+VKFUSE_API vkfuse_error* vkfuse_model_set_option(vkfuse_model* model, const char* key, const char* value);
+
+/* Opens the device, optimizes and compiles. */
+VKFUSE_API vkfuse_error* vkfuse_compile(const vkfuse_model* model, vkfuse_session** session);
+VKFUSE_API void vkfuse_session_free(vkfuse_session* session);
+/* In the model's order, less the constants; NULL past the last. They live as long as the session. */
+VKFUSE_API const vkfuse_tensor_info* vkfuse_session_input(const vkfuse_session* session, size_t index);
+VKFUSE_API const vkfuse_tensor_info* vkfuse_session_output(const vkfuse_session* session, size_t index);
+/* Takes a buffer for each input and each output, and returns when the outputs are written. An output may not
+ * overlap any other buffer. */
+VKFUSE_API vkfuse_error* vkfuse_run(vkfuse_session* session, const vkfuse_buffer* inputs, size_t input_count,
+                                    const vkfuse_buffer* outputs, size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(vkfuse REQUIRED)
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE vkfuse::vkfuse)

@@ -1,0 +1,177 @@
+// A libvulkan.so.1 that forwards to the real one, except as the variable MOCK_VULKAN says:
+//
+//   out_of_memory   every allocation fails
+//   bad_pipeline    the driver cannot compile
+//   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches
+//   discrete        a GPU whose memory the host cannot reach, beside host memory that is not coherent
+//   no_timestamps
+//   vulkan_1_1
+
+#define VK_NO_PROTOTYPES
+#include <dlfcn.h>
+#include <vulkan/vulkan_core.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <string_view>
+#include <vector>
+
+namespace {
+
+struct Allocation {
+  std::vector<char> host_view;  // reaches `mapped` only by a flush, and follows it only by an invalidation
+  void* mapped = nullptr;
+};
+
+// A loader's entry points have no argument that could carry this.
+struct State {
+  PFN_vkGetInstanceProcAddr load = reinterpret_cast<PFN_vkGetInstanceProcAddr>(
+      dlsym(dlopen(REAL_LOADER, RTLD_NOW | RTLD_LOCAL), "vkGetInstanceProcAddr"));
+  VkInstance instance = VK_NULL_HANDLE;
+  bool dispatched = false;
+  std::map<VkDeviceMemory, Allocation> allocations;
+} state;
+
+#define REAL(function) reinterpret_cast<PFN_##function>(state.load(state.instance, #function))
+
+void note_dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  state.dispatched = true;
+  REAL(vkCmdDispatch)(commands, x, y, z);
+}
+
+VkResult lose_at_submit(VkQueue queue, uint32_t count, const VkSubmitInfo* submits, VkFence fence) {
+  return state.dispatched ? VK_ERROR_DEVICE_LOST : REAL(vkQueueSubmit)(queue, count, submits, fence);
+}
+
+template <VkResult kFault>
+VkResult fail_at_wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
+                      uint64_t timeout) {
+  const VkResult result = REAL(vkWaitForFences)(device, count, fences, all, timeout);
+  return state.dispatched ? kFault : result;
+}
+
+VkResult never_ready(VkDevice /*device*/, VkFence /*fence*/) { return VK_NOT_READY; }
+
+VkResult refuse_memory(VkDevice /*device*/, const VkMemoryAllocateInfo* /*info*/,
+                       const VkAllocationCallbacks* /*allocator*/, VkDeviceMemory* /*memory*/) {
+  return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+}
+
+VkResult refuse_pipelines(VkDevice /*device*/, VkPipelineCache /*cache*/, uint32_t /*count*/,
+                          const VkComputePipelineCreateInfo* /*infos*/,
+                          const VkAllocationCallbacks* /*allocator*/, VkPipeline* /*pipelines*/) {
+  return VK_ERROR_UNKNOWN;
+}
+
+VkResult old_version(uint32_t* version) {
+  *version = VK_API_VERSION_1_1;
+  return VK_SUCCESS;
+}
+
+void queues_without_clock(VkPhysicalDevice device, uint32_t* count, VkQueueFamilyProperties* families) {
+  REAL(vkGetPhysicalDeviceQueueFamilyProperties)(device, count, families);
+  for (uint32_t i = 0; families != nullptr && i < *count; ++i) families[i].timestampValidBits = 0;
+}
+
+// The rest turn a software device, whose one type of memory does everything, into a discrete GPU.
+
+void discrete_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  REAL(vkGetPhysicalDeviceProperties)(device, properties);
+  properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+}
+
+void two_memory_types(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties* memory) {
+  REAL(vkGetPhysicalDeviceMemoryProperties)(device, memory);
+  memory->memoryTypeCount = 2;
+  memory->memoryTypes[0] = {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
+  memory->memoryTypes[1] = {VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, 0};
+}
+
+void allow_both_types(VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {
+  REAL(vkGetBufferMemoryRequirements)(device, buffer, needs);
+  needs->memoryTypeBits = 3;
+}
+
+VkResult allocate_either_type(VkDevice device, const VkMemoryAllocateInfo* info,
+                              const VkAllocationCallbacks* allocator, VkDeviceMemory* memory) {
+  VkMemoryAllocateInfo real = *info;
+  real.memoryTypeIndex = 0;
+  const VkResult result = REAL(vkAllocateMemory)(device, &real, allocator, memory);
+  state.allocations[*memory] = {
+      std::vector<char>(info->memoryTypeIndex == 1 ? info->allocationSize : 0, 'x')};
+  return result;
+}
+
+VkResult map_host_view(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+                       VkMemoryMapFlags flags, void** address) {
+  Allocation& allocation = state.allocations.at(memory);
+  if (allocation.host_view.empty()) return VK_ERROR_MEMORY_MAP_FAILED;
+  *address = allocation.host_view.data();
+  return REAL(vkMapMemory)(device, memory, offset, size, flags, &allocation.mapped);
+}
+
+VkResult flush(VkDevice /*device*/, uint32_t /*count*/, const VkMappedMemoryRange* range) {
+  const Allocation& allocation = state.allocations.at(range->memory);
+  std::memcpy(allocation.mapped, allocation.host_view.data(), allocation.host_view.size());
+  return VK_SUCCESS;
+}
+
+VkResult invalidate(VkDevice /*device*/, uint32_t /*count*/, const VkMappedMemoryRange* range) {
+  Allocation& allocation = state.allocations.at(range->memory);
+  std::memcpy(allocation.host_view.data(), allocation.mapped, allocation.host_view.size());
+  return VK_SUCCESS;
+}
+
+PFN_vkVoidFunction load_device_function(VkDevice device, const char* name);
+
+struct Override {
+  std::string_view mode;  // empty for all
+  std::string_view name;
+  PFN_vkVoidFunction function;
+};
+
+#define OVERRIDE(mode, name, function) \
+  { mode, #name, reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##name>(function)) }
+
+PFN_vkVoidFunction override_for(std::string_view name) {
+  static const std::vector<Override> overrides{
+      OVERRIDE("", vkGetDeviceProcAddr, load_device_function),
+      OVERRIDE("", vkCmdDispatch, note_dispatch),
+      OVERRIDE("out_of_memory", vkAllocateMemory, refuse_memory),
+      OVERRIDE("bad_pipeline", vkCreateComputePipelines, refuse_pipelines),
+      OVERRIDE("lost_at_submit", vkQueueSubmit, lose_at_submit),
+      OVERRIDE("lost_at_wait", vkGetFenceStatus, never_ready),
+      OVERRIDE("lost_at_wait", vkWaitForFences, fail_at_wait<VK_ERROR_DEVICE_LOST>),
+      OVERRIDE("hang", vkGetFenceStatus, never_ready),
+      OVERRIDE("hang", vkWaitForFences, fail_at_wait<VK_TIMEOUT>),
+      OVERRIDE("vulkan_1_1", vkEnumerateInstanceVersion, old_version),
+      OVERRIDE("no_timestamps", vkGetPhysicalDeviceQueueFamilyProperties, queues_without_clock),
+      OVERRIDE("discrete", vkGetPhysicalDeviceProperties, discrete_properties),
+      OVERRIDE("discrete", vkGetPhysicalDeviceMemoryProperties, two_memory_types),
+      OVERRIDE("discrete", vkGetBufferMemoryRequirements, allow_both_types),
+      OVERRIDE("discrete", vkAllocateMemory, allocate_either_type),
+      OVERRIDE("discrete", vkMapMemory, map_host_view),
+      OVERRIDE("discrete", vkFlushMappedMemoryRanges, flush),
+      OVERRIDE("discrete", vkInvalidateMappedMemoryRanges, invalidate),
+  };
+  const char* mode = std::getenv("MOCK_VULKAN");
+  for (const Override& entry : overrides) {
+    if (entry.name == name && (entry.mode.empty() || (mode && entry.mode == mode))) return entry.function;
+  }
+  return nullptr;
+}
+
+PFN_vkVoidFunction load_device_function(VkDevice device, const char* name) {
+  const PFN_vkVoidFunction function = override_for(name);
+  return function ? function : REAL(vkGetDeviceProcAddr)(device, name);
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(
+    VkInstance instance, const char* name) {
+  if (instance) state.instance = instance;
+  const PFN_vkVoidFunction function = override_for(name);
+  return function ? function : state.load(instance, name);
+}

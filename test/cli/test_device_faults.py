@@ -1,0 +1,70 @@
+"""Failing and unusual devices, imitated by mock_loader.cpp."""
+
+from pathlib import Path
+
+import pytest
+from cli_support import BUILD, cpu_island, two_layers
+
+
+def mock(cli, mode):
+    folder = BUILD / "test" / "mock_loader"
+    assert (folder / "libvulkan.so.1").exists(), "build the target `all` first"
+    cli.env |= {"LD_LIBRARY_PATH": str(folder), "MOCK_VULKAN": mode}
+
+
+def test_no_loader(cli):
+    for name in ("libvulkan.so.1", "libvulkan.so"):
+        Path(name).write_text("not a library")
+    cli.env["LD_LIBRARY_PATH"] = str(Path.cwd())
+    graph = two_layers()
+    assert "libvulkan1" in cli.error("run", graph.path, kind="device")
+    assert "libvulkan1" in cli.error("devices", kind="device")
+    cli.check(graph, "--device", "cpu")
+
+
+def test_no_driver(cli):
+    cli.env["VK_DRIVER_FILES"] = cli.env["VK_ICD_FILENAMES"] = "/no/such/driver.json"
+    assert "--device cpu" in cli.error("run", two_layers().path, kind="device")
+    assert "--device cpu" in cli.error("devices", kind="device")
+    assert "absent.json" in cli.error("run", "absent.json", kind="invalid")
+
+
+@pytest.mark.parametrize(
+    ("mode", "advice"),
+    [
+        ("out_of_memory", "--precision fp16"),
+        ("bad_pipeline", "another --device"),
+        ("lost_at_submit", "device was lost"),
+        ("lost_at_wait", "device was lost"),
+        ("hang", "--timeout"),
+    ],
+)
+def test_a_failing_device_gives_advice_and_no_result(cli, mode, advice):
+    mock(cli, mode)
+    assert advice in cli.error("run", two_layers().path, "--output-dir", "out", kind="device")
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("side", [4, 64])  # small results are written across the bus, and large ones copied
+def test_memory_that_is_out_of_reach_or_not_coherent(cli, side):
+    software = next(
+        device["name"] for device in cli.json("devices")["devices"] if device["type"] == "software"
+    )
+    mock(cli, "discrete")
+    for graph in (cpu_island, lambda side: two_layers()):
+        assert cli.check(graph(side), "--device", software, "--repeat", 2)["device"]["type"] == "discrete"
+    cli("verify", cpu_island(side).path, "--device", software)
+
+
+def test_a_device_without_timestamps(cli):
+    mock(cli, "no_timestamps")
+    timings = cli.check(two_layers(), "--trace", "trace.json")["timings_ms"]
+    assert timings["gpu"] is None
+    assert timings["wall"]["median"] > 0
+
+
+def test_vulkan_1_1_is_enough(cli):
+    mock(cli, "vulkan_1_1")
+    assert all(device["matrix"] is None for device in cli.json("devices")["devices"])
+    cli.check(two_layers())
+    cli.check(two_layers(), "--precision", "fp16", tolerance=1e-2)

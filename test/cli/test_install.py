@@ -1,0 +1,50 @@
+"""The packages work wherever they are unpacked, with nothing from the checkout."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+from cli_support import BUILD, ROOT, Graph
+
+CONSUMER = Path(__file__).parent / "consumer"
+
+
+def call(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):
+    call("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "TGZ", "-B", Path.cwd() / "packed")
+    (archive,) = Path("packed").glob("*.tar.gz")
+    call("tar", "-xf", archive)
+    prefix = Path(archive.name.removesuffix(".tar.gz")).rename("moved").resolve()
+    g = Graph()
+    g.save(g.op("mul", g.input("x", [3]), g.constant([2, 3, 4]), name="y"))
+    env = {"PATH": cli.env["PATH"], "XDG_CACHE_HOME": cli.env["XDG_CACHE_HOME"]}
+
+    assert str(ROOT) not in call("ldd", prefix / "bin" / "vkfuse", env=env)
+    assert "agree" in call(prefix / "bin" / "vkfuse", "verify", g.path, env=env)
+
+    call("cmake", "-S", CONSUMER, "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", "consumer")
+    assert call("consumer/consumer", g.path, env=env).split() == ["2", "3", "4"]
+
+    (pc_file,) = prefix.rglob("vkfuse.pc")
+    flags = shlex.split(call("pkg-config", "--cflags", "--libs", pc_file))
+    rpath = f"-Wl,-rpath,{pc_file.parent.parent}"
+    call(
+        "cc", "-std=c99", "-Wall", "-Werror", "-pedantic", CONSUMER / "main.c", *flags, rpath, "-o", "from_c"
+    )
+    assert call("./from_c", g.path, env=env).split() == ["2", "3", "4"]
+
+
+def test_the_debian_package_holds_the_tool_and_the_library(cli):
+    call("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", Path.cwd() / "packed")
+    (package,) = Path("packed").glob("*.deb")
+    call("ar", "x", package)
+    call("tar", "-xf", "data.tar.gz")
+    assert call("usr/bin/vkfuse", "--version") == cli("--version").stdout
+    assert Path("usr/include/vkfuse/vkfuse.h").exists()
+    assert list(Path("usr").rglob("libvkfuse.so"))
