@@ -55,7 +55,7 @@ int tune_command(const Arguments& arguments, Console& console) {
   uncached.cache_dir.clear();
   const Target target(uncached);
   Model model = load_model(arguments, Purpose::run, console);
-  naming_model(arguments, [&] { return optimize(model.graph, arguments.compile.passes); });
+  naming_model(arguments.model, [&] { return optimize(model.graph, arguments.compile.passes); });
   announce_device(arguments, target, console);
   const DeviceInfo& device = target.gpu()->info();
   const std::filesystem::path file = to_cache ? cached_tuning_path(arguments.target.cache_dir, device)
@@ -73,7 +73,7 @@ int tune_command(const Arguments& arguments, Console& console) {
                                                kProgressSteps, "tuning");
                               return !console.interrupts().pending();
                             }};
-  const TuneResult result = naming_model(arguments, [&] {
+  const TuneResult result = naming_model(arguments.model, [&] {
     return tune(*target.gpu(), model.graph, target.capabilities(), model.inputs, options);
   });
   add_to_tuning(file, device, result.choices, to_cache);
