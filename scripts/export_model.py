@@ -183,25 +183,23 @@ def load(spec: Spec, trained: bool, seed: int = 0) -> Model:
     return model
 
 
-def export(model: Model, batch: int, path: Path, exporter: str = "torchscript") -> None:
-    """Writes the .npy files first and the model last, so that a model on disk is a complete export."""
-    inputs = model.sample(batch)
-    arguments = tuple(inputs.values())
-    with torch.no_grad():
-        answers = model.module(*arguments)
-    outputs = {f"output{index or ''}": answer for index, answer in enumerate(answers)}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for name, value in (inputs | outputs).items():
-        np.save(value_file(path, name), value.contiguous().numpy())
+def write_onnx(
+    module: nn.Module,
+    inputs: Inputs,
+    output_names: list[str],
+    metadata: dict[str, Any],
+    path: Path,
+    exporter: str = EXPORTERS[0],
+) -> None:
     partial = path.with_suffix(".partial")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            model.module,
-            arguments,
+            module,
+            tuple(inputs.values()),
             str(partial),
             input_names=list(inputs),
-            output_names=list(outputs),
+            output_names=output_names,
             opset_version=OPSET,
             dynamo=exporter == "dynamo",
             external_data=False,
@@ -209,10 +207,22 @@ def export(model: Model, batch: int, path: Path, exporter: str = "torchscript") 
         )
     # Concatenated protobuf messages merge, which spares reading the weights back.
     extra = onnx.ModelProto()
-    onnx.helper.set_model_props(extra, {f"vkfuse.{key}": json.dumps(item) for key, item in model.metadata.items()})
+    onnx.helper.set_model_props(extra, {f"vkfuse.{key}": json.dumps(item) for key, item in metadata.items()})
     with partial.open("ab") as file:
         file.write(extra.SerializeToString())
     partial.replace(path)
+
+
+def export(model: Model, batch: int, path: Path, exporter: str = EXPORTERS[0]) -> None:
+    """Writes the .npy files first and the model last, so that a model on disk is a complete export."""
+    inputs = model.sample(batch)
+    with torch.no_grad():
+        answers = model.module(*inputs.values())
+    outputs = {f"output{index or ''}": answer for index, answer in enumerate(answers)}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for name, value in (inputs | outputs).items():
+        np.save(value_file(path, name), value.contiguous().numpy())
+    write_onnx(model.module, inputs, list(outputs), model.metadata, path, exporter)
 
 
 def main() -> int:
