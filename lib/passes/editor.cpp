@@ -53,6 +53,12 @@ Builder& Editor::build() {
   return builder_;
 }
 
+Builder& Editor::build(const Node& like) {
+  builder_.derive_from(like);
+  origins_given_ = true;
+  return builder_;
+}
+
 bool Editor::can_forward(const std::string& value, const std::string& with) const {
   return !is_graph_output(value) || (producer(with) && !is_graph_output(with));
 }
@@ -77,7 +83,7 @@ void Editor::replace(const std::vector<Replacement>& replacements, std::string_v
   }
   std::vector<Slot*> removed;
   for (const Replacement& pair : pairs) release(pair.value, removed);
-  hand_down(removed);
+  if (!std::exchange(origins_given_, false)) hand_down(removed);
   for (size_t i = 0; i < pairs.size(); ++i) {
     if (renamed[i]) take_name(pairs[i].with, pairs[i].value);
   }

@@ -33,6 +33,7 @@ class Editor {
   const Node* producer(const std::string& value, std::string_view op = {}) const;
   // A node appears once for each time it reads the value.
   std::vector<const Node*> readers(const std::string& value) const;
+  size_t use_count(const std::string& value) const { return values_.at(value).live_uses; }
   bool is_graph_output(const std::string& value) const;
   // Whether anything but one input of one node needs the value.
   bool is_shared(const std::string& value) const;
@@ -42,6 +43,8 @@ class Editor {
 
   // Makes nodes that go in front of the one being visited, at the next `replace`.
   Builder& build();
+  // The same, for nodes that each stand for one that goes, and keep their own origins.
+  Builder& build(const Node& like);
   // `what` is the line for the report.
   void replace(const std::vector<Replacement>& replacements, std::string_view what);
   void replace(const Node& node, const std::string& with, std::string_view what) {
@@ -95,7 +98,8 @@ class Editor {
   std::vector<Slot*> order_;
   std::unordered_map<std::string, Value> values_;
   Slot* visited_ = nullptr;
-  std::vector<Slot*> built_;  // while visiting it
+  std::vector<Slot*> built_;    // while visiting it
+  bool origins_given_ = false;  // to the nodes of the next `replace`
   PassReport report_;
 };
 

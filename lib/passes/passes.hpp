@@ -18,6 +18,8 @@ void find_attention(Editor& editor);
 void fold_pads(Editor& editor);
 void fold_scales(Editor& editor);
 void pools_to_means(Editor& editor);
+void sink_resizes(Editor& editor);
+void hoist_slices(Editor& editor);
 void merge_mat_muls(Editor& editor);
 void fuse(Editor& editor);
 

@@ -45,6 +45,8 @@ const std::vector<Pass>& pipeline() {
       {"fold_pads", {fold_pads}},
       {"fold_scales", {fold_scales}},
       {"pools_to_means", {pools_to_means}},
+      {"sink_resizes", {sink_resizes}},
+      {"hoist_slices", {hoist_slices}},
       {"clean_up", {fold_constants, remove_identities, merge_views, merge_duplicates}},
       {"merge_mat_muls", {merge_mat_muls}},
       {"fuse", {fuse}},

@@ -67,7 +67,7 @@ class Inference {
                              blocker.detail);
     }
     if (const Names cuts = cut_points(); !cuts.empty()) {
-      message += "\nTo stop short of them, add: --cut-at '" + join(cuts, "' --cut-at '") + "'";
+      message += "\n  To stop short of them, add: --cut-at '" + join(cuts, "' --cut-at '") + "'";
     }
     unsupported("{}", message);
   }

@@ -69,7 +69,7 @@ std::string cut_advice(const Graph& graph, const NameSet& blocked, NameSet candi
     if (any_in(node.outputs, blocked)) std::for_each(node.inputs.begin(), node.inputs.end(), consider);
   }
   std::for_each(graph.outputs.begin(), graph.outputs.end(), consider);
-  return flags.empty() ? "" : "\nTo run the part before them, add: " + join(flags, " ");
+  return flags.empty() ? "" : "\n  To run the part before them, add: " + join(flags, " ");
 }
 
 }  // namespace
