@@ -4,13 +4,17 @@
 #include <unordered_set>
 
 #include "base/parallel.hpp"
+#include "vulkan/glsl.hpp"
 #include "vulkan/pipeline.hpp"
 
 namespace vkfuse {
 namespace {
 
-vulkan::PipelineSource source_of(const Shader& shader) {
-  return {shader.name, shader.source, shader.bindings, shader.subgroup_size, shader.matrix};
+// A software device emulates matrices with so much code that it takes minutes to compile an unrolled tile.
+vulkan::PipelineSource source_of(const Shader& shader, const Capabilities& capabilities) {
+  const bool emulated = shader.matrix && capabilities.software;
+  return {shader.name, emulated ? vulkan::without_unrolling(shader.source) : shader.source, shader.bindings,
+          shader.subgroup_size, shader.matrix};
 }
 
 }  // namespace
@@ -28,7 +32,7 @@ void Gpu::precompile(const std::vector<Shader>& shaders) {
   {
     const std::lock_guard lock(mutex_);
     for (const Shader& shader : shaders) {
-      const std::string key = source_of(shader).key();
+      const std::string key = source_of(shader, capabilities()).key();
       if (!pipelines_.contains(key) && seen.insert(key).second) fresh.push_back(&shader);
     }
   }
@@ -39,7 +43,7 @@ void Gpu::precompile(const std::vector<Shader>& shaders) {
 }
 
 const vulkan::Pipeline& Gpu::pipeline(const Shader& shader) {
-  const vulkan::PipelineSource source = source_of(shader);
+  const vulkan::PipelineSource source = source_of(shader, capabilities());
   const std::string key = source.key();
   {
     const std::lock_guard lock(mutex_);

@@ -60,6 +60,14 @@ std::vector<uint32_t> compile_glsl(const std::string& name, const std::string& s
   return {result.cbegin(), result.cend()};
 }
 
+std::string without_unrolling(std::string source) {
+  constexpr std::string_view kHint = "[[unroll]]";
+  for (size_t at = source.find(kHint); at != std::string::npos; at = source.find(kHint, at)) {
+    source.replace(at, kHint.size(), "[[dont_unroll]]");
+  }
+  return source;
+}
+
 const GlslSupport& glsl_support() {
   static const GlslSupport support{compiles(kMatrixProbe, true), compiles(kFloatControlsProbe, false)};
   return support;

@@ -11,6 +11,9 @@ namespace vkfuse::vulkan {
 // line at fault. Any thread may call it.
 std::vector<uint32_t> compile_glsl(const std::string& name, const std::string& source, bool matrix);
 
+// The same program, but with each `[[unroll]]` hint reversed.
+std::string without_unrolling(std::string source);
+
 // What the shaderc in this process understands. Old releases lack both.
 struct GlslSupport {
   bool matrix = false;
