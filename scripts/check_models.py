@@ -16,11 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import export_model
 import numpy as np
 import onnxruntime
 import torch
-
-import export_model
 from harness import DEFAULT_BINARY, cell, failure, markdown_table, relative_error, run_vkfuse, saved_values
 
 TIMM_FAMILIES = (
@@ -98,7 +97,9 @@ def check(job: Job) -> tuple[dict[str, str], bool]:
     passed = True
     for precision in job.options.precisions:
         try:
-            report, got = run_vkfuse(job.options.vkfuse, path, inputs, ["--precision", precision, *job.options.flags])
+            report, got = run_vkfuse(
+                job.options.vkfuse, path, inputs, ["--precision", precision, *job.options.flags]
+            )
         except Exception as fault:
             return row | {"note": failure(fault)["failure"]}, False
         error = relative_error(got, want)
@@ -110,12 +111,18 @@ def check(job: Job) -> tuple[dict[str, str], bool]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     families = [f"timm/{name}" for name in TIMM_FAMILIES.split()]
-    parser.add_argument("models", metavar="MODEL", nargs="*", default=families, help="default: timm's families")
+    parser.add_argument(
+        "models", metavar="MODEL", nargs="*", default=families, help="default: timm's families"
+    )
     parser.add_argument("--vkfuse", type=Path, default=DEFAULT_BINARY)
     parser.add_argument("--trained", action="store_true", help="download weights, instead of random ones")
-    parser.add_argument("--exporters", nargs="+", choices=export_model.EXPORTERS, default=export_model.EXPORTERS)
+    parser.add_argument(
+        "--exporters", nargs="+", choices=export_model.EXPORTERS, default=export_model.EXPORTERS[:2]
+    )
     parser.add_argument("--precisions", nargs="*", choices=TOLERANCES, default=list(TOLERANCES))
     parser.add_argument("--folder", type=Path, help="keep the exports here, and use those already there")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="models to work on at once")

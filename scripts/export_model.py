@@ -20,11 +20,11 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from harness import value_file
 from torch import Tensor, nn
 
-from harness import value_file
-
-EXPORTERS = ("torchscript", "dynamo")
+# Some releases of the dynamo exporter's own optimizer write wrong files.
+EXPORTERS = ("torchscript", "dynamo", "dynamo-unoptimized")
 OPSET = 18
 CALIBRATION_BATCH = 8
 
@@ -43,7 +43,9 @@ class Spec:
         return Spec(match[1], int(match[2]) if match[2] else None, int(match[3] or 1))
 
     def __str__(self) -> str:
-        return self.name + (f"@{self.size}" if self.size else "") + (f"x{self.batch}" if self.batch > 1 else "")
+        return (
+            self.name + (f"@{self.size}" if self.size else "") + (f"x{self.batch}" if self.batch > 1 else "")
+        )
 
     @property
     def stem(self) -> str:
@@ -68,7 +70,11 @@ class Tensors(nn.Module):
         self.model, self.keywords, self.keep = model, keywords, keep
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        result = self.model(**dict(zip(self.keywords, inputs, strict=True))) if self.keywords else self.model(*inputs)
+        result = (
+            self.model(**dict(zip(self.keywords, inputs, strict=True)))
+            if self.keywords
+            else self.model(*inputs)
+        )
         if isinstance(result, Mapping):
             return tuple(result[key] for key in self.keep if key in result)
         return (result[0],) if isinstance(result, tuple) else (result,)
@@ -101,7 +107,9 @@ def load_torchvision(spec: Spec, trained: bool) -> Model:
     if spec.name in models.list_models(models.segmentation):
         options["weights_backbone"] = None
     metadata: dict[str, Any] = {
-        "preprocess": preprocess(side * resize // crop, side, recipe.interpolation.value, recipe.mean, recipe.std)
+        "preprocess": preprocess(
+            side * resize // crop, side, recipe.interpolation.value, recipe.mean, recipe.std
+        )
     }
     if trained:
         metadata["labels"] = weights.meta["categories"]
@@ -201,7 +209,8 @@ def write_onnx(
             input_names=list(inputs),
             output_names=output_names,
             opset_version=OPSET,
-            dynamo=exporter == "dynamo",
+            dynamo=exporter != "torchscript",
+            optimize=exporter == "dynamo",
             external_data=False,
             verbose=False,
         )
@@ -226,11 +235,15 @@ def export(model: Model, batch: int, path: Path, exporter: str = EXPORTERS[0]) -
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("models", metavar="MODEL", nargs="+", type=Spec.parse)
     parser.add_argument("-o", "--output-dir", type=Path, default=Path())
     parser.add_argument("--exporter", choices=EXPORTERS, default=EXPORTERS[0])
-    parser.add_argument("--random", action="store_true", help="calibrated random weights; downloads no weights")
+    parser.add_argument(
+        "--random", action="store_true", help="calibrated random weights; downloads no weights"
+    )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for spec in options.models:

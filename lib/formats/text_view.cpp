@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "formats/json/graph_writer.hpp"
 #include "formats/tensor_file.hpp"
@@ -8,9 +10,19 @@
 namespace vkfuse {
 namespace {
 
+// Shapes, axes and bounds read better in place than by name.
+bool shows_in_place(const Tensor* tensor) {
+  return tensor && tensor->dtype() == DType::int64 && tensor->shape().size() == 1 && is_small(*tensor);
+}
+
+std::string value_text(const Graph& graph, const std::string& name) {
+  if (shows_in_place(graph.constant(name))) return json_elements(*graph.constant(name));
+  return name.empty() ? "_" : name;
+}
+
 std::string call_text(const Node& node, const Graph& graph) {
   Names arguments;
-  for (const std::string& input : node.inputs) arguments.push_back(input.empty() ? "_" : input);
+  for (const std::string& input : node.inputs) arguments.push_back(value_text(graph, input));
   for (const auto& [key, value] : node.attrs) arguments.push_back(key + "=" + json_attr(value));
   Names results;
   for (const std::string& output : node.outputs) {
@@ -43,11 +55,14 @@ void add_nodes(const std::vector<Node>& nodes, const Graph& graph, const Annotat
 std::string text_view(const Graph& graph, const Annotations& annotations) {
   Names lines{graph.name.empty() ? "graph" : "graph " + graph.name};
   for (const Input& input : graph.inputs) {
-    lines.push_back(fmt::format("  input {}: {}{}", input.name, input_type_text(graph, input),
-                                input.default_value.empty() ? "" : " = " + input.default_value));
+    lines.push_back(
+        fmt::format("  input {}: {}{}", input.name, input_type_text(graph, input),
+                    input.default_value.empty() ? "" : " = " + value_text(graph, input.default_value)));
   }
   for (const std::string& name : constant_names(graph)) {
     const Tensor& tensor = graph.constants.at(name);
+    if (shows_in_place(&tensor) && std::count(graph.outputs.begin(), graph.outputs.end(), name) == 0)
+      continue;
     lines.push_back(fmt::format("  const {}: {}{}", name, to_string(tensor.type()),
                                 is_small(tensor) ? " = " + json_elements(tensor) : ""));
   }

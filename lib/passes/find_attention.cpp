@@ -2,7 +2,7 @@
 //
 // Between the two products exporters put reshapes of the batch axes, any number of masks, casts around the
 // softmax, and a guard that turns a wholly masked row from NaN to zero. The scale may sit on q, on k, or
-// both.
+// both. Convolutional networks keep their channels first, and so write the second product transposed.
 
 #include <algorithm>
 #include <cmath>
@@ -34,7 +34,10 @@ struct Match {
   double scale = 1;
   std::vector<Mask> masks;
   bool guarded = false;
-  Names between;  // the values that the fused node never stores
+  std::string weights;  // the operands of the second product
+  std::string values;
+  bool mirrored = false;  // it is written v^T * weights^T
+  Names between;          // the values that the fused node never stores
 };
 
 Shape batch_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
@@ -133,17 +136,17 @@ std::string obstacle(const Editor& editor, const Node& node, const Match& match)
     if (editor.is_shared(value)) return fmt::format("'{}' is needed elsewhere", value);
   }
   const TensorType& q = editor.type(match.product->inputs[0]);
-  const TensorType& v = editor.type(node.inputs[1]);
+  const TensorType& v = editor.type(match.values);
   if (q.rank() < 2 || v.rank() < 2 || editor.type(match.product->inputs[1]).rank() < 2)
     return "an operand is a vector";
   if (q.dtype != v.dtype || q.dtype == DType::float64)
     return "its operands are not all float32 or all float16";
-  if (q.count() == 0 || v.count() == 0 || editor.type(node.inputs[0]).count() == 0)
+  if (q.count() == 0 || v.count() == 0 || editor.type(match.weights).count() == 0)
     return "an operand is empty";
-  if (batch_of(editor.shape(node.outputs[0])) != batch_of(editor.shape(node.inputs[0]))) {
+  if (batch_of(editor.shape(node.outputs[0])) != batch_of(editor.shape(match.weights))) {
     return "the values have more batch axes than the scores";
   }
-  if (std::max(q.shape.back(), v.shape.back()) > kLargestHead) {
+  if (std::max(q.shape.back(), v.shape[v.rank() - (match.mirrored ? 2 : 1)]) > kLargestHead) {
     return fmt::format("its heads are wider than {}", kLargestHead);
   }
   return match.scale > 0 && std::isfinite(match.scale) ? "" : "its scale is not positive";
@@ -206,8 +209,9 @@ std::string add_attention(Editor& editor, const Node& node, Match match) {
   const Shape batch = batch_of(editor.shape(match.product->outputs[0]));
   const std::string q = heads.spread(unscaled(editor, match.product->inputs[0], match.scale), batch);
   const std::string k = heads.spread(unscaled(editor, match.product->inputs[1], match.scale), batch);
-  const std::string v = heads.spread(node.inputs[1], batch_of(editor.shape(node.outputs[0])));
-  Names inputs{q, build.transpose(k, {0, 1, 3, 2}), v};
+  const std::string v = heads.spread(match.values, batch_of(editor.shape(node.outputs[0])));
+  const Ints swap{0, 1, 3, 2};
+  Names inputs{q, build.transpose(k, swap), match.mirrored ? build.transpose(v, swap) : v};
   std::string sum;
   for (const Mask& mask : match.masks) {
     const std::string term =
@@ -221,13 +225,30 @@ std::string add_attention(Editor& editor, const Node& node, Match match) {
     const std::string hidden = build.add("equal", {largest, build.scalar_like(sum, Bounds{}.low)});
     result = build.add("where", {hidden, build.scalar_like(result, 0), result});
   }
-  return build.reshape(result, editor.shape(node.outputs[0]));
+  return build.reshape(match.mirrored ? build.transpose(result, swap) : result,
+                       editor.shape(node.outputs[0]));
+}
+
+Match second_product(const Editor& editor, const Node& node) {
+  const Node* transpose = editor.producer(node.inputs[1], "transpose");
+  if (transpose && editor.producer(transpose->inputs[0], "softmax")) {
+    std::vector<size_t> order = permutation_of(editor.view(*transpose));
+    std::swap(order.back(), order[order.size() - 2]);
+    if (std::is_sorted(order.begin(), order.end())) {
+      const std::string& weights = transpose->inputs[0];
+      return {.weights = weights,
+              .values = node.inputs[0],
+              .mirrored = true,
+              .between = {node.inputs[1], weights}};
+    }
+  }
+  return {.weights = node.inputs[0], .values = node.inputs[1], .between = {node.inputs[0]}};
 }
 
 void visit(Editor& editor, const Node& node) {
   if (node.op != "mat_mul") return;
-  Match weights{.between = {node.inputs[0]}};
-  if (!match_weights(editor, node.inputs[0], weights)) return;
+  Match weights = second_product(editor, node);
+  if (!match_weights(editor, weights.weights, weights)) return;
   const std::optional<Match> match = match_scores(editor, weights.softmax->inputs[0], weights, 0);
   const std::string why =
       match ? obstacle(editor, node, *match) : "its scores are not a scaled and masked product";

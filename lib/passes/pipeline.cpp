@@ -36,6 +36,7 @@ const std::vector<Pass>& pipeline() {
       {"remove_dead", {remove_dead}},
       {"fold_constants", {fold_constants}},
       {"remove_identities", {remove_identities}},
+      {"scatters_to_gathers", {scatters_to_gathers}},
       {"merge_views", {merge_views}},
       {"merge_duplicates", {merge_duplicates}},
       {"merge_clamps", {merge_clamps}},

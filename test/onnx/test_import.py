@@ -158,6 +158,35 @@ def test_an_if_may_depend_on_a_shape(batch, tmp_path):
     check_import(tmp_path, build(body, {"x": ["n", 6]}, weights), {"x": x}, want)
 
 
+def test_a_loop_over_constants_is_unrolled_and_one_over_data_is_not(tmp_path):
+    body = """
+        none = SequenceEmpty<dtype=7>()
+        squares, last = Loop(trips, , none, START) <body = g (i, go, list, n) => (more, longer, next) {
+            more = Identity(go) next = Add(n, i) square = Mul(next, next) longer = SequenceInsert(list, square)
+        }>
+        at = ConcatFromSequence<axis=0, new_axis=1>(squares) y = Gather(x, at)"""
+    x, weights = normal(20), {"trips": np.int64(3), "one": np.int64(1)}
+    check_import(tmp_path, build(body.replace("START", "one"), {"x": x}, weights), {"x": x}, x[[1, 4, 16]])
+    model = build(body.replace("START", "start"), {"x": x, "start": np.array(1)}, weights)
+    assert "Loop: control flow" in refusal(save(model, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("source", "pick"),
+    [
+        ("SplitToSequence<axis=1>(x, two)", np.s_[:, 4:5]),
+        ("SplitToSequence<axis=-1>(x, sizes)", np.s_[:, 3:]),
+        ("SplitToSequence<axis=1, keepdims=0>(x)", np.s_[:, 2]),
+        ("SequenceConstruct(two, two, x)", np.s_[:]),
+    ],
+)
+def test_an_item_of_a_sequence(source, pick, tmp_path):
+    x, weights = normal(3, 5), {"two": np.int64(2), "sizes": ints(1, 2, 2)}
+    check_import(
+        tmp_path, build(f"s = {source} y = SequenceAt(s, two)", {"x": x}, weights), {"x": x}, x[pick]
+    )
+
+
 def test_one_refusal_lists_every_blocker_and_a_cut_that_works(tmp_path):
     body = f"""
         r = Relu(x) e = Exp(x) z1 = NonZero(r) z2 = NonZero(r) q = QuantizeLinear(r, one) own = local.Own(r)

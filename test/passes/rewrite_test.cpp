@@ -41,6 +41,15 @@ TEST_CASE("views merge") {
                          });
 }
 
+TEST_CASE("a scatter with constant indices becomes a gather") {
+  check_rewrites(kTokens,
+                 {
+                     {"y = scatter_nd(x, int64[3,2]{0,4,-1,1,0,-1}, slice(w, [0], [3]))", "where"},
+                     {"y = scatter_nd(w, int64[2,5,1]{7,0,1,2,1,5,6,7,-4,4}, x)", "reshape gather where"},
+                     {"y = scatter_nd(w, int64[2,5,1], x, reduction=add)", "scatter_nd"},
+                 });
+}
+
 TEST_CASE("any two clamps become one") {
   const Names ranges{"min=-0.5, max=0.25", "min=0.5, max=0.75", "min=0.1, max=-0.1", "min=0", "max=-0.25"};
   for (const std::string& first : ranges) {
@@ -99,6 +108,8 @@ TEST_CASE("attention is found with its scale and masks") {
           {"p = softmax(add(s, where(bool[5,1]{0,1,0,0,0}, -inf, 0))); y = mat_mul(where(is_nan(p), 0, p), "
            "v)",
            "attention where"},
+          {"y = mat_mul(transpose(v, perm=[0,1,3,2]), transpose(softmax(s), perm=[0,1,3,2]))",
+           "attention transpose"},
           {"y = mat_mul(softmax(where(hide, -1, s)), v)", "transpose mat_mul where softmax mat_mul"},
           {"y = mat_mul(softmax(s, axis=2), v)", "transpose mat_mul softmax mat_mul"},
           {"y1 = softmax(s); y2 = mat_mul(y1, v)", "transpose mat_mul softmax mat_mul"},

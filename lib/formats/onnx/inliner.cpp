@@ -5,6 +5,7 @@
 
 #include "formats/onnx/blockers.hpp"
 #include "formats/onnx/operators.hpp"
+#include "formats/onnx/sequences.hpp"
 #include "formats/reading.hpp"
 
 namespace vkfuse::onnx {
@@ -14,7 +15,7 @@ constexpr size_t kDeepestNesting = 64;
 // Functions that call each other can describe more nodes than any memory holds.
 constexpr size_t kInlineBudgetBytes = size_t{1} << 30;
 
-// The names of the main graph, a branch or one call of a function.
+// The names of the main graph, a branch, one trip of a loop or one call of a function.
 struct Scope {
   const Scope* outer = nullptr;  // whose names a branch can read
   size_t depth = 0;
@@ -22,6 +23,10 @@ struct Scope {
   int64_t opset = 0;
   const Attributes* arguments = nullptr;  // of the enclosing call
   std::unordered_map<std::string, std::string> names;
+
+  Scope inner(std::string own_prefix) const {
+    return {this, depth + 1, std::move(own_prefix), opset, arguments};
+  }
 
   const std::string* find(const std::string& name) const {
     for (const Scope* scope = this; scope; scope = scope->outer) {
@@ -99,7 +104,8 @@ void add_captures(const NodeProto& node, const Scope& scope, size_t depth, Names
 
 class Inliner {
  public:
-  Inliner(const ModelProto& model, TensorReader& tensors, Draft& draft) : tensors_(&tensors), draft_(&draft) {
+  Inliner(const ModelProto& model, TensorReader& tensors, Draft& draft)
+      : tensors_(&tensors), draft_(&draft), sequences_(draft) {
     for (const FunctionProto& function : model.functions) {
       functions_[{function.domain, function.name, function.overload}] = &function;
     }
@@ -126,10 +132,11 @@ class Inliner {
   }
 
   void add_node(const NodeProto& node, const Scope& scope) {
-    if (scope.arguments) charge(cost_of(node));
+    if (scope.depth > 0) charge(cost_of(node));
     const auto function = functions_.find({node.domain, node.op_type, node.overload});
     if (function != functions_.end()) return add_call(node, *function->second, scope);
     if (node.domain.empty() && node.op_type == "If") return add_if(node, scope);
+    if (node.domain.empty() && node.op_type == "Loop" && add_constant_loop(node, scope)) return;
     const size_t first_helper = draft_->graph().nodes.size();
     try {
       add_operator(node, scope.opset);
@@ -166,7 +173,7 @@ class Inliner {
         node.attrs[key] = "";  // no op takes such a value, so the node is refused whatever stands here
       }
     }
-    append_operator(*draft_, std::move(node), opset);
+    if (!sequences_.resolve(node)) append_operator(*draft_, std::move(node), opset);
   }
 
   // Adds a body whose results get the names `outputs`, where those are not empty.
@@ -217,13 +224,7 @@ class Inliner {
     if (branch == node.attributes.end() || branch->second.kind != AttributeProto::Kind::graph) {
       invalid("node '{}' (If): it has no {}", label_of(node), key);
     }
-    add_body(decode_graph(branch->second.message),
-             {.outer = &outer,
-              .depth = outer.depth + 1,
-              .prefix = label_of(node) + "/",
-              .opset = outer.opset,
-              .arguments = outer.arguments},
-             outputs);
+    add_body(decode_graph(branch->second.message), outer.inner(label_of(node) + "/"), outputs);
   }
 
   void add_if(const NodeProto& node, const Scope& scope) {
@@ -245,14 +246,55 @@ class Inliner {
     draft_->graph().nodes.push_back(std::move(choice));
   }
 
+  // Unrolls a counted loop that reads only constants, as PyTorch writes to build the indices of a strided
+  // view. Returns whether it was one.
+  bool add_constant_loop(const NodeProto& node, const Scope& outer) {
+    constexpr int64_t kMostTrips = 64;
+    constexpr size_t kCarried = 2;  // the first such input, after the count and the condition
+    const auto attribute = node.attributes.find("body");
+    if (attribute == node.attributes.end() || attribute->second.kind != AttributeProto::Kind::graph ||
+        node.inputs.size() != kCarried + node.outputs.size() || !node.inputs[1].empty()) {
+      return false;
+    }
+    const Tensor* count = draft_->graph().constant(node.inputs[0]);
+    const int64_t trips = count && count->count() == 1 ? count->get_int(0) : 0;
+    Names carried(node.inputs.begin() + kCarried, node.inputs.end());
+    Names read = carried;
+    add_captures(node, outer, outer.depth, read);
+    const auto is_fixed = [&](const auto& name) {
+      return draft_->graph().constant(name) || sequences_.is_known(name);
+    };
+    const GraphProto body = decode_graph(attribute->second.message);
+    if (trips < 1 || trips > kMostTrips || body.inputs.size() != node.inputs.size() ||
+        !std::all_of(read.begin(), read.end(), is_fixed)) {
+      return false;
+    }
+    for (int64_t trip = 0; trip < trips; ++trip) {
+      charge(cost_of(node));
+      Scope scope = outer.inner(fmt::format("{}/{}/", label_of(node), trip));
+      draft_->begin_node(label_of(node));
+      scope.names[body.inputs[0].name] = draft_->constant(Tensor::list({trip}).reshaped({}));
+      scope.names[body.inputs[1].name] = draft_->constant(Tensor::scalar(DType::boolean, 1));
+      Names results{""};
+      for (size_t i = 0; i < carried.size(); ++i) {
+        scope.names[body.inputs[kCarried + i].name] = carried[i];
+        carried[i] = trip + 1 == trips ? node.outputs[i] : draft_->fresh_name(scope.prefix + node.outputs[i]);
+        results.push_back(carried[i]);
+      }
+      add_body(body, std::move(scope), results);
+    }
+    return true;
+  }
+
   void charge(size_t bytes) {
     spent_ += bytes;
     if (spent_ > kInlineBudgetBytes)
-      invalid("its functions expand to more than {} MiB of nodes", kInlineBudgetBytes >> 20U);
+      invalid("its functions and loops expand to more than {} MiB of nodes", kInlineBudgetBytes >> 20U);
   }
 
   TensorReader* tensors_;
   Draft* draft_;
+  Sequences sequences_;
   std::map<std::tuple<std::string, std::string, std::string>, const FunctionProto*> functions_;
   size_t spent_ = 0;
 };

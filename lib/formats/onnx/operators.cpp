@@ -267,7 +267,7 @@ std::string_view absence(std::string_view op_type) {
     return "its shape depends on data";
   if (has("uantizeLinear") || has("QLinear") || has("Integer")) return "a quantized operator";
   if (has("Random") || is_among(op_type, {"Bernoulli", "Multinomial"})) return "random numbers";
-  if (has("Sequence") || has("Optional")) return "sequences and optional values";
+  if ((has("Sequence") && !has("Reverse")) || has("Optional")) return "sequences and optional values";
   return "no such operator in vkfuse";
 }
 
