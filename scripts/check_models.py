@@ -2,8 +2,8 @@
 """Export models of many families, and compare vkfuse's answers with ONNX Runtime's on the same files.
 
 MODEL is as for export_model.py, or OWNER/REPOSITORY/FILE.onnx for a file as published on Hugging Face.
-The status is 1 if a model fails, needs the CPU or is outside its tolerance. Flags after "--" go to
-`vkfuse run`.
+The status is 1 if a model fails, needs the CPU or is outside its tolerance, or if none could be exported.
+Flags after "--" go to `vkfuse run`.
 """
 
 import argparse
@@ -22,14 +22,14 @@ import onnxruntime
 import torch
 from harness import DEFAULT_BINARY, cell, failure, markdown_table, relative_error, run_vkfuse, saved_values
 
-TIMM_FAMILIES = (
-    "cait_xxs24_224 coatnet_nano_rw_224 convmixer_768_32@112 convnextv2_atto "
-    "crossvit_tiny_240 deit_tiny_distilled_patch16_224 densenet121 dla34 edgenext_xx_small efficientformerv2_s0 "
-    "efficientvit_b0 eva02_tiny_patch14_224 fastvit_t8 ghostnet_100 hrnet_w18_small inception_v3 levit_128s "
-    "maxvit_pico_rw_256 mixnet_s mobilenetv4_conv_small mobilevit_xxs nf_regnet_b0 poolformer_s12 pvt_v2_b0 "
-    "regnety_002 repvgg_a0 resmlp_12_224 resnest14d swin_tiny_patch4_window7_224 tf_efficientnetv2_b0 "
-    "xcit_nano_12_p16_224"
-)
+TIMM_FAMILIES = """
+    cait_xxs24_224 coatnet_nano_rw_224 convmixer_768_32@112 convnextv2_atto crossvit_tiny_240
+    deit_tiny_distilled_patch16_224 densenet121 dla34 edgenext_xx_small efficientformerv2_s0 efficientvit_b0
+    eva02_tiny_patch14_224 fastvit_t8 ghostnet_100 hrnet_w18_small inception_v3 levit_128s
+    maxvit_pico_rw_256 mixnet_s mobilenetv4_conv_small mobilevit_xxs nf_regnet_b0 poolformer_s12 pvt_v2_b0
+    regnety_002 repvgg_a0 resmlp_12_224 resnest14d swin_tiny_patch4_window7_224 tf_efficientnetv2_b0
+    xcit_nano_12_p16_224
+"""
 TOLERANCES = {"fp32": 1e-3, "fp16": 1e-1}  # those of `vkfuse verify` for a whole model
 PUBLISHED = "as published"
 TOKENS = 32
@@ -147,7 +147,7 @@ def main() -> int:
             rows.append(row)
             failures += not passed
     print(markdown_table(rows))
-    return 1 if failures else 0
+    return 1 if failures or not any("dispatches" in row for row in rows) else 0
 
 
 if __name__ == "__main__":

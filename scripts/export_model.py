@@ -162,7 +162,7 @@ def load_transformers(spec: Spec, trained: bool) -> Model:
 
 @torch.no_grad()
 def calibrate(model: Model) -> None:
-    """An untrained model's output is almost zero, so that any comparison would pass. This brings it to life."""
+    """An untrained model's output is almost zero, so any comparison would pass. This brings it to life."""
     for parameter in model.module.parameters():
         if parameter.min() != parameter.max():
             continue

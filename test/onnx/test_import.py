@@ -162,7 +162,7 @@ def test_a_loop_over_constants_is_unrolled_and_one_over_data_is_not(tmp_path):
     body = """
         none = SequenceEmpty<dtype=7>()
         squares, last = Loop(trips, , none, START) <body = g (i, go, list, n) => (more, longer, next) {
-            more = Identity(go) next = Add(n, i) square = Mul(next, next) longer = SequenceInsert(list, square)
+            more = Identity(go) next = Add(n, i) item = Mul(next, next) longer = SequenceInsert(list, item)
         }>
         at = ConcatFromSequence<axis=0, new_axis=1>(squares) y = Gather(x, at)"""
     x, weights = normal(20), {"trips": np.int64(3), "one": np.int64(1)}
