@@ -133,7 +133,7 @@ bool join_norm(Editor& editor, const Node& node, const std::string& value, const
   return true;
 }
 
-void visit(Editor& editor, const Node& node) {
+void visit_norm(Editor& editor, const Node& node) {
   if (node.op == "div") find_norm(editor, node, node.inputs[0], as_power(editor, {node.inputs[1], -1}));
   if (node.op != "mul" && node.op != "add") return;
   for (size_t side = 0; side < 2; ++side) {
@@ -146,6 +146,6 @@ void visit(Editor& editor, const Node& node) {
 
 }  // namespace
 
-void find_norms(Editor& editor) { editor.sweep(visit); }
+void find_norms(Editor& editor) { editor.sweep(visit_norm); }
 
 }  // namespace vkfuse::passes

@@ -26,7 +26,7 @@ struct Equation {
   int64_t count(const Labels& labels) const { return element_count(shape(labels)); }
 };
 
-struct Operand {
+struct Labelled {
   std::string value;
   Labels labels;
 };
@@ -100,18 +100,18 @@ Equation read_equation(const NodeView& view) {
   return equation;
 }
 
-Ints axes_of(const Operand& operand, const Labels& labels) {
+Ints axes_of(const Labelled& operand, const Labels& labels) {
   Ints axes;
   for (const char label : labels) axes.push_back(static_cast<int64_t>(operand.labels.find(label)));
   return axes;
 }
 
-std::string arrange(Builder& builder, const Operand& operand, const Labels& order, const Shape& shape) {
+std::string arrange(Builder& builder, const Labelled& operand, const Labels& order, const Shape& shape) {
   return builder.reshape(builder.transpose(operand.value, axes_of(operand, order)), shape);
 }
 
 // Axes of size 1 are dropped, which also broadcasts them.
-Operand squeeze(Builder& builder, const Operand& operand) {
+Labelled squeeze(Builder& builder, const Labelled& operand) {
   Shape shape;
   Labels labels;
   for (size_t axis = 0; axis < operand.labels.size(); ++axis) {
@@ -123,7 +123,7 @@ Operand squeeze(Builder& builder, const Operand& operand) {
 }
 
 // The diagonal of an n by n matrix is every (n + 1)th element.
-Operand take_diagonals(Builder& builder, Operand operand, const Equation& equation) {
+Labelled take_diagonals(Builder& builder, Labelled operand, const Equation& equation) {
   constexpr char kTwin = '*';
   for (const char label : Labels(operand.labels)) {
     const size_t twin = operand.labels.rfind(label);
@@ -147,7 +147,7 @@ Operand take_diagonals(Builder& builder, Operand operand, const Equation& equati
   return operand;
 }
 
-Operand sum_others(Builder& builder, const Operand& operand, const Labels& kept) {
+Labelled sum_others(Builder& builder, const Labelled& operand, const Labels& kept) {
   const Ints axes = axes_of(operand, without(operand.labels, kept));
   if (axes.empty()) return operand;
   return {builder.add("reduce_sum", {operand.value, builder.list(axes)}, {{"keepdims", 0}}),
@@ -155,7 +155,7 @@ Operand sum_others(Builder& builder, const Operand& operand, const Labels& kept)
 }
 
 // A batched matrix product, which sums over the shared labels that nothing later needs.
-Operand contract(Builder& builder, Operand a, Operand b, const Labels& needed, const Equation& equation) {
+Labelled contract(Builder& builder, Labelled a, Labelled b, const Labels& needed, const Equation& equation) {
   a = sum_others(builder, a, needed + b.labels);
   b = sum_others(builder, b, needed + a.labels);
   const Labels shared = among(a.labels, b.labels);
@@ -181,9 +181,9 @@ Names lower_einsum(const NodeView& view, Builder& builder) {
   std::vector<Labels> needed(equation.inputs.size(), equation.output);
   for (size_t i = needed.size() - 1; i > 0; --i)
     needed[i - 1] = needed[i] + without(equation.inputs[i], needed[i]);
-  Operand result;
+  Labelled result;
   for (size_t i = 0; i < equation.inputs.size(); ++i) {
-    const Operand next =
+    const Labelled next =
         take_diagonals(builder, squeeze(builder, {view.name(i), equation.inputs[i]}), equation);
     result = i == 0 ? next : contract(builder, result, next, needed[i], equation);
   }
