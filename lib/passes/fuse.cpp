@@ -143,8 +143,8 @@ std::string_view Fuser::obstacle(size_t index, size_t group, const Numbers& join
   const Operation& first = leader(group);
   const bool anchored = first.kind == OpKind::anchor;
   if (!joined.empty() && leader(joined[0]).kind == OpKind::anchor) {
-    return anchored ? "it joins the deeper of its anchors"
-                    : "it joins an anchor, and that work does not follow it";
+    return anchored ? "it joined the kernel of its other operand, which runs later"
+                    : "it joined the kernel of its other operand, which cannot take that work too";
   }
   if (first.node.outputs.size() > 1 ||
       std::count(without_epilogue.begin(), without_epilogue.end(), first.node.op) > 0) {

@@ -20,6 +20,7 @@ Picture upright(const Sample* samples, int64_t height, int64_t width, int64_t ch
   const bool flip_x = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
   const bool flip_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   Picture picture(swap ? width : height, swap ? height : width, channels);
+  picture.steps = kFull;
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
       const int64_t row = flip_y ? height - 1 - y : y;

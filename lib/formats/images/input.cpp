@@ -87,6 +87,7 @@ Picture convert_channels(const Picture& picture, int64_t channels, const std::st
   if (coloured != (channels > 1))
     notes.emplace_back(coloured ? "converted to grey" : "repeated grey in each colour");
   Picture result(picture.height, picture.width, channels);
+  result.steps = picture.steps;
   for (int64_t y = 0; y < picture.height; ++y) {
     for (int64_t x = 0; x < picture.width; ++x) {
       std::array<float, 4> pixel{picture.at(y, x, 0), picture.at(y, x, coloured ? 1 : 0),

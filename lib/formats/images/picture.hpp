@@ -17,6 +17,7 @@ struct Picture {
   int64_t width = 0;
   int64_t channels = 0;
   std::vector<float> values;
+  float steps = 255;  // from black to white, in the file
 
   Picture(int64_t rows, int64_t columns, int64_t depth)
       : height(rows), width(columns), channels(depth), values(rows * columns * depth) {}

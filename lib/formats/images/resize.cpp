@@ -39,19 +39,21 @@ Taps taps_of(int64_t position, int64_t source_size, int64_t size, bool cubic) {
   return taps;
 }
 
-// Resizes each row and writes it as a column, so that doing it twice resizes both axes.
+// Resizes each row and writes it as a column, so that doing it twice resizes both axes. Like Pillow it
+// rounds each time, which is enough to reorder the classes of a close call.
 Picture resize_rows_transposed(const Picture& picture, const ResizedAxis& axis, bool cubic) {
   std::vector<Taps> all_taps;
   for (int64_t x = 0; x < axis.count; ++x)
     all_taps.push_back(taps_of(axis.first + x, picture.width, axis.size, cubic));
   Picture result(axis.count, picture.height, picture.channels);
+  result.steps = picture.steps;
   for (int64_t y = 0; y < picture.height; ++y) {
     for (int64_t x = 0; x < axis.count; ++x) {
       for (int64_t channel = 0; channel < picture.channels; ++channel) {
         float sum = 0;
         int64_t at = all_taps[x].first;
         for (const float weight : all_taps[x].weights) sum += weight * picture.at(y, at++, channel);
-        result.at(x, y, channel) = std::clamp(sum, 0.0F, 1.0F);
+        result.at(x, y, channel) = std::round(std::clamp(sum, 0.0F, 1.0F) * picture.steps) / picture.steps;
       }
     }
   }

@@ -13,7 +13,7 @@ function nodeItem(node) {
   const members = node.body ?? [node];
   const sources = [...new Set(members.flatMap((member) => member.origins ?? [nodeLabel(member)]))];
   return {
-    node, members, sources, kind: "node", label: node.body ? sources[0] : nodeLabel(node),
+    node, members, sources, kind: "node", label: sources[0] ?? nodeLabel(node),
     inputs: node.inputs, outputs: node.outputs, type: node.types[0],
   };
 }

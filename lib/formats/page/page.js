@@ -84,3 +84,6 @@ window.addEventListener("keydown", (event) => {
 byId("title").textContent = graphs.before.name ?? "graph";
 document.title = `${byId("title").textContent} \u00b7 vkfuse`;
 show(after);
+// page.html#words opens with that search.
+byId("search").value = decodeURIComponent(location.hash.slice(1));
+byId("search").dispatchEvent(new Event("input"));
