@@ -10,6 +10,8 @@ void remove_dead(Editor& editor);
 void fold_constants(Editor& editor);
 void remove_identities(Editor& editor);
 void scatters_to_gathers(Editor& editor);
+void samples_to_gathers(Editor& editor);
+void scans_to_sums(Editor& editor);
 void merge_views(Editor& editor);
 void merge_duplicates(Editor& editor);
 void merge_clamps(Editor& editor);

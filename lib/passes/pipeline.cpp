@@ -37,6 +37,8 @@ const std::vector<Pass>& pipeline() {
       {"fold_constants", {fold_constants}},
       {"remove_identities", {remove_identities}},
       {"scatters_to_gathers", {scatters_to_gathers}},
+      {"samples_to_gathers", {samples_to_gathers}},
+      {"scans_to_sums", {scans_to_sums}},
       {"merge_views", {merge_views}},
       {"merge_duplicates", {merge_duplicates}},
       {"merge_clamps", {merge_clamps}},

@@ -145,6 +145,18 @@ def types():
     yield "negative_base_cubed", Case("y = Pow(x, e)", {"x": x}, x**3, {"e": np.float32(3)})
 
 
+def rare_forms():
+    x, mask = normal(2, 3, 4, 5), ints(1, 1, 0, 1, 0)
+    yield "tokens_are_numbered", Case("y = CumSum(m, a)", {"m": mask}, mask.cumsum(), {"a": np.int64(0)})
+    want = np.stack([x[0], -x[0]])
+    body = "n = Neg(x) first = Gather(n, zero) y = ScatterND(x, at, first)"
+    yield "assignment", Case(body, {"x": x}, want, {"zero": ints(0), "at": ints(1)[None]})
+    grid = np.tile(floats(-1, -1, 0.25, 1, 1.25, -1, -9, 0).reshape(1, 1, 4, 2), (2, 1, 1, 1))
+    points = [x[..., 0, 0], x[..., 3, 2:4].mean(-1), x[..., 0, 4] / 2, 0 * x[..., 0, 0]]
+    body = "y = GridSample<align_corners=1>(x, grid)"
+    yield "sampling", Case(body, {"x": x, "grid": grid}, np.stack(points, -1)[:, :, None], fp16=True)
+
+
 def shapes():
     x = normal(4, 7)
     body = "m = ReduceMax<keepdims=0>(x) s = Mul(m, k) y = Sub(x, s)"
@@ -178,6 +190,7 @@ FAMILIES = (
     half_precision,
     padding_lanes,
     types,
+    rare_forms,
     shapes,
 )
 CASES = {name: case for family in FAMILIES for name, case in family()}

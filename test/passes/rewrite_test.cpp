@@ -50,6 +50,31 @@ TEST_CASE("a scatter with constant indices becomes a gather") {
                  });
 }
 
+TEST_CASE("a short scan becomes a sum") {
+  for (const char* attrs : {"", "exclusive=1", "reverse=1", "exclusive=1, reverse=1"}) {
+    check_rewrites(kTokens, {{fmt::format("y = cum_sum(x, [1], {})", attrs),
+                              "reshape transpose where reduce_sum reshape"}});
+  }
+  check_rewrites("x = input int32[9000]", {{"y = cum_sum(x, [0])", "cum_sum"}});
+}
+
+TEST_CASE("linear sampling becomes gathers") {
+  for (const auto& [x, grid] :
+       {std::pair{"2,3,4,5", "2,6,7,2"}, {"1,2,3,1,4", "1,2,3,4,3"}, {"2,1,5", "2,9,1"}}) {
+    for (const char* attrs :
+         {"", "align_corners=1", "padding_mode=border", "padding_mode=border, align_corners=1"}) {
+      INFO(x << " " << attrs);
+      // Some points lie outside, and some are NaN.
+      Graph graph =
+          GraphText::parse(fmt::format("x = input float32[{}]; g = input float32[{}]; y = grid_sample(x, "
+                                       "where(less(g, -0.9), log(g), mul(g, 2)), {})",
+                                       x, grid, attrs));
+      optimize_checked(graph);
+      CHECK_THAT(outline(graph.nodes), !mentions("grid_sample"));
+    }
+  }
+}
+
 TEST_CASE("any two clamps become one") {
   const Names ranges{"min=-0.5, max=0.25", "min=0.5, max=0.75", "min=0.1, max=-0.1", "min=0", "max=-0.25"};
   for (const std::string& first : ranges) {
