@@ -45,8 +45,7 @@ def test_resize_crop_and_normalize(interpolation, size, resize, tmp_path):
     settings = {"resize": resize, "crop": [20, 24], "interpolation": interpolation, "mean": MEAN, "std": STD}
     got = tensor_of(tmp_path / "p.png", [1, 3, 20, 24], settings)
     restored = got * np.reshape(STD, (3, 1, 1)) + np.reshape(MEAN, (3, 1, 1))
-    np.testing.assert_allclose(restored, want, atol=1.01 / 255)
-    assert np.mean(np.abs(restored - want) > 1e-5) < 0.02  # a tie may round either way
+    np.testing.assert_allclose(restored, want, atol=1e-6)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -10,7 +10,7 @@ namespace {
 
 struct Taps {
   int64_t first = 0;
-  std::vector<float> weights;
+  std::vector<double> weights;
 };
 
 double triangle(double x) { return std::max(1 - std::abs(x), 0.0); }
@@ -35,7 +35,8 @@ Taps taps_of(int64_t position, int64_t source_size, int64_t size, bool cubic) {
     const double distance = (static_cast<double>(at) + 0.5 - centre) / width;
     total += taps.weights.emplace_back(cubic ? catmull_rom(distance) : triangle(distance));
   }
-  for (float& weight : taps.weights) weight /= static_cast<float>(total);
+  constexpr double kFixedPoint = 0x1p22;  // Pillow's, which decides how ties round
+  for (double& weight : taps.weights) weight = std::round(weight / total * kFixedPoint) / kFixedPoint;
   return taps;
 }
 
@@ -50,10 +51,12 @@ Picture resize_rows_transposed(const Picture& picture, const ResizedAxis& axis, 
   for (int64_t y = 0; y < picture.height; ++y) {
     for (int64_t x = 0; x < axis.count; ++x) {
       for (int64_t channel = 0; channel < picture.channels; ++channel) {
-        float sum = 0;
+        double sum = 0;
         int64_t at = all_taps[x].first;
-        for (const float weight : all_taps[x].weights) sum += weight * picture.at(y, at++, channel);
-        result.at(x, y, channel) = std::round(std::clamp(sum, 0.0F, 1.0F) * picture.steps) / picture.steps;
+        for (const double weight : all_taps[x].weights)
+          sum += weight * std::rint(picture.at(y, at++, channel) * picture.steps);
+        result.at(x, y, channel) =
+            std::clamp(static_cast<float>(std::round(sum)) / picture.steps, 0.0F, 1.0F);
       }
     }
   }
