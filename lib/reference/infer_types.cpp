@@ -2,8 +2,8 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "graph/builder.hpp"
+#include "graph/refusal.hpp"
 #include "reference/evaluate.hpp"
 #include "reference/reference.hpp"
 
@@ -11,14 +11,6 @@ namespace vkfuse {
 namespace {
 
 using NameSet = std::unordered_set<std::string_view>;
-
-// The nodes of one op that are refused for one reason.
-struct Blocker {
-  std::string reason;
-  const Node* example = nullptr;
-  std::string detail;
-  size_t count = 0;
-};
 
 // Types the nodes in order. A node that is refused, or that follows one, gets no types, but is still judged
 // as far as can be, so that one run finds every blocker.
@@ -52,24 +44,20 @@ class Inference {
       }
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unsupported) throw;
-      block(node, "this form is not supported", std::string(error.what()).substr(describe(node).size()));
+      block(node, std::string(error.what()).substr(describe(node).size() + 2));
       untyped_.push_back(&node);
     }
   }
 
   // Throws if any node was refused.
-  void finish() const {
-    if (blockers_.empty()) return;
-    std::string message = "vkfuse cannot run this model:";
-    for (const Blocker& blocker : blockers_) {
-      message += fmt::format("\n  {} ({} node{}): {}; for example {}{}", blocker.example->op, blocker.count,
-                             blocker.count == 1 ? "" : "s", blocker.reason, describe(*blocker.example),
-                             blocker.detail);
+  void finish() {
+    for (const Node* node : untyped_) {
+      for (const std::string& name : data_inputs(*node)) {
+        if (is_typed(name) && from_data_.contains(name) && producers_.contains(name))
+          refusal_.suggest_cut(name);
+      }
     }
-    if (const Names cuts = cut_points(); !cuts.empty()) {
-      message += "\n  To stop short of them, add: --cut-at '" + join(cuts, "' --cut-at '") + "'";
-    }
-    unsupported("{}", message);
+    refusal_.raise();
   }
 
  private:
@@ -129,8 +117,7 @@ class Inference {
     }
     for (const std::string& name : fixed) {
       if (!from_data_.contains(name)) continue;
-      block(node, "a data-dependent shape is not supported",
-            fmt::format(", which needs '{}' before the run", name));
+      block(node, kDataDependentShape);
       return false;
     }
     for (const std::string& name : fixed) {
@@ -140,7 +127,7 @@ class Inference {
     try {
       if (schema.refuse) schema.refuse(view_of(node));
     } catch (const Error& error) {
-      block(node, error.what(), "");
+      block(node, error.what());
       return false;
     }
     return true;
@@ -179,45 +166,15 @@ class Inference {
     }
   }
 
-  void block(const Node& node, const std::string& reason, const std::string& detail) {
-    auto same = std::find_if(blockers_.begin(), blockers_.end(), [&](const Blocker& blocker) {
-      return blocker.reason == reason && blocker.example->op == node.op;
-    });
-    if (same == blockers_.end()) same = blockers_.insert(same, {reason, &node, detail});
-    ++same->count;
-  }
-
-  // The first few results of the part that can run which the rest reads as data.
-  Names cut_points() const {
-    constexpr size_t kMostShown = 4;
-    Names cuts;
-    for (const Node* node : untyped_) {
-      for (const std::string& name : data_inputs(*node)) {
-        const bool useful = is_typed(name) && from_data_.contains(name) && producers_.contains(name);
-        if (useful && cuts.size() < kMostShown && std::count(cuts.begin(), cuts.end(), name) == 0)
-          cuts.push_back(name);
-      }
-    }
-    return cuts;
-  }
+  void block(const Node& node, const std::string& cause) { refusal_.add(node.op, cause, node.sources()[0]); }
 
   Graph* graph_;
   std::unordered_map<std::string_view, const Node*> producers_;
   std::unordered_map<std::string_view, Tensor> computed_;
   NameSet from_data_;  // the values that depend on the elements of an input
   std::vector<const Node*> untyped_;
-  std::vector<Blocker> blockers_;
+  Refusal refusal_;
 };
-
-// An image, say, whose values decide a shape makes that shape data-dependent: it is no setting to bind.
-bool could_be_setting(const Input& input) {
-  constexpr double kMostElements = 256;
-  double count = 1;
-  for (const Dim& dim : input.dims) {
-    if (const auto* size = std::get_if<int64_t>(&dim)) count *= static_cast<double>(*size);
-  }
-  return count <= kMostElements || !input.default_value.empty();
-}
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "base/error.hpp"
@@ -7,6 +8,7 @@
 #include "formats/npy.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/views.hpp"
+#include "passes/pipeline.hpp"
 #include "reference/reference.hpp"
 
 // What the fuzzers do with a file. It may be refused with an Error, and anything else is a fault.
@@ -19,6 +21,7 @@ inline void touch(const Tensor& tensor) {
 }
 
 // Whatever loads must also show, and go through shape inference, where hostile attributes do their harm.
+// A small model is optimized and run too.
 inline void load_model(const MappedFile& file, const char* path) {
   Graph graph = parse_model(file, path).graph;
   for (const auto& constant : graph.constants) touch(constant.second);
@@ -30,6 +33,12 @@ inline void load_model(const MappedFile& file, const char* path) {
     }
   }
   infer_types(graph);
+  const auto is_small = [](const auto& typed) { return typed.second.count() <= 1024; };
+  if (!std::all_of(graph.types.begin(), graph.types.end(), is_small)) return;
+  optimize(graph);
+  Tensors zeros;
+  for (const Input& input : graph.inputs) zeros.emplace(input.name, graph.type_of(input.name));
+  interpret(graph, zeros);
 }
 
 // `reader` is json, onnx, safetensors or npy. Returns whether the bytes were accepted.

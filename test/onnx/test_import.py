@@ -215,6 +215,13 @@ def test_one_refusal_lists_every_blocker_and_a_cut_that_works(tmp_path):
     np.testing.assert_allclose(outputs["e"], np.exp(X), 1e-6)
 
 
+def test_a_shape_from_data_is_listed_with_the_other_blockers(tmp_path):
+    body = "r = Relu(x) k = ArgMax(r) top, at = TopK(r, k) z = NonZero(r) y = Add(at, z)"
+    message = refusal(save(build(body, {"x": [1000]}), tmp_path))
+    assert "NonZero: its shape" in message and "top_k: its shape depends on data (1 node, 'top')" in message
+    assert message.endswith("add: --cut-at r")
+
+
 def test_every_truncation_is_refused(tmp_path):
     model = build("y = Add(x, w)", {"x": X}, {"w": normal(6)})
     del model.opset_import[1:]

@@ -44,8 +44,8 @@ TEST_CASE("a faulty node is refused with its name and its cause") {
 TEST_CASE("one refusal lists every blocker, and where to cut") {
   CHECK_THROWS_WITH(
       infer("a = relu(x); y1 = reshape(a, n); y2 = reshape(y1, n); y3 = dropout(a, _, bool[]{1})"),
-      mentions("reshape (2 nodes): a data-dependent shape") && mentions("dropout (1 node): training mode") &&
-          mentions("--cut-at 'a'"));
+      mentions("reshape: its shape depends on data (2 nodes, such as 'y1')") &&
+          mentions("dropout: training mode") && mentions("--cut-at a"));
 }
 
 TEST_CASE("an input decides a shape by its values, not by its own shape") {

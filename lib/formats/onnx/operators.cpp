@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/onnx/tensors.hpp"
+#include "graph/refusal.hpp"
 #include "graph/schema.hpp"
 
 // vkfuse's ops mean what the newest opset says. An older node is upgraded by the rows of one table.
@@ -263,8 +264,7 @@ bool is_among(std::string_view op_type, const std::vector<std::string_view>& op_
 std::string_view absence(std::string_view op_type) {
   const auto has = [&](std::string_view part) { return op_type.find(part) != std::string_view::npos; };
   if (is_among(op_type, {"Loop", "Scan", "SequenceMap"})) return "control flow";
-  if (is_among(op_type, {"NonZero", "NonMaxSuppression", "Unique", "Compress"}))
-    return "its shape depends on data";
+  if (is_among(op_type, {"NonZero", "NonMaxSuppression", "Unique", "Compress"})) return kDataDependentShape;
   if (has("uantizeLinear") || has("QLinear") || has("Integer")) return "a quantized operator";
   if (has("Random") || is_among(op_type, {"Bernoulli", "Multinomial"})) return "random numbers";
   if ((has("Sequence") && !has("Reverse")) || has("Optional")) return "sequences and optional values";
