@@ -10,6 +10,16 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 set_target_properties(vkfuse_app PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}/vkfuse)
 set_target_properties(vkfuse_library PROPERTIES INSTALL_RPATH $ORIGIN/vkfuse)
 
+# The build tree reaches a bundled shaderc by a relative link, so the checkout may move too. It also spares
+# the run path CMake's padding, an empty entry that would load libraries from the working folder.
+cmake_path(IS_PREFIX VKFUSE_VULKAN_PREFIX ${SHADERC_LIBRARY_DIR} shaderc_is_bundled)
+if(shaderc_is_bundled)
+  file(RELATIVE_PATH to_shaderc ${PROJECT_BINARY_DIR}/lib ${SHADERC_LIBRARY_DIR})
+  file(CREATE_LINK ${to_shaderc} ${PROJECT_BINARY_DIR}/lib/vkfuse SYMBOLIC)
+  set_property(TARGET vkfuse_app APPEND PROPERTY INSTALL_RPATH $ORIGIN/lib/vkfuse)
+  set_target_properties(vkfuse_app vkfuse_library PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+endif()
+
 install(TARGETS vkfuse_app RUNTIME_DEPENDENCY_SET carried)
 install(TARGETS vkfuse_library EXPORT vkfuse INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(RUNTIME_DEPENDENCY_SET carried DESTINATION ${private_lib_dir}

@@ -1,8 +1,9 @@
 function(vkfuse_warnings target)
-  # GCC 12 reports false overlaps (-Wrestrict) inside std::string.
+  # GCC 12 reports false overlaps (-Wrestrict) inside std::string, and takes the sources of a unity build for
+  # headers (-Wsubobject-linkage).
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
-    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-subobject-linkage>"
     $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${VKFUSE_WERROR}>>:-Werror>)
 endfunction()
 

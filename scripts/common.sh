@@ -1,7 +1,7 @@
 # Shared by the shell scripts, which source it. Leaves the caller's working folder alone.
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.deps/venv
 
 # Installs those of the named Debian packages that are missing. Elsewhere the user provides them.

@@ -1,7 +1,8 @@
-"""Run clang-tidy on the named sources of build/compile_commands.json, on all cores.
+"""Run clang-tidy on the named C++ files, on all cores.
 
-A source that passed is not checked again until it, a header that it includes, the configuration or clang-tidy
-changes. A header is checked through the sources that include it.
+Each is checked through the translation units of build/compile_commands.json that hold it, so a unity build
+makes this several times quicker too. A unit that passed is not checked again until one of its files, the
+configuration or clang-tidy changes.
 """
 
 import hashlib
@@ -11,36 +12,57 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
 PASSED = ROOT / ".deps" / "tidy-passed"
+# For sources that the ordinary build leaves out, such as the fuzzer.
+PLAIN_FLAGS = ["-std=c++20", *(f"-I{ROOT / folder}" for folder in ("lib", "lib/include", "test"))]
 
 
-def project_files(entry: dict[str, str]) -> list[Path]:
-    """The source and the headers of the project that it includes."""
-    words = shlex.split(entry["command"])
-    output = words.index("-o")
-    del words[output : output + 2]
-    rule = subprocess.run(
-        [*words, "-MM", "-MG"], cwd=entry["directory"], capture_output=True, text=True
-    ).stdout
-    paths = (Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", " "))[1:])
-    return [path for path in paths if path.exists()] or [Path(entry["file"])]
+@dataclass
+class Unit:
+    source: Path
+    flags: list[str]
+    files: set[Path]  # those of the project, the source included
 
 
-def check(entry: dict[str, str], version: bytes) -> bool:
-    source = Path(entry["file"])
-    folders = [folder for folder in source.parents if folder.is_relative_to(ROOT)]
-    configurations = [path for folder in folders if (path := folder / ".clang-tidy").exists()]
+def make_unit(source: Path, flags: list[str]) -> Unit:
+    command = ["c++", *flags, "-MM", "-MG", str(source)]
+    rule = subprocess.run(command, cwd=BUILD, capture_output=True, text=True, check=True).stdout
+    paths = (BUILD / name for name in shlex.split(rule.replace("\\\n", " "))[1:])
+    return Unit(source, flags, {path.resolve() for path in paths if path.exists()})
+
+
+def build_units(wanted: set[Path], pool: ThreadPoolExecutor) -> list[Unit]:
+    """The units that hold a wanted source, and one more for each wanted header that those leave out."""
+    flags = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if entry["file"].endswith((".cpp", ".cxx")):
+            words = shlex.split(entry["command"])
+            flags[Path(entry["file"])] = words[1 : words.index("-o")]
+    chosen = []
+    left = set(wanted)
+    units = list(pool.map(make_unit, flags, flags.values()))
+    for suffixes in ({".cpp"}, {".hpp"}):
+        for unit in units:
+            if any(path.suffix in suffixes for path in unit.files & left):
+                chosen.append(unit)
+                left -= unit.files
+    return chosen + [make_unit(path, PLAIN_FLAGS) for path in sorted(left) if path.suffix == ".cpp"]
+
+
+def check(unit: Unit, version: bytes) -> bool:
     digest = hashlib.sha256(version)
-    for path in [*configurations, *project_files(entry)]:
+    for path in [ROOT / ".clang-tidy", *sorted(unit.files)]:
         digest.update(path.read_bytes())
     stamp = PASSED / digest.hexdigest()
     if stamp.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(ROOT / "build"), "--extra-arg=-Wno-unknown-warning-option"]
-    done = subprocess.run([*command, str(source)], capture_output=True, text=True)
+    command = ["clang-tidy", "--quiet", str(unit.source), "--", *unit.flags, "-Wno-everything"]
+    done = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, end="", flush=True)
         return False
@@ -49,15 +71,17 @@ def check(entry: dict[str, str], version: bytes) -> bool:
 
 
 def main(names: list[str]) -> int:
-    wanted = {Path(name).resolve() for name in names}
-    database = json.loads((ROOT / "build" / "compile_commands.json").read_text())
-    entries = {path: entry for entry in database if (path := Path(entry["file"]).resolve()) in wanted}
+    wanted = {Path(name).resolve() for name in names if name.endswith("pp")}
     version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda entry: check(entry, version), entries.values()))
-    print(f"clang-tidy: {sum(results)} of {len(results)} sources pass")
-    return 0 if all(results) else 1
+        units = sorted(build_units(wanted, pool), key=lambda unit: -len(unit.files))
+        results = list(pool.map(lambda unit: check(unit, version), units))
+    missed = wanted.difference(*(unit.files for unit in units))
+    for path in sorted(missed):
+        print(f"{path}: no source includes it")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units pass, with {len(wanted - missed)} files")
+    return 0 if all(results) and not missed else 1
 
 
 if __name__ == "__main__":
