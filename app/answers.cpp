@@ -123,6 +123,20 @@ bool Answers::ranks(const TensorType& type) const {
   return classes > 0 && (labels_.empty() || classes == labels_.size());
 }
 
+void Answers::protect(const std::vector<NamedFile>& inputs) const {
+  if (arguments_->output_dir.empty()) return;
+  std::error_code ignored;
+  for (const std::string& stem : safe_file_stems(outputs_)) {
+    for (const NamedFile& input : inputs) {
+      const auto output = std::filesystem::path(arguments_->output_dir) /
+                          (stem + (is_image_file(input.path) ? ".png" : ".npy"));
+      if (!std::filesystem::equivalent(output, input.path, ignored)) continue;
+      fail(ErrorKind::usage, "writing {} would overwrite input '{}'; choose another --output-dir",
+           output.string(), input.name);
+    }
+  }
+}
+
 Json Answers::deliver(const Tensors& outputs, const std::string& subfolder, Console& console) const {
   std::vector<Files> files(outputs_.size());
   if (!arguments_->output_dir.empty()) {

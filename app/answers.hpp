@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arguments.hpp"
+#include "model.hpp"
 
 namespace vkfuse::app {
 
@@ -9,6 +9,9 @@ class Answers {
  public:
   // Reads the labels, and throws if they or --top suit no output. `from_image` says that an input is one.
   Answers(const Arguments& arguments, const Graph& graph, bool from_image);
+
+  // Throws if `deliver` with no subfolder could write over one of these.
+  void protect(const std::vector<NamedFile>& inputs) const;
 
   // Warns of values that are not finite, writes the files of --output-dir into its `subfolder`, and prints
   // the outputs unless the report is in JSON. Returns the report's "outputs".

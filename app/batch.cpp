@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "formats/image.hpp"
 
 namespace vkfuse::app {
@@ -10,8 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_input_file(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string extension = to_lower(path.extension().string());
   return extension == ".npy" || extension == ".bin" || is_image_file(path);
 }
 

@@ -18,8 +18,8 @@ std::string_view variable(const char* name) {
   return value ? value : "";
 }
 
-// Keeps the breaks of a message that is a list.
-std::string printable_lines(std::string_view text) {
+// Keeps only the breaks of a message that is a list, so that no name can forge a line of the log.
+std::string printable_list(std::string_view text) {
   constexpr std::string_view kBreak = "\n ";
   std::string result;
   for (size_t end = text.find(kBreak); end != std::string_view::npos; end = text.find(kBreak)) {
@@ -77,10 +77,10 @@ spdlog::logger& Console::log() {
   return *log_;
 }
 
-void Console::detail(const std::string& message) { log().debug(printable_lines(message)); }
-void Console::note(const std::string& message) { log().info(printable_lines(message)); }
-void Console::warn(const std::string& message) { log().warn(printable_lines(message)); }
-void Console::error(const std::string& message) { log().error(printable_lines(message)); }
+void Console::detail(const std::string& message) { log().debug(printable_list(message)); }
+void Console::note(const std::string& message) { log().info(printable_list(message)); }
+void Console::warn(const std::string& message) { log().warn(printable_list(message)); }
+void Console::error(const std::string& message) { log().error(printable_list(message)); }
 
 void Console::progress(size_t done, size_t total, const std::string& label) {
   constexpr size_t kBarWidth = 24;

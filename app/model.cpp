@@ -94,20 +94,31 @@ std::vector<NamedFile> name_files(const Names& flags, const Names& names, std::s
 ModelFile open_model(const Arguments& arguments) {
   ModelFile opened = read_model(arguments.model, arguments.cut_at);
   naming_model(arguments.model, [&] {
-    for (const std::string& flag : arguments.shapes) apply_shape_flag(opened.graph, flag);
+    for (const std::string& flag : arguments.shapes) {
+      if (name_in(flag, opened.dropped_inputs) == nullptr) apply_shape_flag(opened.graph, flag);
+    }
     keep_in_fp32(opened.graph, arguments.keep_fp32);
   });
   return opened;
 }
 
-std::vector<NamedFile> input_files(const Arguments& arguments, const Graph& graph) {
+std::vector<NamedFile> input_files(const Arguments& arguments, const ModelFile& opened, Console& console) {
   Names names;  // those that have a default last
   for (const bool has_default : {false, true}) {
-    for (const Input& input : graph.inputs) {
+    for (const Input& input : opened.graph.inputs) {
       if (input.default_value.empty() != has_default) names.push_back(input.name);
     }
   }
-  return naming_model(arguments.model, [&] { return name_files(arguments.inputs, names, "input"); });
+  names.insert(names.end(), opened.dropped_inputs.begin(), opened.dropped_inputs.end());
+  auto files = naming_model(arguments.model, [&] { return name_files(arguments.inputs, names, "input"); });
+  std::erase_if(files, [&](const NamedFile& file) {
+    const bool dropped = std::ranges::count(opened.dropped_inputs, file.name) > 0;
+    if (dropped)
+      console.note(
+          fmt::format("{}: not read, since --cut-at drops input '{}'", file.path.string(), file.name));
+    return dropped;
+  });
+  return files;
 }
 
 LoadedTensor read_input(const Arguments& arguments, const Graph& graph, const NamedFile& file) {
@@ -151,7 +162,7 @@ Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, P
 
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console) {
   ModelFile opened = open_model(arguments);
-  Tensors values = read_inputs(arguments, opened.graph, input_files(arguments, opened.graph), console);
+  Tensors values = read_inputs(arguments, opened.graph, input_files(arguments, opened, console), console);
   return bind_model(arguments, std::move(opened), std::move(values), purpose, console);
 }
 

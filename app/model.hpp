@@ -23,8 +23,8 @@ std::vector<NamedFile> name_files(const Names& flags, const Names& names, std::s
 
 // The model as read, with --cut-at, --shape and --keep-fp32 applied.
 ModelFile open_model(const Arguments& arguments);
-// The files of --input.
-std::vector<NamedFile> input_files(const Arguments& arguments, const Graph& graph);
+// The files of --input, less those of inputs that --cut-at dropped.
+std::vector<NamedFile> input_files(const Arguments& arguments, const ModelFile& opened, Console& console);
 // Reads an image or a tensor file.
 LoadedTensor read_input(const Arguments& arguments, const Graph& graph, const NamedFile& file);
 void log_conversions(const std::filesystem::path& path, const LoadedTensor& loaded, Console& console);

@@ -15,6 +15,7 @@ namespace {
 struct Job {
   Model model;
   std::optional<Batch> batch;
+  std::vector<NamedFile> files;  // those of the other inputs
   bool from_image = false;
   Interval loading;
 };
@@ -22,7 +23,7 @@ struct Job {
 Job load_job(const Arguments& arguments, Console& console) {
   Job job;
   ModelFile opened = open_model(arguments);
-  std::vector<NamedFile> files = input_files(arguments, opened.graph);
+  std::vector<NamedFile> files = input_files(arguments, opened, console);
   job.batch = Batch::find(files, console);
   if (job.batch) std::erase_if(files, [&](const NamedFile& file) { return file.name == job.batch->input(); });
   Tensors values = read_inputs(arguments, opened.graph, files, console);
@@ -33,6 +34,7 @@ Job load_job(const Arguments& arguments, Console& console) {
     job.from_image = job.from_image || is_image_file(job.batch->files().front());
   }
   job.model = bind_model(arguments, std::move(opened), std::move(values), Purpose::run, console);
+  job.files = std::move(files);
   job.loading.stop();
   return job;
 }
@@ -91,9 +93,19 @@ Json spread_json(const std::vector<double>& ms) {
   return Json::object({{"median", median(ms)}, {"min", quantile(ms, 0)}, {"p95", quantile(ms, 0.95)}});
 }
 
+// Neighbours of one name count as one.
+std::vector<std::pair<std::string, double>> totals_of(const std::vector<Phase>& phases) {
+  std::vector<std::pair<std::string, double>> totals;
+  for (const Phase& phase : phases) {
+    if (totals.empty() || totals.back().first != phase.name) totals.emplace_back(phase.name, 0);
+    totals.back().second += phase.interval.ms();
+  }
+  return totals;
+}
+
 Json timings_json(const std::vector<Phase>& start_up, const Runner& runner) {
   Json::Fields fields;
-  for (const Phase& phase : start_up) fields.emplace_back(phase.name, phase.interval.ms());
+  for (const auto& [name, ms] : totals_of(start_up)) fields.emplace_back(name, ms);
   fields.emplace_back("gpu", spread_json(runner.gpu_ms()));
   fields.emplace_back("wall", spread_json(runner.wall_ms()));
   return Json::object(fields);
@@ -113,8 +125,7 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
         {"plan", fmt::format("{}, {}", name_of(compiled.plan().precision), summarize(compiled.plan()))});
   if (compiled.tuning_file()) rows.push_back({"tuning", compiled.tuning_file()->string()});
   Names phases;
-  for (const Phase& phase : start_up)
-    phases.push_back(fmt::format("{} {:.1f} ms", phase.name, phase.interval.ms()));
+  for (const auto& [name, ms] : totals_of(start_up)) phases.push_back(fmt::format("{} {:.1f} ms", name, ms));
   rows.push_back({"start-up", abridge(phases, phases.size())});
   if (!runner.gpu_ms().empty()) rows.push_back({"gpu", spread_text(runner.gpu_ms())});
   if (!runner.wall_ms().empty()) rows.push_back({"wall", spread_text(runner.wall_ms())});
@@ -129,6 +140,7 @@ int run_command(const Arguments& arguments, Console& console) {
   Job job = load_job(arguments, console);
   protect_model(job.model, arguments.trace);
   const Answers answers(arguments, job.model.graph, job.from_image);
+  if (!job.batch) answers.protect(job.files);
   CompiledModel compiled = naming_model(
       arguments.model, [&] { return CompiledModel(std::move(job.model.graph), target, arguments.compile); });
   const Plan& plan = compiled.plan();
@@ -148,6 +160,7 @@ int run_command(const Arguments& arguments, Console& console) {
   std::vector<Phase> phases{{"load", job.loading},
                             {"optimize", compiled.optimizing()},
                             {"device", target.opening(), true},
+                            {"compile", compiled.planning()},
                             {"compile", compiled.compiling()}};
   report.emplace_back("timings_ms", timings_json(phases, runner));
   if (!arguments.json) print_summary(target, compiled, phases, runner, console);

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtime/pack_ahead.hpp"
 #include "runtime/tuning_file.hpp"
 
 namespace vkfuse {
@@ -9,12 +10,12 @@ namespace vkfuse {
 Planning planning_for(const Target& target, const CompileOptions& options) {
   Planning planning{.options = {.precision = options.precision, .fuse = options.passes.fuse}};
   const std::filesystem::path& cache = target.options().cache_dir;
-  if (options.tuning == "none" || !target.gpu()) return planning;
+  if (options.tuning == "none" || !target.info()) return planning;
   if (!options.tuning.empty()) {
     planning.options.choices = read_tuning(options.tuning).choices;
     planning.tuning_file = options.tuning;
   } else if (!cache.empty()) {
-    const std::filesystem::path file = cached_tuning_path(cache, target.gpu()->info());
+    const std::filesystem::path file = cached_tuning_path(cache, *target.info());
     planning.options.choices = read_cached_tuning(file);
     if (!planning.options.choices.empty()) planning.tuning_file = file;
   }
@@ -39,10 +40,14 @@ CompiledModel::CompiledModel(Graph graph, const Target& target, const CompileOpt
     : graph_(std::move(graph)) {
   if (!target.options().is_cpu()) optimize(graph_, options.passes);
   optimizing_.stop();
+  const bool on_device = target.info().has_value();
+  planning_ = {};
+  Plan plan = on_device ? plan_for_device(target, options) : cpu_plan(graph_);
+  if (options.require_gpu) require_gpu(plan);
+  pack_ahead(plan.weights, [&] { return target.is_opening(); });
+  planning_.stop();
   Gpu* gpu = target.gpu();
   compiling_ = {};
-  Plan plan = gpu ? plan_for_device(target, options) : cpu_plan(graph_);
-  if (options.require_gpu) require_gpu(plan);
   session_.emplace(gpu, graph_, std::move(plan));
   compiling_.stop();
 }

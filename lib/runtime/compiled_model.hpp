@@ -36,6 +36,8 @@ class CompiledModel {
   const Plan& plan() const { return session_->plan(); }
   const std::optional<std::filesystem::path>& tuning_file() const { return tuning_file_; }
   const Interval& optimizing() const { return optimizing_; }
+  // What is done while the device opens, and what must wait for it.
+  const Interval& planning() const { return planning_; }
   const Interval& compiling() const { return compiling_; }
 
  private:
@@ -44,6 +46,7 @@ class CompiledModel {
   Graph graph_;
   std::optional<std::filesystem::path> tuning_file_;
   Interval optimizing_;
+  Interval planning_;
   Interval compiling_;
   std::optional<Session> session_;
 };

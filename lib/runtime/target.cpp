@@ -23,16 +23,35 @@ std::filesystem::path default_cache_dir() {
 
 Target::Target(TargetOptions options) : options_(std::move(options)) {
   if (!options_.is_cpu()) vulkan::add_bundled_drivers();
-  opened_ = std::async(std::launch::async, [wanted = options_] {
-    Opened opened;
-    if (!wanted.is_cpu()) opened.gpu = std::make_unique<Gpu>(wanted.device, wanted.cache_dir);
-    opened.interval.stop();
-    return opened;
-  });
+  std::promise<std::optional<DeviceInfo>> chosen;
+  chosen_ = chosen.get_future();
+  opened_ = std::async(std::launch::async, open, options_, std::move(chosen));
+}
+
+Target::Opened Target::open(TargetOptions options, std::promise<std::optional<DeviceInfo>> chosen) {
+  Opened opened;
+  bool told = false;
+  options.device.on_chosen = [&](const DeviceInfo& info) {
+    chosen.set_value(info);
+    told = true;
+  };
+  try {
+    if (!options.is_cpu()) opened.gpu = std::make_unique<Gpu>(options.device, options.cache_dir);
+  } catch (...) {
+    if (!told) chosen.set_exception(std::current_exception());
+    throw;
+  }
+  if (!told) chosen.set_value(std::nullopt);
+  opened.interval.stop();
+  return opened;
+}
+
+bool Target::is_opening() const {
+  return opened_.wait_for(Clock::duration::zero()) != std::future_status::ready;
 }
 
 Capabilities Target::capabilities() const {
-  return options_.limit(gpu() ? gpu()->capabilities() : Capabilities{});
+  return options_.limit(info() ? info()->capabilities : Capabilities{});
 }
 
 }  // namespace vkfuse

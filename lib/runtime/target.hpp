@@ -28,9 +28,11 @@ class Target {
   explicit Target(TargetOptions options);
 
   const TargetOptions& options() const { return options_; }
-  // These wait, and throw if the device could not be opened.
-  Gpu* gpu() const { return opened_.get().gpu.get(); }  // null for the CPU
+  bool is_opening() const;
+  // The rest wait, and throw if the device could not be opened. These two wait only until it is chosen.
+  const std::optional<DeviceInfo>& info() const { return chosen_.get(); }  // empty for the CPU
   Capabilities capabilities() const;
+  Gpu* gpu() const { return opened_.get().gpu.get(); }  // null for the CPU
   const Interval& opening() const { return opened_.get().interval; }
 
  private:
@@ -39,7 +41,10 @@ class Target {
     Interval interval;
   };
 
+  static Opened open(TargetOptions options, std::promise<std::optional<DeviceInfo>> chosen);
+
   TargetOptions options_;
+  std::shared_future<std::optional<DeviceInfo>> chosen_;
   std::shared_future<Opened> opened_;
 };
 

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "base/error.hpp"
+#include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -16,10 +17,11 @@ constexpr double kLongestTimeoutSeconds = 1e9;
 }  // namespace
 
 Device::Device(const DeviceOptions& options)
-    : instance_(options.validate),
+    : glsl_ready_(std::async(std::launch::async, [] { glsl_support(); })), instance_(options.validate),
       timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)) {
   const std::vector<Adapter> adapters = find_adapters(instance_);
   adapter_ = adapters[choose_device(infos_of(adapters), options.selector)];
+  if (options.on_chosen) options.on_chosen(info());
   if (timeout_seconds_ <= 0) {
     timeout_seconds_ = info().capabilities.software ? kSoftwareTimeoutSeconds : kGpuTimeoutSeconds;
   }

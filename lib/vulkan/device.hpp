@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 #include <utility>
 
 #include "vulkan/adapter.hpp"
@@ -35,6 +36,7 @@ class Device {
   void create();
   void wait(VkFence fence);
 
+  std::future<void> glsl_ready_;  // shaderc starts up while the drivers load
   Instance instance_;
   Adapter adapter_;
   VkDevice device_ = VK_NULL_HANDLE;

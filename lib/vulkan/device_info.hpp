@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct DeviceOptions {
   std::string selector;   // a listed index or a part of a name; empty for the best device
   bool validate = false;  // run the validation layer, and fail on any message. VKFUSE_VALIDATE=1 does too
   double timeout_seconds = 0;  // after which a submission has hung; 0 for a default that suits the device
+  // Hears which device it will be as soon as that is known, which is well before it is open.
+  std::function<void(const DeviceInfo&)> on_chosen;
 };
 
 // The usable devices, the best first. Throws if there is none.

@@ -12,6 +12,12 @@ VKFUSE = Path(os.environ.get("VKFUSE", ROOT / "build" / "vkfuse")).resolve()
 BUILD = VKFUSE.parent
 
 
+def call(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 class Cli:
     def __init__(self, folder):
         self.env = {**os.environ, "VKFUSE_VALIDATE": "1", "XDG_CACHE_HOME": str(folder / ".cache")}

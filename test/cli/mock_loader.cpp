@@ -1,6 +1,7 @@
 // A libvulkan.so.1 that forwards to the real one, except as the variable MOCK_VULKAN says:
 //
 //   out_of_memory   every allocation fails
+//   cannot_open     the device is listed, but does not open
 //   bad_pipeline    the driver cannot compile
 //   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches
 //   discrete        a GPU whose memory the host cannot reach, beside host memory that is not coherent
@@ -52,6 +53,11 @@ VkResult fail_at_wait(VkDevice device, uint32_t count, const VkFence* fences, Vk
 }
 
 VkResult never_ready(VkDevice /*device*/, VkFence /*fence*/) { return VK_NOT_READY; }
+
+VkResult refuse_device(VkPhysicalDevice /*adapter*/, const VkDeviceCreateInfo* /*info*/,
+ const VkAllocationCallbacks* /*allocator*/, VkDevice* /*device*/) {
+  return VK_ERROR_INITIALIZATION_FAILED;
+}
 
 VkResult refuse_memory(VkDevice /*device*/, const VkMemoryAllocateInfo* /*info*/,
                        const VkAllocationCallbacks* /*allocator*/, VkDeviceMemory* /*memory*/) {
@@ -139,7 +145,8 @@ PFN_vkVoidFunction override_for(std::string_view name) {
       OVERRIDE("", vkGetDeviceProcAddr, load_device_function),
       OVERRIDE("", vkCmdDispatch, note_dispatch),
       OVERRIDE("out_of_memory", vkAllocateMemory, refuse_memory),
-      OVERRIDE("bad_pipeline", vkCreateComputePipelines, refuse_pipelines),
+      OVERRIDE("cannot_open", vkCreateDevice, refuse_device),
+ OVERRIDE("bad_pipeline", vkCreateComputePipelines, refuse_pipelines),
       OVERRIDE("lost_at_submit", vkQueueSubmit, lose_at_submit),
       OVERRIDE("lost_at_wait", vkGetFenceStatus, never_ready),
       OVERRIDE("lost_at_wait", vkWaitForFences, fail_at_wait<VK_ERROR_DEVICE_LOST>),

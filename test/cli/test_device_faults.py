@@ -33,6 +33,7 @@ def test_no_driver(cli):
     ("mode", "advice"),
     [
         ("out_of_memory", "--precision fp16"),
+        ("cannot_open", "while opening"),
         ("bad_pipeline", "another --device"),
         ("lost_at_submit", "device was lost"),
         ("lost_at_wait", "device was lost"),

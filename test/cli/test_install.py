@@ -1,18 +1,11 @@
 """The packages work wherever they are unpacked, with nothing from the checkout."""
 
 import shlex
-import subprocess
 from pathlib import Path
 
-from cli_support import BUILD, ROOT, Graph
+from cli_support import BUILD, ROOT, Graph, call
 
 CONSUMER = Path(__file__).parent / "consumer"
-
-
-def call(*words, **options):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):

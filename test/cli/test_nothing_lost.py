@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli_support import Graph, two_layers
+from PIL import Image
 
 
 def snapshot():
@@ -50,6 +51,18 @@ def test_no_command_overwrites_its_model(cli, command, flag):
     assert snapshot() == before
 
 
+@pytest.mark.parametrize("name", ["y.npy", "y.png"])
+def test_no_output_overwrites_an_input(cli, name):
+    graph = two_layers()
+    np.save("y.npy", graph.values["x"])
+    Image.new("RGB", (8, 8)).save("y.png")
+    before = snapshot()
+    assert "overwrite input 'x'" in cli.error(
+        "run", graph.path, "--input", name, "--output-dir", ".", kind="usage"
+    )
+    assert snapshot() == before
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_leaves_only_whole_outputs(cli, stop):
     g = Graph()
@@ -86,10 +99,12 @@ def test_a_warm_cache_is_read_and_a_damaged_one_is_mended(cli):
 def test_a_cache_that_cannot_be_written_is_no_error(cli):
     graph = two_layers()
     cli.check(graph, "--cache-dir", graph.path / "below a file")
-    cli.env["MESA_SHADER_CACHE_DISABLE"] = "true"
-    cli("run", graph.path, preexec_fn=full_disk)
-    assert all(path.stat().st_size < 500 for path in cache_entries())
     cli.check(graph)
+    for path in cache_entries():  # unlike a permission, this stops the superuser too
+        path.unlink()
+        (path / "in the way").mkdir(parents=True)
+    cli.check(graph)
+    assert not cache_entries()
 
 
 def test_processes_share_a_cache(cli):

@@ -123,6 +123,15 @@ def test_cut_at_drops_the_rest(cli):
     cli.check(graph, "--cut-at", "act")
 
 
+def test_flags_for_an_input_that_the_cut_drops_are_ignored(cli):
+    g = Graph()
+    g.save(g.op("add", g.op("relu", g.input("a", [3]), name="act"), g.input("b", [3])))
+    g.outputs = ["act"]
+    cli.check(g, "--cut-at", "act", "--shape", "b=3")
+    assert "drops input 'b'" in cli("run", g.path, *g.input_flags, "--cut-at", "act").stderr
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_an_output_that_is_not_finite_is_warned_of(cli):
     g = Graph()
     g.save(g.op("div", g.input("x", [4]), g.constant([1, 0, 1, 1]), name="y"))

@@ -9,6 +9,7 @@
 #include "reference/reference.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/compare.hpp"
+#include "runtime/pack_ahead.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;
@@ -88,6 +89,26 @@ TEST_CASE("a tensor of the wrong type is refused, and the session goes on") {
   CHECK_THROWS_WITH(session.run({{input, Tensor({DType::float32, {1, 3, 12, 11}})}}),
                     mentions("[1,3,12,12]"));
   CHECK(compare(session.run(sample.inputs), interpret(sample.graph, sample.inputs)).error < 1e-5);
+}
+
+TEST_CASE("weights that were packed ahead give the same bits, also to a second session") {
+  const Sample sample = small_network(1);
+  const Graph graph = optimized(sample.graph);
+  Gpu gpu({.validate = true});
+  Plan plan = make_plan(graph, gpu.capabilities());
+  const Tensors want = Session(&gpu, graph, plan).run(sample.inputs);
+  std::atomic<size_t> packings = 0;
+  for (Weight& weight : plan.weights) {
+    weight.fill = [&packings, pack = weight.fill](std::span<std::byte> memory) {
+      ++packings;
+      pack(memory);
+    };
+  }
+  pack_ahead(plan.weights, [] { return true; });
+  REQUIRE(packings == plan.weights.size());
+  CHECK(Session(&gpu, graph, plan).run(sample.inputs) == want);
+  CHECK(packings == plan.weights.size());
+  CHECK(Session(&gpu, graph, plan).run(sample.inputs) == want);
 }
 
 TEST_CASE("threads share a device") {

@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <cstring>
 
 #include "base/files.hpp"
@@ -99,6 +102,40 @@ TEST_CASE("a damaged cache entry is a miss") {
     write_file(file, flipped);
     CHECK_FALSE(cache.find("key"));
   }
+}
+
+TEST_CASE("a full disk leaves a cache as it was") {
+  const ScratchFolder folder;
+  const DiskCache cache(folder.path());
+  cache.store("key", "old");
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit full{500, before.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &full);
+  cache.store("key", std::string(1000, 'x'));
+  setrlimit(RLIMIT_FSIZE, &before);
+  CHECK(cache.find("key") == "old");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+}
+
+TEST_CASE("validation checks the SPIR-V of each shader") {
+  // Opcode 86 makes a sampled image, which these operands cannot be. The compiler passes it through.
+  const PipelineSource invalid{.name = "invalid", .glsl = R"(#version 450
+#extension GL_EXT_spirv_intrinsics : require
+spirv_instruction(id = 86) uint nonsense(uint a, uint b);
+void main() { uint unused = nonsense(1u, 2u); })"};
+  Device device({.validate = true});
+  const auto compile = [&] {
+    const std::vector<uint32_t> words = compile_glsl(invalid.name, invalid.glsl, false);
+    const VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                        .codeSize = words.size() * sizeof(uint32_t),
+                                        .pCode = words.data()};
+    const Handle<VkShaderModule> shader(device, device.api().vkCreateShaderModule,
+                                        device.api().vkDestroyShaderModule, info, "testing");
+    device.check_validation();
+  };
+  CHECK_THROWS_WITH(compile(), mentions("validation failed"));
 }
 
 TEST_CASE("pipelines are the same from a cold, warm, damaged or unwritable cache") {
