@@ -34,9 +34,25 @@ uint64_t staged_bytes(const Weight& weight) {
   return round_up(static_cast<int64_t>(weight.region.bytes), kStagingAlignment);
 }
 
+uint64_t largest_transfer(const Plan& plan) {
+  uint64_t largest = 0;
+  for (const Stage& stage : plan.stages) {
+    for (const Placed& value : stage.uploads) largest = std::max(largest, value.region.bytes);
+    for (const Placed& value : stage.downloads) largest = std::max(largest, value.region.bytes);
+  }
+  return largest;
+}
+
+// Whether the value has the same bytes on the device as on the host.
+bool is_verbatim(const Layout& layout) {
+  return !layout.axis && layout.rearrangements.empty() &&
+         size_of(layout.storage) == size_of(layout.type.dtype);
+}
+
 }  // namespace
 
-DeviceMemory::DeviceMemory(vulkan::Device& device, const Plan& plan) : device_(&device) {
+DeviceMemory::DeviceMemory(vulkan::Device& device, const Plan& plan)
+    : device_(&device), copier_(largest_transfer(plan)) {
   std::vector<bool> read_by_kernels(plan.buffers.size());
   for (const Stage& stage : plan.stages) {
     for (const Step& step : stage.steps) {
@@ -116,16 +132,26 @@ std::vector<vulkan::Range> DeviceMemory::ranges(const std::vector<Region>& regio
   return result;
 }
 
-void DeviceMemory::write(const Placed& value, const Tensor& tensor) const {
+void DeviceMemory::write(const Placed& value, const Tensor& tensor) {
   const Buffer& buffer = slots_[value.region.buffer].host_side();
-  pack(tensor, value.layout, buffer.mapped().subspan(value.region.offset, value.region.bytes));
+  const std::span<std::byte> memory = buffer.mapped().subspan(value.region.offset, value.region.bytes);
+  if (is_verbatim(value.layout)) {
+    copier_.copy(tensor.bytes(), memory.data());
+  } else {
+    pack(tensor, value.layout, memory);
+  }
   buffer.flush();
 }
 
-void DeviceMemory::read(const Placed& value, Tensor& tensor) const {
+void DeviceMemory::read(const Placed& value, Tensor& tensor) {
   const Buffer& buffer = slots_[value.region.buffer].host_side();
   buffer.invalidate();
-  unpack(buffer.mapped().subspan(value.region.offset, value.region.bytes), value.layout, tensor);
+  const std::span<std::byte> memory = buffer.mapped().subspan(value.region.offset, value.region.bytes);
+  if (is_verbatim(value.layout)) {
+    copier_.copy(memory.first(tensor.bytes().size()), tensor.writable_bytes().data());
+  } else {
+    unpack(memory, value.layout, tensor);
+  }
 }
 
 std::vector<Region> DeviceMemory::twinned(const std::vector<Placed>& values) const {

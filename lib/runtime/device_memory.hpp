@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/plan.hpp"
+#include "runtime/copier.hpp"
 #include "vulkan/commands.hpp"
 
 namespace vkfuse {
@@ -14,10 +15,10 @@ class DeviceMemory {
 
   // A value goes in by `write` and then the commands of `record_uploads`, and comes out by the commands of
   // `record_downloads` and then `read`. Both kinds of commands include their barriers.
-  void write(const Placed& value, const Tensor& tensor) const;
+  void write(const Placed& value, const Tensor& tensor);
   void record_uploads(vulkan::Commands& commands, const std::vector<Placed>& values) const;
   void record_downloads(vulkan::Commands& commands, const std::vector<Placed>& values) const;
-  void read(const Placed& value, Tensor& tensor) const;
+  void read(const Placed& value, Tensor& tensor);
 
   // Reads values from any buffer, slowly.
   Tensors inspect(const std::vector<Placed>& values) const;
@@ -42,6 +43,7 @@ class DeviceMemory {
 
   vulkan::Device* device_;
   std::vector<Slot> slots_;
+  Copier copier_;
 };
 
 }  // namespace vkfuse

@@ -82,7 +82,7 @@ def test_verify_locates_a_difference_from_the_expected_answer(cli):
 
 def test_verify_finds_an_overflow_and_its_advice_mends_it(cli):
     g = Graph()
-    huge = g.op("mul", g.conv(g.input("x", [1, 8, 9, 9]), 8, 3), g.constant(1e5), name="huge")
+    huge = g.op("mul", g.conv(g.input("x", [1, 8, 9, 9]), 8, 3), g.constant(3e4), name="huge")
     g.save(g.op("mul", g.conv(g.conv(huge, 8, 3), 8, 3), g.constant(1e-5), name="y"))
     command = ["verify", g.path, *g.input_flags, "--precision", "fp16"]
     report = cli.json(*command, status=1)

@@ -127,7 +127,7 @@ def test_each_mistake_is_an_error_that_changes_nothing(api):
         r"invalid: .*cannot be \[7\]": lambda: api(
             "model_set_shape", model, b"x", byref(c_int64(7)), c_size_t(1)
         ),
-        "unsupported: .*square": lambda: api.compile(api.load(graph.path, require_gpu="1")),
+        "(?s)unsupported: .*square": lambda: api.compile(api.load(graph.path, require_gpu="1")),
         "usage: .*needs 1 input": lambda: api.run(session),
         "usage: .*432 bytes": lambda: api.run(session, x.astype(np.float64)),
         "usage: .*aligned": lambda: api.run(session, np.zeros(x.nbytes + 1, np.uint8)[1:]),

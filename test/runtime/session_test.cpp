@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include "graph_maker.hpp"
@@ -9,6 +10,7 @@
 #include "reference/reference.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/compare.hpp"
+#include "runtime/copier.hpp"
 #include "runtime/pack_ahead.hpp"
 #include "support/catch.hpp"
 
@@ -77,6 +79,22 @@ TEST_CASE("a warm run allocates nothing, and gives the same bits") {
   const size_t after = allocations;
   CHECK(after == before);
   CHECK(outputs == first);
+}
+
+TEST_CASE("a large copy is whole, and allocates nothing") {
+  constexpr size_t kBytes = (5 << 20) + 3;
+  Copier copier(kBytes);
+  std::vector<std::byte> from(kBytes);
+  std::vector<std::byte> to(kBytes);
+  for (size_t round = 1; round <= 20; ++round) {
+    for (size_t i = 0; i < kBytes; i += 4099) from[i] = std::byte(round + i);
+    from.back() = std::byte(round);
+    const size_t before = allocations;
+    copier.copy(from, to.data());
+    const size_t after = allocations;
+    CHECK(after == before);
+    CHECK(std::memcmp(from.data(), to.data(), kBytes) == 0);
+  }
 }
 
 TEST_CASE("a tensor of the wrong type is refused, and the session goes on") {
