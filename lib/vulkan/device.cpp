@@ -17,7 +17,8 @@ constexpr double kLongestTimeoutSeconds = 1e9;
 }  // namespace
 
 Device::Device(const DeviceOptions& options)
-    : glsl_ready_(std::async(std::launch::async, [] { glsl_support(); })), instance_(options.validate),
+    : glsl_ready_(std::async(std::launch::async, [] { glsl_support(); })),
+      instance_(options.validate),
       timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)) {
   const std::vector<Adapter> adapters = find_adapters(instance_);
   adapter_ = adapters[choose_device(infos_of(adapters), options.selector)];

@@ -1,6 +1,5 @@
 #include "vulkan/device_info.hpp"
 
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "vulkan/adapter.hpp"

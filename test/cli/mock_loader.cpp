@@ -55,7 +55,7 @@ VkResult fail_at_wait(VkDevice device, uint32_t count, const VkFence* fences, Vk
 VkResult never_ready(VkDevice /*device*/, VkFence /*fence*/) { return VK_NOT_READY; }
 
 VkResult refuse_device(VkPhysicalDevice /*adapter*/, const VkDeviceCreateInfo* /*info*/,
- const VkAllocationCallbacks* /*allocator*/, VkDevice* /*device*/) {
+                       const VkAllocationCallbacks* /*allocator*/, VkDevice* /*device*/) {
   return VK_ERROR_INITIALIZATION_FAILED;
 }
 
@@ -146,7 +146,7 @@ PFN_vkVoidFunction override_for(std::string_view name) {
       OVERRIDE("", vkCmdDispatch, note_dispatch),
       OVERRIDE("out_of_memory", vkAllocateMemory, refuse_memory),
       OVERRIDE("cannot_open", vkCreateDevice, refuse_device),
- OVERRIDE("bad_pipeline", vkCreateComputePipelines, refuse_pipelines),
+      OVERRIDE("bad_pipeline", vkCreateComputePipelines, refuse_pipelines),
       OVERRIDE("lost_at_submit", vkQueueSubmit, lose_at_submit),
       OVERRIDE("lost_at_wait", vkGetFenceStatus, never_ready),
       OVERRIDE("lost_at_wait", vkWaitForFences, fail_at_wait<VK_ERROR_DEVICE_LOST>),
