@@ -18,7 +18,11 @@ size_t count_conversions(const Plan& plan) {
 
 void announce_device(const Arguments& arguments, const Target& target, Console& console) {
   const Gpu* gpu = target.gpu();
-  if (gpu == nullptr) return;
+  if (gpu == nullptr) {
+    if (arguments.compile.precision == Precision::fp16)
+      console.warn("the reference interpreter ignores --precision");
+    return;
+  }
   console.detail(
       fmt::format("device: {}, driver {}, Vulkan {}", gpu->info().name, gpu->info().driver, gpu->info().api));
   if (gpu->capabilities().software && !arguments.names_device) {
@@ -41,10 +45,9 @@ Placement place(const Arguments& arguments, const Graph& optimized, const Target
   Placement placement;
   if (target == nullptr) {
     const Capabilities capabilities = arguments.target.limit(desktop_capabilities());
-    const PlanOptions options{.precision = arguments.compile.precision,
-                              .fuse = arguments.compile.passes.fuse};
+
     placement = {fmt::format("the {} profile", capabilities.name),
-                 make_plan(optimized, capabilities, options)};
+                 make_plan(optimized, capabilities, planning_for(arguments.compile).options)};
   } else if (target->gpu() == nullptr) {
     placement = {kInterpreter, cpu_plan(optimized)};
   } else {

@@ -146,6 +146,10 @@ int run_command(const Arguments& arguments, Console& console) {
   const Plan& plan = compiled.plan();
   announce_device(arguments, target, console);
   if (target.gpu()) warn_of_cpu_nodes(plan, console);
+  if (const std::string& tuning = arguments.compile.tuning;
+      !tuning.empty() && tuning != "none" && !compiled.tuning_file()) {
+    console.warn(tuning + " is not used: it was made for another model, shape, precision or release");
+  }
   const bool has_clock = target.gpu() != nullptr && target.gpu()->info().timestamps;
   if (arguments.profile && !has_clock)
     fail(ErrorKind::usage, "--profile needs a Vulkan device with timestamps");

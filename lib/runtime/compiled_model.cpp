@@ -1,5 +1,7 @@
 #include "runtime/compiled_model.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/pack_ahead.hpp"
@@ -7,18 +9,20 @@
 
 namespace vkfuse {
 
-Planning planning_for(const Target& target, const CompileOptions& options) {
+Planning planning_for(const CompileOptions& options) {
   Planning planning{.options = {.precision = options.precision, .fuse = options.passes.fuse}};
+  if (options.tuning.empty() || options.tuning == "none") return planning;
+  planning.options.choices = read_tuning(options.tuning).choices;
+  planning.tuning_file = options.tuning;
+  return planning;
+}
+
+Planning planning_for(const Target& target, const CompileOptions& options) {
+  Planning planning = planning_for(options);
   const std::filesystem::path& cache = target.options().cache_dir;
-  if (options.tuning == "none" || !target.info()) return planning;
-  if (!options.tuning.empty()) {
-    planning.options.choices = read_tuning(options.tuning).choices;
-    planning.tuning_file = options.tuning;
-  } else if (!cache.empty()) {
-    const std::filesystem::path file = cached_tuning_path(cache, *target.info());
-    planning.options.choices = read_cached_tuning(file);
-    if (!planning.options.choices.empty()) planning.tuning_file = file;
-  }
+  if (!options.tuning.empty() || cache.empty() || !target.info()) return planning;
+  planning.tuning_file = cached_tuning_path(cache, *target.info());
+  planning.options.choices = read_cached_tuning(*planning.tuning_file);
   return planning;
 }
 
@@ -38,6 +42,8 @@ void require_gpu(const Plan& plan) {
 
 CompiledModel::CompiledModel(Graph graph, const Target& target, const CompileOptions& options)
     : graph_(std::move(graph)) {
+  if (target.options().is_cpu() && options.require_gpu)
+    fail(ErrorKind::usage, "the GPU is required, but the device is the CPU");
   if (!target.options().is_cpu()) optimize(graph_, options.passes);
   optimizing_.stop();
   const bool on_device = target.info().has_value();
@@ -54,8 +60,10 @@ CompiledModel::CompiledModel(Graph graph, const Target& target, const CompileOpt
 
 Plan CompiledModel::plan_for_device(const Target& target, const CompileOptions& options) {
   const Planning planning = planning_for(target, options);
-  tuning_file_ = planning.tuning_file;
-  return make_plan(graph_, target.capabilities(), planning.options);
+  Plan plan = make_plan(graph_, target.capabilities(), planning.options);
+  const auto is_tuned = [&](const Step* step) { return planning.options.choices.contains(step->key); };
+  if (std::ranges::any_of(plan.steps(), is_tuned)) tuning_file_ = planning.tuning_file;
+  return plan;
 }
 
 }  // namespace vkfuse

@@ -18,6 +18,8 @@ struct Planning {
   PlanOptions options;
   std::optional<std::filesystem::path> tuning_file;
 };
+// With no device in mind, and so without the cache.
+Planning planning_for(const CompileOptions& options);
 Planning planning_for(const Target& target, const CompileOptions& options);
 
 // "node 'a' (cast): reason", one for each node that runs on the CPU.
@@ -34,6 +36,7 @@ class CompiledModel {
   const Graph& graph() const { return graph_; }
   Session& session() { return *session_; }
   const Plan& plan() const { return session_->plan(); }
+  // Empty too if the file has a choice for none of the kernels.
   const std::optional<std::filesystem::path>& tuning_file() const { return tuning_file_; }
   const Interval& optimizing() const { return optimizing_; }
   // What is done while the device opens, and what must wait for it.

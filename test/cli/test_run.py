@@ -140,6 +140,17 @@ def test_an_output_that_is_not_finite_is_warned_of(cli):
     assert json.loads(done.stdout)["outputs"][0]["not_finite"] == 1
 
 
+def test_a_flag_that_has_no_effect_is_warned_of(cli):
+    model = two_layers().path
+    assert "ignores --precision" in cli("run", model, "--device", "cpu", "--precision", "fp16").stderr
+    assert "is the CPU" in cli.error("run", model, "--device", "cpu", "--require-gpu", kind="usage")
+    cli("tune", model, "--budget", 0.1, "-o", "tuned.json")
+    assert cli.json("run", model, "--tuning", "tuned.json")["tuning"] == "tuned.json"
+    done = cli("run", model, "--tuning", "tuned.json", "--precision", "fp16", "--json")
+    assert json.loads(done.stdout)["tuning"] is None
+    assert "tuned.json is not used" in done.stderr
+
+
 def test_profile_rows_add_up(cli):
     graph = two_layers()
     report = cli.check(graph, "--profile")
