@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import Graph, two_layers
+from cli_support import ROOT, Graph, two_layers
 from PIL import Image
 
 
@@ -179,6 +179,11 @@ def test_trace_has_start_up_and_every_kernel(cli):
         "run",
     }
     assert sum(event["cat"] == "kernel" for event in slices) == report["dispatches"]
+
+
+def test_the_first_command_of_the_readme(cli):
+    lines = cli("run", ROOT / "models/digits.onnx", "--input", ROOT / "models/seven.png").stdout.splitlines()
+    assert "seven" in lines[1]
 
 
 def colour_classifier():
