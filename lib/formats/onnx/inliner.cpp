@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kDeepestNesting = 64;
 // Functions that call each other can describe more nodes than any memory holds.
-constexpr size_t kInlineBudgetBytes = size_t{1} << 30;
+constexpr size_t kInlineBudgetBytes = size_t{1} << 28;
 
 // The names of the main graph, a branch, one trip of a loop or one call of a function.
 struct Scope {
