@@ -1,5 +1,7 @@
 // Computes the nodes whose inputs are all constants.
 
+#include <set>
+
 #include "base/error.hpp"
 #include "passes/constants.hpp"
 #include "passes/passes.hpp"
@@ -8,18 +10,14 @@ namespace vkfuse::passes {
 namespace {
 
 // Masks and position tables are worth storing. Past this, a broadcast is cheaper to redo than to read.
-constexpr size_t kLargestGrowthBytes = size_t{16} << 20;
+constexpr int64_t kLargestGrowth = int64_t{1} << 22;
 
-size_t bytes_of(const Editor& editor, const Names& values) {
-  size_t bytes = 0;
-  for (const std::string& value : values) bytes += value.empty() ? 0 : editor.type(value).bytes();
-  return bytes;
-}
-
-// A cast alone may widen a constant eightfold.
-bool blows_up(const Editor& editor, const Node& node) {
-  return bytes_of(editor, node.outputs) >
-         sizeof(double) * bytes_of(editor, node.inputs) + kLargestGrowthBytes;
+// Each value counts once, or a chain that joins a value to itself would double at every node.
+int64_t count_of(const Editor& editor, const Names& values) {
+  int64_t count = 0;
+  for (const std::string& value : std::set(values.begin(), values.end()))
+    count += value.empty() ? 0 : editor.type(value).count();
+  return count;
 }
 
 }  // namespace
@@ -29,10 +27,10 @@ void fold_constants(Editor& editor) {
   std::unordered_map<std::string, std::string> folded;
   editor.sweep([&](Editor& self, const Node& node) {
     if (!has_only_constant_inputs(self, node)) return;
-    if (blows_up(self, node)) {
-      return self.refuse(node,
-                         fmt::format("not folded: its result would take {} bytes, far more than its inputs",
-                                     bytes_of(self, node.outputs)));
+    if (const int64_t count = count_of(self, node.outputs);
+        count > count_of(self, node.inputs) + kLargestGrowth) {
+      return self.refuse(
+          node, fmt::format("not folded: its result has {} elements, far more than its inputs", count));
     }
     if (node.outputs.size() == 1) {
       std::string& earlier = folded[signature(self, node)];

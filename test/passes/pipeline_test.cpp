@@ -75,6 +75,16 @@ TEST_CASE("any optional pass can be left out") {
   }
 }
 
+TEST_CASE("folding stops before a constant fills the memory") {
+  std::string text = "c0 = float32[1]; y = exp(c34);";
+  for (int i = 0; i < 34; ++i) text += fmt::format("c{1} = concat(c{0}, c{0}, axis=0);", i, i + 1);
+  Graph graph = GraphText::parse(text);
+  infer_types(graph);
+  optimize(graph);
+  CHECK(graph.constants.size() == 1);
+  CHECK(graph.constants.contains("c23"));
+}
+
 TEST_CASE("a deep graph needs no deep stack") {
   Graph graph{.inputs = {{"0", DType::float32, {2}}}};
   constexpr int kDepth = 50000;
