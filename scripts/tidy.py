@@ -19,7 +19,11 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSED = ROOT / ".deps" / "tidy-passed"
 # For sources that the ordinary build leaves out, such as the fuzzer.
-PLAIN_FLAGS = ["-std=c++20", *(f"-I{ROOT / folder}" for folder in ("lib", "lib/include", "test"))]
+PLAIN_FLAGS = [
+    "-std=c++20",
+    '-DVKFUSE_FUZZ_READER="json"',
+    *(f"-I{ROOT / folder}" for folder in ("lib", "lib/include", "test")),
+]
 
 
 @dataclass

@@ -47,7 +47,7 @@ Tensors evaluate_without_data(Graph graph, const Names& values) {
   for (Node& node : graph.nodes) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!node.has_input(i) || !schema_of(node.op).is_type_only(i)) continue;
-      const TensorType type = graph.type_of(node.inputs[i]);
+      const TensorType& type = graph.type_of(node.inputs[i]);
       node.inputs[i] = "\xFF" + to_string(type);  // no name from a file, as those are valid UTF-8
       zeros.try_emplace(node.inputs[i], type);
     }

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
@@ -154,7 +155,8 @@ void Instance::check_validation() {
   if (!messenger_) return;
   const std::lock_guard lock(mutex_);
   if (first_message_.empty()) return;
-  fail(ErrorKind::device, "Vulkan validation failed: {}", std::exchange(first_message_, {}));
+  fail(ErrorKind::device, "Vulkan validation failed: {}",
+       join(split_lines(std::exchange(first_message_, {})), "\n  "));
 }
 
 }  // namespace vkfuse::vulkan
