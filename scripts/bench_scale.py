@@ -64,7 +64,7 @@ def deep(block: Callable[[Graph, str], str]) -> Shape:
 
 def wide(branch: Callable[[Graph], str]) -> Shape:
     def build(graph: Graph, nodes: int) -> list[str]:
-        values = []
+        values: list[str] = []
         while len(graph.nodes) + len(values) < nodes:
             values.append(branch(graph))
         total = values[0]

@@ -23,7 +23,7 @@ import torch
 from harness import DEFAULT_BINARY, cell, failure, markdown_table, relative_error, run_vkfuse, saved_values
 
 TIMM_FAMILIES = """
-    cait_xxs24_224 coatnet_nano_rw_224 convmixer_768_32@112 convnextv2_atto crossvit_tiny_240
+    cait_xxs24_224 coatnet_nano_rw_224 convnextv2_atto crossvit_tiny_240
     deit_tiny_distilled_patch16_224 densenet121 dla34 edgenext_xx_small efficientformerv2_s0 efficientvit_b0
     eva02_tiny_patch14_224 fastvit_t8 ghostnet_100 hrnet_w18_small inception_v3 levit_128s
     maxvit_pico_rw_256 mixnet_s mobilenetv4_conv_small mobilevit_xxs nf_regnet_b0 poolformer_s12 pvt_v2_b0

@@ -160,9 +160,9 @@ def load_transformers(spec: Spec, trained: bool) -> Model:
     return Model(Tensors(module, tuple(sample(1)), keep), sample, metadata)
 
 
-@torch.no_grad()
 def calibrate(model: Model) -> None:
     """An untrained model's output is almost zero, so any comparison would pass. This brings it to life."""
+    model.module.requires_grad_(False)
     for parameter in model.module.parameters():
         if parameter.min() != parameter.max():
             continue
@@ -177,7 +177,7 @@ def calibrate(model: Model) -> None:
         norm.train()
     if norms:
         model.module(*model.sample(CALIBRATION_BATCH).values())
-    model.module.eval()
+    model.module.eval().requires_grad_(True)
 
 
 def load(spec: Spec, trained: bool, seed: int = 0) -> Model:

@@ -12,18 +12,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from export_model import write_onnx
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 from sklearn.datasets import load_digits
 from torch import Tensor, nn
 from torch.nn import functional
 
-from export_model import write_onnx
-
 SIDE = 32
 BATCH = 64
 HELD_OUT = 360
-FONTS = ("DejaVu*[sfo].ttf", "DejaVu*-*.ttf", "STIXGeneral*.ttf", "cm[rb]10.ttf", "cmss10.ttf", "cmt[it]10.ttf")
+FONTS = (
+    "DejaVu*[sfo].ttf",
+    "DejaVu*-*.ttf",
+    "STIXGeneral*.ttf",
+    "cm[rb]10.ttf",
+    "cmss10.ttf",
+    "cmt[it]10.ttf",
+)
 
 
 def layer(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> nn.Sequential:
@@ -74,7 +80,9 @@ def printed() -> tuple[Tensor, Tensor]:
             canvas = Image.new("L", (SIDE, SIDE))
             font = ImageFont.truetype(file, 1.3 * SIDE)
             left, top, right, bottom = font.getbbox(digit)
-            ImageDraw.Draw(canvas).text(((SIDE - left - right) / 2, (SIDE - top - bottom) / 2), digit, 255, font)
+            ImageDraw.Draw(canvas).text(
+                ((SIDE - left - right) / 2, (SIDE - top - bottom) / 2), digit, 255, font
+            )
             pictures.append(torch.tensor(np.array(canvas))[None] / 255)
     return torch.stack(pictures), torch.arange(len(pictures)) % 10
 
@@ -93,7 +101,9 @@ def distort(ink: Tensor) -> Tensor:
     ink = ink / ink.amax((2, 3), keepdim=True)
     contrast = between(0.3, 1)
     shade = functional.interpolate(0.05 * torch.randn(len(ink), 1, 2, 2), SIDE, mode="bilinear")
-    picture = contrast * ink + (1 - contrast) * between(0, 1) + shade + between(0, 0.04) * torch.randn_like(ink)
+    picture = (
+        contrast * ink + (1 - contrast) * between(0, 1) + shade + between(0, 0.04) * torch.randn_like(ink)
+    )
     return (2 * picture.clamp(0, 1) - 1) * between(-1, 1).sign()
 
 
@@ -121,15 +131,23 @@ def draw_seven(path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("-o", "--output-dir", type=Path, default=Path(__file__).resolve().parents[1] / "models")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "-o", "--output-dir", type=Path, default=Path(__file__).resolve().parents[1] / "models"
+    )
     parser.add_argument("--steps", type=int, default=1500)
     options = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
     model = Digits()
     ink, labels = handwritten()
-    train(model, [(ink[:-HELD_OUT], labels[:-HELD_OUT], BATCH * 5 // 8), (*printed(), BATCH * 3 // 8)], options.steps)
+    train(
+        model,
+        [(ink[:-HELD_OUT], labels[:-HELD_OUT], BATCH * 5 // 8), (*printed(), BATCH * 3 // 8)],
+        options.steps,
+    )
     right = model(distort(ink[-HELD_OUT:])).argmax(1) == labels[-HELD_OUT:]
     print(f"{int(right.sum())} of {HELD_OUT} held-out digits are right, distorted as in training")
 

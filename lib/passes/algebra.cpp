@@ -89,13 +89,12 @@ Product as_product(const Editor& editor, const Node& node) {
     const std::string value = std::move(pending.back());
     pending.pop_back();
     const Node* from = editor.producer(value);
-    if (from != &node && (opened == kDeepest || !from || editor.is_shared(value))) {
-      product.factors.push_back(value);
-    } else if (const std::optional<Affine> step = affine_step(editor, *from); step && step->shift == 0) {
+    const bool opens = from == &node || (from && opened < kDeepest && !editor.is_shared(value));
+    if (const auto step = opens ? affine_step(editor, *from) : std::nullopt; step && step->shift == 0) {
       product.coefficient *= step->scale;
       pending.push_back(step->base);
       ++opened;
-    } else if (from->op == "mul") {
+    } else if (opens && from->op == "mul") {
       pending.insert(pending.end(), from->inputs.begin(), from->inputs.end());
       ++opened;
     } else {

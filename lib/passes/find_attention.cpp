@@ -178,7 +178,7 @@ class Heads {
   std::string spread_mask(const std::string& value, const Shape& scores) const {
     Shape shape = padded(value, scores.size());
     shape.back() = scores.back();
-    const std::string mask = build_->broadcast(value, shape);
+    std::string mask = build_->broadcast(value, shape);
     if (batch_of(scores) == batch_) return mask;
     if (element_count(batch_of(shape)) > 1) return spread(mask, batch_of(scores));
     return build_->reshape(mask, {1, 1, shape[shape.size() - 2], shape.back()});
