@@ -1,7 +1,6 @@
 #include "runtime/pack_ahead.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/parallel.hpp"
 
@@ -16,7 +15,8 @@ void pack_ahead(std::vector<Weight>& weights, const std::function<bool()>& idle)
     weight.fill(*packed);
     weight.fill = [packed, pack = std::move(weight.fill)](std::span<std::byte> memory) {
       if (packed->empty()) return pack(memory);
-      std::ranges::copy(std::exchange(*packed, {}), memory.begin());
+      const std::vector<std::byte> bytes = std::move(*packed);  // which leaves it empty
+      std::copy(bytes.begin(), bytes.end(), memory.begin());
     };
   });
 }

@@ -189,8 +189,11 @@ class Survey {
 
   // Returns the reason if there is no matrix.
   std::string read_matrix() {
-    if (!offers(kMatrixExtension)) return fmt::format("the driver lacks {}", kMatrixExtension);
-    if (!glsl_support().matrix) return "this shaderc is too old for GL_KHR_cooperative_matrix";
+    std::vector<std::string> lacks;
+    if (!glsl_support().matrix)
+      lacks.emplace_back("this build's shaderc is too old for GL_KHR_cooperative_matrix");
+    if (!offers(kMatrixExtension)) lacks.push_back(fmt::format("the driver lacks {}", kMatrixExtension));
+    if (!lacks.empty()) return join(lacks, ", and ");
     if (api_ < VK_API_VERSION_1_3) return "matrix kernels need Vulkan 1.3";
     if (capabilities().subgroup_size == 0) return "the subgroup size cannot be fixed";
 #ifdef VK_KHR_cooperative_matrix
