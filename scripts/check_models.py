@@ -3,6 +3,7 @@
 
 MODEL is as for export_model.py, or OWNER/REPOSITORY/FILE.onnx for a file as published on Hugging Face.
 The status is 1 if a model fails, needs the CPU or is outside its tolerance, or if none could be exported.
+Where the dynamo exporter's optimizer writes a wrong file, the export is repeated without it.
 Flags after "--" go to `vkfuse run`.
 """
 
@@ -12,7 +13,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,9 @@ def check(job: Job) -> tuple[dict[str, str], bool]:
     except Exception as fault:
         return row | {"note": f"no valid export: {failure(fault)['failure'][:100]}"}, True
     if answers and not relative_error(want, answers) < TOLERANCES["fp32"]:
-        row["note"] = "the file differs from PyTorch"
+        if job.exporter == "dynamo":
+            return check(replace(job, exporter="dynamo-unoptimized"))
+        return row | {"note": "no valid export: ONNX Runtime's answer is not PyTorch's"}, True
     passed = True
     for precision in job.options.precisions:
         try:

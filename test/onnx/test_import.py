@@ -187,6 +187,19 @@ def test_an_item_of_a_sequence(source, pick, tmp_path):
     )
 
 
+def test_weights_may_be_standardized_in_training_mode(tmp_path):
+    body = """
+        rows = Unsqueeze(w, front) n, mean, var = BatchNormalization<training_mode=1>(rows, gain, k, k, k)
+        y = Mul(x, n)"""
+    x, w, gain, k = normal(3, 7), 5 + normal(3, 7, seed=1), normal(3), normal(3, seed=1)
+    want = (w - w.mean(1, keepdims=True)) / np.sqrt(w.var(1, keepdims=True) + 1e-5) * gain[:, None] + k[
+        :, None
+    ]
+    weights = {"w": w, "front": ints(0), "gain": gain, "k": k}
+    check_import(tmp_path, build(body, {"x": x}, weights), {"x": x}, (x * want)[None])
+    assert "training mode" in refusal(save(build(body, {"x": x}, weights, outputs=["mean"]), tmp_path))
+
+
 def test_one_refusal_lists_every_blocker_and_a_cut_that_works(tmp_path):
     body = f"""
         r = Relu(x) e = Exp(x) z1 = NonZero(r) z2 = NonZero(r) q = QuantizeLinear(r, one) own = local.Own(r)

@@ -1,5 +1,7 @@
 #include "formats/onnx/draft.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "graph/schema.hpp"
 
@@ -34,6 +36,9 @@ std::string Draft::add(std::string op, Names inputs, Attrs attrs) {
 
 void Draft::append(Node node) {
   check_node(node);
+  if (std::all_of(node.inputs.begin(), node.inputs.end(),
+                  [&](const auto& name) { return name.empty() || is_fixed(name); }))
+    fixed_.insert(node.outputs.begin(), node.outputs.end());
   graph_.nodes.push_back(std::move(node));
 }
 

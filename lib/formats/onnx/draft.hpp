@@ -19,6 +19,9 @@ class Draft {
   // Throws if the name is taken by another constant.
   void define_constant(const std::string& name, Tensor value);
 
+  // Whether the value is a constant, or has been computed from constants alone.
+  bool is_fixed(const std::string& name) const { return graph_.constant(name) || fixed_.contains(name); }
+
   // From now on, helper nodes and constants belong to the user's node with this label.
   void begin_node(const std::string& label) { label_ = label; }
   // Each makes a helper, and returns the name of its value.
@@ -33,6 +36,7 @@ class Draft {
   Graph graph_;
   std::string label_;
   std::unordered_set<std::string> taken_;
+  std::unordered_set<std::string> fixed_;
   std::unordered_map<std::string, size_t> last_suffix_;  // by stem
 };
 

@@ -262,7 +262,7 @@ class Inliner {
     Names read = carried;
     add_captures(node, outer, outer.depth, read);
     const auto is_fixed = [&](const auto& name) {
-      return draft_->graph().constant(name) || sequences_.is_known(name);
+      return draft_->is_fixed(name) || sequences_.is_known(name);
     };
     const GraphProto body = decode_graph(attribute->second.message);
     if (trips < 1 || trips > kMostTrips || body.inputs.size() != node.inputs.size() ||

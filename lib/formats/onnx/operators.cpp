@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "formats/onnx/blockers.hpp"
 #include "formats/onnx/tensors.hpp"
 #include "graph/refusal.hpp"
 #include "graph/schema.hpp"
@@ -90,9 +91,26 @@ void require_is_test(Draft& /*draft*/, Node& node) {
   node.attrs.erase("is_test");
 }
 
-void require_inference(Draft& /*draft*/, Node& node) {
+// Networks that standardize their weights do it with a batch norm in training mode. Its statistics are those
+// of a constant, and so are constants.
+void require_inference(Draft& draft, Node& node) {
   while (node.outputs.size() > 1 && node.outputs.back().empty()) node.outputs.pop_back();
-  if (node.int_attr("training_mode", 0) != 0 || node.outputs.size() > 1) unsupported("training mode");
+  if (node.int_attr("training_mode", 0) == 0 && node.outputs.size() <= 1) return;
+  if (!draft.is_fixed(input(node, 0)) || node.int_attr("spatial", 1) == 0) unsupported("training mode");
+  const std::string x = draft.add("reshape", {node.inputs[0], draft.list({0, 0, -1})});
+  const auto mean_of = [&](const std::string& value) {
+    return draft.add("reduce_mean", {value, draft.list({0, 2})});
+  };
+  const std::string mean = mean_of(x);
+  const std::string centred = draft.add("sub", {x, mean});
+  const std::string variance = mean_of(draft.add("mul", {centred, centred}));
+  set_input(node, 3, draft.add("reshape", {mean, draft.list({-1})}));
+  set_input(node, 4, draft.add("reshape", {variance, draft.list({-1})}));
+  node.attrs.erase("training_mode");
+  if (node.outputs.size() <= 1) return;
+  const Names running(node.outputs.begin() + 1, node.outputs.end());
+  draft.graph().nodes.push_back(blocker("BatchNormalization", "training mode", node.label(), {}, running));
+  node.outputs.resize(1);
 }
 
 // With spatial = 0, each position has statistics of its own.
