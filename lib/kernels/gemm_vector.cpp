@@ -105,8 +105,8 @@ std::vector<VectorTile> tiles_for(const Gemm& gemm) {
       for (const int64_t beside : doublings(1, 16, ceil_div(gemm.quad().count, quads))) {
         for (const int64_t down : doublings(1, 64, ceil_div(gemm.row.count, rows))) {
           const VectorTile tile{rows, quads, down, beside, team};
-          const bool whole = down * rows >= gemm.row.count && beside * quads >= gemm.quad().count;
-          if (tile.threads() <= 256 && (tile.threads() >= 64 || whole)) tiles.push_back(tile);
+          const bool largest = down * rows >= gemm.row.count && (beside == 16 || beside * quads >= gemm.quad().count);
+          if (tile.threads() <= 256 && (tile.threads() >= 64 || largest)) tiles.push_back(tile);
         }
       }
     }

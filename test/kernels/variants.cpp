@@ -1,0 +1,98 @@
+#include "kernels/variants.hpp"
+
+#include <cstdlib>
+#include <set>
+
+#include "runtime/binding.hpp"
+#include "runtime/compare.hpp"
+#include "runtime/session.hpp"
+#include "support/catch.hpp"
+
+namespace vkfuse {
+namespace {
+
+Gpu& device() {
+  static Gpu gpu({.validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr});  // NOLINT(concurrency-mt-unsafe)
+  return gpu;
+}
+
+std::string family_of(const std::string& variant) { return variant.substr(0, variant.find(' ')); }
+
+// Each number of a variant's name, with the family and its place in the name.
+Names parameters_of(const std::string& variant) {
+  Names parameters;
+  for (size_t at = 0; (at = variant.find_first_of("0123456789", at)) != std::string::npos;) {
+    const size_t end = variant.find_first_not_of("0123456789", at);
+    parameters.push_back(family_of(variant) + std::to_string(parameters.size()) + "=" + variant.substr(at, end - at));
+    at = end;
+  }
+  return parameters;
+}
+
+// A few variants that between them have every value of every parameter.
+Names covering(const Names& variants) {
+  std::set<std::string> covered;
+  const auto news = [&](const std::string& variant) {
+    const Names parameters = parameters_of(variant);
+    return std::count_if(parameters.begin(), parameters.end(), [&](const auto& p) { return !covered.contains(p); });
+  };
+  Names chosen{variants[0]};
+  while (true) {
+    for (const std::string& parameter : parameters_of(chosen.back())) covered.insert(parameter);
+    const auto best = std::max_element(variants.begin(), variants.end(), [&](const auto& a, const auto& b) { return news(a) < news(b); });
+    if (news(*best) == 0) return chosen;
+    chosen.push_back(*best);
+  }
+}
+
+}  // namespace
+
+Names check_variants(const Graph& graph, const VariantOptions& options) {
+  // The plan is a GPU's, since on a software device the heuristic offers fewer unrolled forms.
+  Capabilities capabilities = device().capabilities();
+  capabilities.software = false;
+  const bool all = options.all || std::getenv("VKFUSE_ALL_VARIANTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  PlanOptions planning{.precision = options.precision, .merging = options.merging};
+  const Plan first = make_plan(graph, capabilities, planning);
+  REQUIRE(first.cpu_node_count() == 0);
+  std::map<std::string, Names> waiting;
+  for (const Step* step : first.steps()) waiting[step->key] = all ? step->candidates : covering(step->candidates);
+
+  const Tensors inputs = random_inputs(graph);
+  const Tensors answers = interpret(graph, inputs);
+  const double tolerance = options.precision == Precision::fp32 ? 1e-5 : 3e-3;
+  std::set<std::string> families;
+  while (!waiting.empty()) {
+    for (auto& [key, variants] : waiting) {
+      planning.choices[key] = variants.back();
+      variants.pop_back();
+    }
+    std::erase_if(waiting, [](const auto& entry) { return entry.second.empty(); });
+    Session session(&device(), graph, make_plan(graph, capabilities, planning), {.poison = true});
+    const Tensors outputs = session.observe(inputs, [&](const Step& step, const Tensors& before, const Tensors& after) {
+      Names wanted;
+      for (const Placed& output : step.outputs) wanted.push_back(output.name);
+      const Difference difference = compare(after, interpret(graph, step.nodes, before, wanted));
+      INFO(step.key << ", " << step.variant << ": " << to_string(difference));
+      CHECK(step.variant == planning.choices.at(step.key));
+      CHECK(difference.error <= tolerance);
+      families.insert(family_of(step.variant));
+    });
+    CHECK(compare(outputs, answers).error <= 4 * tolerance);
+    // With barriers in place of separate submissions, the bits are the same.
+    CHECK(session.run(inputs) == outputs);
+  }
+  return {families.begin(), families.end()};
+}
+
+void check_families(const Graph& graph, const Names& families, Merging merging) {
+  const std::set<std::string> on_matrices{"direct", "staged", "flash"};
+  Names ran = check_variants(graph, {Precision::fp32, merging});
+  for (const std::string& family : check_variants(graph, {Precision::fp16, merging})) ran.push_back(family);
+  for (const std::string& family : families) {
+    INFO(family);
+    if (device().capabilities().matrix || !on_matrices.contains(family)) CHECK(std::count(ran.begin(), ran.end(), family) > 0);
+  }
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "plan/net.hpp"
+#include "plan/plan.hpp"
+
+namespace vkfuse {
+
+// Runs variants of each kernel on the device, with validation on and the arena filled with NaN, and judges
+// each by the reference on its own inputs. In each family, every value of every parameter is run; with
+// VKFUSE_ALL_VARIANTS set, or `all`, so is every combination. Returns the families that ran.
+struct VariantOptions {
+  Precision precision = Precision::fp32;
+  Merging merging = Merging::never;
+  bool all = false;
+};
+Names check_variants(const Graph& graph, const VariantOptions& options = {});
+
+// In both precisions. Requires that `families` ran, less those for matrices if the device has none.
+void check_families(const Graph& graph, const Names& families, Merging merging = Merging::never);
+
+}  // namespace vkfuse
