@@ -25,8 +25,7 @@ void multiply(inout State state, uint step) {
   vec4 a[TILE_ROWS];
   [[unroll]] for (uint i = 0u; i < TILE_ROWS; ++i) a[i] = load_a(batch, min(tile_row(i), ROWS - 1), k);
   [[unroll]] for (uint j = 0u; j < TILE_QUADS; ++j) {
-    vec4 b[4];
-    [[unroll]] for (uint v = 0u; v < 4u; ++v) b[v] = load_b(batch, min(tile_quad(j), QUADS - 1), k, v);
+    mat4 b = load_b(batch, min(tile_quad(j), QUADS - 1), k);
     [[unroll]] for (uint i = 0u; i < TILE_ROWS; ++i) {
       vec4 sum = state.sums[i * TILE_QUADS + j];
 #if DOT

@@ -14,8 +14,10 @@ struct Demand {
   double matrix_macs = 0;
   int64_t registers = 32;  // of a thread, as are the next three
   double instructions = 0;
-  double accesses = 0;     // loads and stores, shared memory included
+  double accesses = 0;     // loads and stores of 8 bytes, shared memory included
   double round_trips = 1;  // to memory, one after another
+  double barriers = 0;
+  double code = 0;  // instructions in the shader, which a first use fetches from memory; `instructions` if 0
 };
 
 bool fits(const Demand& demand, const Capabilities& capabilities);

@@ -24,6 +24,32 @@ std::optional<Address> address_of_halves(Program& program, Element& element) {
   return address;
 }
 
+// Whether the guards alone keep the element inside its value, padding lanes apart.
+bool stays_inside(const Element& element, const Shape& shape) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Index& index = element.position[axis];
+    const auto holds_it = [&](const Guard& guard) { return guard.index == index && guard.count <= shape[axis]; };
+    if (!index.within(shape[axis]) && std::none_of(element.guards.begin(), element.guards.end(), holds_it)) return false;
+  }
+  return true;
+}
+
+// The statement that loads `words`, if the halves lie side by side in memory and share their guards.
+std::optional<std::string> load_if_guarded(Program& program, Element element, int64_t width) {
+  
+  const bool inside = stays_inside(element, program.graph().shape_of(element.value));
+  const std::optional<Address> address = address_of_halves(program, element);
+  if (!address) return std::nullopt;
+  const std::optional<Index> start = address->offset.aligned_start(width);
+  const std::optional<std::string> condition = uniform_condition(element.guards, width);
+  if (!start || !condition) return std::nullopt;
+  const Index item = *start / width;
+  
+  const std::string at = inside ? item.glsl() : bounded(item, ceil_div(address->layout.elements(), width));
+  return fmt::format("{}words = {}[{}];", *condition == "true" ? "" : "if (" + *condition + ") ",
+                     program.array(*address, width), program.subscript(*address, width, at));
+}
+
 }  // namespace
 
 bool define_fragment_load(Program& program, const FragmentLoad& load) {
@@ -51,26 +77,29 @@ bool define_fragment_load(Program& program, const FragmentLoad& load) {
   return true;
 }
 
-void define_octet_load(Program& program, const std::string& name, const Variables& variables,
-                       const std::function<Element(const Index&)>& element) {
+void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
+                        const std::function<Elements(const Index&)>& elements) {
+  const std::string type = fmt::format("uvec{}", width / 2);
   Function function(program);
-  Element whole = element(Index::lane(8));
-  const std::optional<Address> address = address_of_halves(program, whole);
-  const std::optional<Index> start = address ? address->offset.aligned_start(8) : std::nullopt;
-  const std::optional<std::string> condition = uniform_condition(whole.guards, 8);
-  if (address && start && condition) {
-    const std::string item = bounded(*start / 8, ceil_div(address->layout.elements(), 8));
-    const std::string octet =
-        fmt::format("{}[{}]", program.array(*address, 8), program.subscript(*address, 8, item));
-    function.line(*condition == "true"
-                      ? "return " + octet + ";"
-                      : fmt::format("return mix(uvec4(0u), {}, bvec4({}));", octet, *condition));
-  } else {
-    const std::string low = function.read(element(Index::lane()), "vec4(0.0)");
-    const std::string high = function.read(element(Index::lane() + 4), "vec4(0.0)");
-    function.line(fmt::format("return uvec4(pack_half4({}), pack_half4({}));", low, high));
+  function.line(fmt::format("{0} words = {0}(0u);", type));
+  const Elements wholes = elements(Index::lane(width));
+  for (size_t i = 0; i < wholes.size(); ++i) {
+    // Selecting after the load would make the kernel wait for it here, long before it needs the value.
+    if (const auto load = load_if_guarded(program, wholes[i], width)) {
+      function.line(*load);
+      continue;
+    }
+    const bool branches = wholes.size() > 1;
+    if (branches) function.open(fmt::format("if ({})", uniform_condition(wholes[i].guards, width).value_or("true")));
+    Names quads;
+    for (int64_t first = 0; first < width; first += 4) {
+      quads.push_back("pack_half4(" + function.read(elements(Index::lane() + first)[i], "vec4(0.0)") + ")");
+    }
+    function.line(fmt::format("words |= {}({});", type, fmt::join(quads, ", ")));
+    if (branches) function.close();
   }
-  function.finish(fmt::format("uvec4 {}({})", name, parameters(variables)));
+  function.line("return words;");
+  function.finish(fmt::format("{} {}({})", type, name, parameters(variables)));
 }
 
 }  // namespace vkfuse

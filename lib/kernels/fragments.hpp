@@ -18,8 +18,9 @@ struct FragmentLoad {
 // Adds `void function(out type, variables)`, or returns false if the operand offers no fragments.
 bool define_fragment_load(Program& program, const FragmentLoad& load);
 
-// Adds `uvec4 name(variables)`, eight halves. `element` maps an index from 0 to 7 to its element.
-void define_octet_load(Program& program, const std::string& name, const Variables& variables,
-                       const std::function<Element(const Index&)>& element);
+// Adds `name(variables)`, which gives `width` halves, 4 or 8, in a uvec2 or a uvec4. `elements` maps an index
+// below `width` to the elements of which at most one counts.
+void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
+                        const std::function<Elements(const Index&)>& elements);
 
 }  // namespace vkfuse

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "graph/schema.hpp"
 #include "kernels/expression.hpp"
+#include "kernels/taps.hpp"
 #include "kernels/views.hpp"
 
 namespace vkfuse {
@@ -112,6 +113,17 @@ std::string Function::read(const Element& element, const std::string& otherwise)
   return let(vector_type(dtype), "guarded", select(dtype, lane_condition(element.guards), value, otherwise));
 }
 
+std::string Function::read_any(const Elements& elements) {
+  if (elements.size() == 1) return read(elements[0], "vec4(0.0)");
+  std::string result = let("vec4", "either", "vec4(0.0)");
+  for (const Element& element : elements) {
+    open(fmt::format("if (any({}))", lane_condition(element.guards)));
+    line(fmt::format("{} = {};", result, read(element, result)));
+    close();
+  }
+  return result;
+}
+
 std::string Function::compute(const std::string& value, const Position& position) {
   const Node* node = program_->task().producer(value);
   const std::string type = vector_type(graph().type_of(value).dtype);
@@ -120,7 +132,9 @@ std::string Function::compute(const std::string& value, const Position& position
     if (constant && constant->count() == 1) return constant_vector(*constant);
     return let(type, constant ? "constant" : "loaded", load(program_->address(value, position)));
   }
-  if (schema_of(node->op).kind != OpKind::elementwise) return read_view(*this, *node, position);
+  const OpKind kind = schema_of(node->op).kind;
+  if (kind == OpKind::anchor) return read_depthwise(*this, *node, position);
+  if (kind == OpKind::view) return read_view(*this, *node, position);
   Names operands;
   for (const std::string& input : data_inputs(*node)) {
     operands.push_back(read(input, broadcast_position(position, graph().shape_of(input))));

@@ -28,6 +28,7 @@ struct Element {
   Position position;
   Guards guards;
 };
+using Elements = std::vector<Element>;
 
 // The GLSL of an index, held below `count` unless it is known to be.
 std::string bounded(const Index& index, int64_t count);
@@ -60,6 +61,8 @@ class Function {
   // These return a GLSL expression.
   std::string read(const std::string& value, const Position& position);
   std::string read(const Element& element, const std::string& otherwise);
+  // The one whose guards hold, or zero. All are floats.
+  std::string read_any(const Elements& elements);
   std::string load(const Address& address);
   // Declares a variable named after `stem`.
   std::string let(const std::string& type, const std::string& stem, const std::string& expression);

@@ -7,36 +7,47 @@
 namespace vkfuse {
 namespace {
 
+// Where each k of a convolution's product lies in its kernel.
+struct DepthOrder {
+  int64_t depth;
+  std::function<Index(const Index&)> channel;
+  std::function<Position(const Index&)> tap;
+};
+
 // K runs over blocks of channels, then taps, then the channels of a block, so that neighbours along K are
 // neighbours in memory and the taps of a block find each other's inputs in the cache.
-std::optional<Gemm> convolution_gemm(const Node& node, const Graph& graph) {
-  const Convolution conv(node, graph);
-  const bool depthwise = conv.window.groups > 1 && conv.group_inputs == 1 && conv.group_outputs == 1;
-  if (depthwise || (conv.window.groups > 1 && conv.group_outputs % 4 != 0)) return std::nullopt;
+DepthOrder channels_last(const Convolution& conv) {
   int64_t block = 16;
   while (block > 4 && conv.group_inputs % block != 0) block /= 2;
+  return {round_up(conv.group_inputs, block) * conv.taps,
+          [=](const Index& k) { return k / (block * conv.taps) * block + k % block; },
+          [=](const Index& k) { return unflatten(k / block % conv.taps, conv.window.kernel); }};
+}
+
+// For a picture as the host writes it: a quad is four neighbouring taps of one channel.
+DepthOrder taps_last(const Convolution& conv) {
+  Shape kernel = conv.window.kernel;
+  kernel.back() = round_up(kernel.back(), 4);
+  const int64_t taps = element_count(kernel);
+  return {conv.group_inputs * taps, [=](const Index& k) { return k / taps; },
+          [=](const Index& k) { return unflatten(k % taps, kernel); }};
+}
+
+Gemm convolution_gemm(const Convolution& conv, const DepthOrder& order) {
   Shape pixels = conv.window.output;
   pixels.insert(pixels.begin(), conv.images);
-
-  Gemm gemm{{"batch", conv.window.groups},
-            {"row", element_count(pixels)},
-            conv.group_outputs,
-            round_up(conv.group_inputs, block) * conv.taps};
+  Gemm gemm{{"batch", conv.window.groups}, {"row", element_count(pixels)}, conv.group_outputs, order.depth};
   const Index group = gemm.batch.index();
-  const auto channel_of = [=](const Index& k) { return k / (block * conv.taps) * block + k % block; };
-  const auto tap_of = [=](const Index& k) { return k / block % conv.taps; };
-  gemm.a = [=](const Index& row, const Index& k) {
+  const auto guarded = [=](Element element, const Index& k) {
+    element.guards.push_back({order.channel(k), conv.group_inputs});
+    element.guards.push_back({order.tap(k).back(), conv.window.kernel.back()});
+    return element;
+  };
+  gemm.a = {[=](const Index& row, const Index& k) {
     const Position pixel = unflatten(row, pixels);
-    Element element = conv.input(pixel[0], group * conv.group_inputs + channel_of(k),
-                                 Position(pixel.begin() + 1, pixel.end()), tap_of(k));
-    element.guards.push_back({channel_of(k), conv.group_inputs});
-    return element;
-  };
-  gemm.b = [=](const Index& column, const Index& k) {
-    Element element = conv.weight(group, column, channel_of(k), tap_of(k));
-    element.guards.push_back({channel_of(k), conv.group_inputs});
-    return element;
-  };
+    return guarded(conv.input(pixel[0], group * conv.group_inputs + order.channel(k), Position(pixel.begin() + 1, pixel.end()), order.tap(k)), k);
+  }};
+  gemm.b = [=](const Index& column, const Index& k) { return guarded(conv.weight(group, column, order.channel(k), order.tap(k)), k); };
   gemm.taps = conv.taps;
   const Variable quad{"quad", ceil_div(gemm.columns, 4)};
   Position position = unflatten(gemm.row.index(), pixels);
@@ -61,11 +72,11 @@ Gemm product_gemm(const Node& node, const Graph& graph) {
     position.push_back(last);
     return position;
   };
-  gemm.a = [=, name = node.inputs[0]](const Index& row, const Index& k) {
+  gemm.a = {[=, name = node.inputs[0]](const Index& row, const Index& k) {
     Element element{name, broadcast_position(position_of(row, k), a), {{k, a.back()}}};
     element.position.back() = k;
-    return element;
-  };
+ return element;
+ }};
   gemm.b = [=, name = node.inputs[1]](const Index& column, const Index& k) {
     Position position = position_of(0, column);
     position[position.size() - 2] = k;
@@ -81,9 +92,9 @@ Gemm product_gemm(const Node& node, const Graph& graph) {
 
 // A weight's offset is a sum of one term each for its batch, column and k. This lists one variable's terms,
 // with -1 for the padding.
-Ints offset_terms(const Element& element, const Shape& shape, const Variable& variable, int64_t padded) {
+Ints offset_terms(const Element& element, const Shape& shape, const Variable& variable) {
   const Index offset = flatten(element.position, shape);
-  Ints terms(padded, -1);
+  Ints terms(variable.count, -1);
   for (int64_t i = 0; i < variable.count; ++i) {
     const auto holds = [&](const Guard& guard) {
       return guard.index.evaluate(variable.name, i) < guard.count;
@@ -94,68 +105,59 @@ Ints offset_terms(const Element& element, const Shape& shape, const Variable& va
   return terms;
 }
 
-struct WeightOffsets {
-  Ints batches;
-  Ints columns;
-  Ints depths;
-};
-
-template <typename T, typename Convert>
-void pack_blocks(std::span<const float> weights, const WeightOffsets& offsets, const Packing& packing, T* out,
-                 Convert convert) {
-  const auto side = static_cast<size_t>(packing.side);
-  const Ints& outer = packing.blocks_along_depth ? offsets.columns : offsets.depths;
-  const Ints& inner = packing.blocks_along_depth ? offsets.depths : offsets.columns;
-  const bool same_order = packing.blocks_along_depth == packing.rows_along_depth;
-  for (const int64_t batch : offsets.batches) {
-    for (size_t i = 0; i < outer.size(); i += side) {
-      for (size_t j = 0; j < inner.size(); j += side) {
-        const std::span<const int64_t> down(same_order ? &outer[i] : &inner[j], side);
-        const std::span<const int64_t> along(same_order ? &inner[j] : &outer[i], side);
-        for (const int64_t a : down) {
-          for (const int64_t b : along) *out++ = (a | b) < 0 ? T{} : convert(weights[batch + a + b]);
-        }
-      }
-    }
+Gemm completed(Gemm gemm, const Node& anchor, const Task& task) {
+  const Variable column{"column", gemm.columns};
+  const Variable k{"k", gemm.depth};
+  if (const Tensor* weights = task.graph->constant(anchor.inputs[1])) {
+    gemm.weights = [=, batch = gemm.batch, source = *weights, element = gemm.b(column.index(), k.index())] {
+      const auto terms = [&](const Variable& variable) { return offset_terms(element, source.shape(), variable); };
+      return WeightMatrix{source.cast(DType::float32), terms(batch), terms(column), terms(k)};
+    };
   }
+  Program trial(task);
+  Function(trial).read_any(gemm.a_at(gemm.row.index(), Variable{"k", ceil_div(gemm.depth, 4)}.lanes()));
+  gemm.a_loads = static_cast<double>(std::max<int64_t>(1, trial.accesses()));
+  return gemm;
 }
 
 }  // namespace
 
-std::optional<Gemm> gemm_of(const Node& anchor, const Graph& graph) {
-  std::optional<Gemm> gemm =
-      anchor.op == "mat_mul" ? product_gemm(anchor, graph) : convolution_gemm(anchor, graph);
-  if (gemm) gemm->weights = graph.constant(anchor.inputs[1]);
-  return gemm;
+Elements Gemm::a_at(const Index& at_row, const Index& k) const {
+  Elements elements;
+  for (const GemmOperand& part : a) elements.push_back(part(at_row, k));
+  return elements;
+}
+
+double Gemm::bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_bytes) const {
+  // The taps along one row of the kernel find each other's inputs in the cache.
+  const double a_lines = static_cast<double>(std::min(tile_rows, row.count)) / static_cast<double>(std::min<int64_t>(taps, 3));
+  return (a_lines + static_cast<double>(std::min(tile_columns, columns))) * static_cast<double>(depth * element_bytes);
+}
+
+std::optional<Gemm> gemm_of(const Node& anchor, const Task& task) {
+  if (anchor.op == "mat_mul") return completed(product_gemm(anchor, *task.graph), anchor, task);
+  const Convolution conv(anchor, *task.graph);
+  if (conv.window.groups > 1 && conv.group_outputs % 4 != 0) return std::nullopt;
+  Gemm by_channels = completed(convolution_gemm(conv, channels_last(conv)), anchor, task);
+  if (by_channels.a_loads < 4 || conv.window.kernel.back() < 3) return by_channels;
+  Gemm by_taps = completed(convolution_gemm(conv, taps_last(conv)), anchor, task);
+  const auto loads = [](const Gemm& gemm) { return gemm.a_loads * static_cast<double>(gemm.depth); };
+  return loads(by_taps) <= loads(by_channels) ? by_taps : by_channels;
 }
 
 Address add_weights(Program& program, const Gemm& gemm, const Packing& packing) {
-  const Variable column{"column", gemm.columns};
-  const Variable k{"k", gemm.depth};
-  const int64_t columns = round_up(gemm.columns, packing.side);
-  const int64_t depth = round_up(gemm.depth, packing.side);
-  const auto fill = [=, batch = gemm.batch, source = *gemm.weights,
-                     element = gemm.b(column.index(), k.index())](std::span<std::byte> memory) {
-    const Tensor weights = source.cast(DType::float32);
-    const WeightOffsets offsets{offset_terms(element, weights.shape(), batch, batch.count),
-                                offset_terms(element, weights.shape(), column, columns),
-                                offset_terms(element, weights.shape(), k, depth)};
-    if (packing.storage == Storage::f16) {
-      pack_blocks(weights.values<float>(), offsets, packing, reinterpret_cast<uint16_t*>(memory.data()),
-                  float_to_half);
-    } else {
-      pack_blocks(weights.values<float>(), offsets, packing, reinterpret_cast<float*>(memory.data()),
-                  std::identity());
-    }
-  };
-  return program.add_constant(packing.storage, gemm.batch.count * columns * depth, fill);
+  return program.add_constant(packing.storage, gemm.batch.count * packing.elements(gemm.columns, gemm.depth),
+                              [packing, weights = gemm.weights](std::span<std::byte> memory) { pack_weights(weights(), packing, memory); });
+}
+
+void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates) {
+  add_vector_gemm(task, gemm, candidates);
+  add_lane_gemm(task, gemm, candidates);
+  add_staged_gemm(task, gemm, candidates);
 }
 
 void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
-  const std::optional<Gemm> gemm = gemm_of(anchor, *task.graph);
-  if (!gemm) return;
-  add_vector_gemm(task, *gemm, candidates);
-  if (task.halves && task.capabilities->matrix && gemm->weights) add_matrix_gemm(task, *gemm, candidates);
+  if (const std::optional<Gemm> gemm = gemm_of(anchor, task)) add_gemm_variants(task, *gemm, candidates);
 }
 
 }  // namespace vkfuse

@@ -2,8 +2,12 @@
 
 #include "kernels/epilogue.hpp"
 #include "kernels/families.hpp"
+#include "kernels/weights.hpp"
 
 namespace vkfuse {
+
+// An element of an operand, by its row or column and its k. It is guarded against a k past the depth.
+using GemmOperand = std::function<Element(const Index& line, const Index& k)>;
 
 // A convolution or a mat_mul as `batches` products of (rows x depth) and (depth x columns).
 struct Gemm {
@@ -11,29 +15,33 @@ struct Gemm {
   Variable row{"row"};
   int64_t columns = 0;
   int64_t depth = 0;
-  // Both are guarded against a `k` past the depth.
-  std::function<Element(const Index& row, const Index& k)> a;
-  std::function<Element(const Index& column, const Index& k)> b;
-  const Tensor* weights = nullptr;  // B, if it is a constant
-  Site site;                        // of the variables batch, row and quad
-  int64_t taps = 1;                 // how often A repeats each input
+  std::vector<GemmOperand> a;  // several follow each other along K, and their guards tell them apart
+  GemmOperand b;
+  std::function<WeightMatrix()> weights;  // B, if it is a constant
+  Site site;                              // of the variables batch, row and quad
+  int64_t taps = 1;                       // how often A repeats each input
+  double a_loads = 1;                     // for one quad of A
 
   Variable quad() const { return site.variables[2]; }
+  Elements a_at(const Index& at_row, const Index& k) const;
+  int64_t blocks() const { return ceil_div(depth, 16); }
+  // That a workgroup with such a tile reads from beyond the first cache.
+  double bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_bytes) const;
 };
 
 // Null for a convolution whose groups would split a quad of output channels.
-std::optional<Gemm> gemm_of(const Node& anchor, const Graph& graph);
+std::optional<Gemm> gemm_of(const Node& anchor, const Task& task);
 
-// How constant weights are packed: in square blocks, zero-padded.
-struct Packing {
-  int64_t side = 4;
-  bool blocks_along_depth = false;  // which blocks are neighbours
-  bool rows_along_depth = false;    // which elements of a block are
-  Storage storage = Storage::f32;
-};
 Address add_weights(Program& program, const Gemm& gemm, const Packing& packing);
 
+// For vector code. Adds `vec4 load_aSUFFIX(batch, row, k)` and `mat4 load_bSUFFIX(batch, quad, k)`, where k
+// counts quads. The matrix's vectors lie along K if `dot`, and else along the columns.
+void define_vector_operands(Program& program, const Gemm& gemm, bool dot = false);
+
+// Each family adds its variants.
+void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
-void add_matrix_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_staged_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 
 }  // namespace vkfuse

@@ -1,133 +1,140 @@
-#include <memory>
-
 #include "base/error.hpp"
-#include "kernels/cost.hpp"
 #include "kernels/gemm.hpp"
+#include "kernels/offers.hpp"
 
 namespace vkfuse {
 namespace {
 
 // The parameters of shaders/gemm_vector.comp.
-struct VectorTile {
+struct Variant {
   int64_t rows;  // of a thread
   int64_t quads;
   int64_t down;  // tiles of a workgroup
   int64_t beside;
   int64_t team;
-  bool dot = false;
+  bool dot;
 
   int64_t threads() const { return down * beside * team; }
+  std::string name() const {
+    return fmt::format("{} {}x{} group{}x{} split{}", dot ? "dot" : "fma", rows, 4 * quads, down, beside, team);
+  }
 };
 
-int64_t steps_of(const Gemm& gemm, const VectorTile& tile) {
-  return ceil_div(ceil_div(gemm.depth, 4), tile.team);
-}
+struct VectorGemm {
+  Gemm gemm;
+  const Task* task;
+  EpilogueWork epilogue;
 
-// Small tiles unroll further, to have as many loads in flight as large ones.
-int64_t unroll_of(const Gemm& gemm, const VectorTile& tile, const Capabilities& capabilities) {
-  if (capabilities.software) return 1;
-  return std::clamp<int64_t>(40 / (tile.rows + 4 * tile.quads), 1, steps_of(gemm, tile));
-}
+  int64_t steps(const Variant& tile) const { return ceil_div(ceil_div(gemm.depth, 4), tile.team); }
 
-Demand demand_of(const Task& task, const Gemm& gemm, const VectorTile& tile) {
-  const int64_t steps = steps_of(gemm, tile);
-  const int64_t sums = tile.rows * tile.quads;
-  const int64_t loads = tile.rows + 4 * tile.quads;
-  const int64_t unroll = unroll_of(gemm, tile, *task.capabilities);
-  const int64_t exchanged =
-      tile.team == 1 ? 0 : sums * (1 + std::min<int64_t>(tile.team, 8) + tile.team / 32);
-  // A CPU loads the weights once for all its lanes if they share their columns.
-  const bool uniform_weights = task.capabilities->software && tile.beside == 1 && tile.team == 1;
-  const int64_t gathering = gemm.taps > 1 ? 10 * tile.rows : 0;
-  return {.groups = gemm.batch.count * ceil_div(gemm.row.count, tile.down * tile.rows) *
-                    ceil_div(gemm.quad().count, tile.beside * tile.quads),
-          .threads = tile.threads(),
-          .shared_bytes = tile.team == 1 ? 0 : tile.threads() * sums * 16,
-          .bytes = static_cast<double>(
-              (tile.down * tile.rows / std::min<int64_t>(gemm.taps, 3) + 4 * tile.beside * tile.quads) *
-              gemm.depth * (task.halves ? 2 : 4)),
-          .registers = 28 + 4 * sums + std::min<int64_t>(4 * loads * unroll, 64),
-          .instructions = static_cast<double>(
-              40 + steps * ((tile.dot ? 20 : 16) * sums + (task.halves ? 5 : 1) * loads + gathering) +
-              4 * exchanged + 25 * ceil_div(sums, tile.team)),
-          .accesses = static_cast<double>(steps * (uniform_weights ? tile.rows + tile.quads : loads) +
-                                          exchanged + 2 * ceil_div(sums, tile.team)),
-          .round_trips = static_cast<double>(ceil_div(steps, unroll)) + (tile.team > 1 ? 0.4 : 0)};
-}
+  // Small tiles unroll further, to have as many loads in flight as large ones.
+  int64_t unroll(const Variant& tile) const {
+    if (task->capabilities->software) return 1;
+    const auto loads = static_cast<int64_t>(static_cast<double>(tile.rows) * gemm.a_loads) + 4 * tile.quads;
+    return ceil_div(steps(tile), ceil_div(steps(tile), std::max<int64_t>(40 / loads, 1)));
+  }
 
-// Adds `load_b(batch, quad, k, v)`: vector v of a 4 x 4 block.
-void define_b(Program& program, const Gemm& gemm, const Variable& k, bool dot) {
+  Demand demand(const Variant& tile) const {
+    const int64_t sums = tile.rows * tile.quads;
+    const int64_t turn = unroll(tile);
+    const auto all_steps = static_cast<double>(steps(tile));
+    const auto items = static_cast<double>(ceil_div(sums, tile.team));
+    const auto exchanged = static_cast<double>(tile.team == 1 ? 0 : sums * (1 + std::min<int64_t>(tile.team, 8) + tile.team / 32));
+    // A CPU loads the weights once for all its lanes if they share their columns.
+    const bool uniform_weights = task->capabilities->software && tile.beside == 1 && tile.team == 1;
+    const double a_loads = static_cast<double>(tile.rows) * gemm.a_loads;
+    const double step = static_cast<double>((tile.dot ? 20 : 16) * sums + (task->halves ? 20 : 6) * tile.quads) +
+                        a_loads * ((task->halves ? 6 : 2) + (gemm.taps > 1 || gemm.a_loads > 1 ? 10 : 0));
+    const double ending = 40 + 5 * exchanged + items * epilogue.instructions;
+    const int64_t rows = tile.down * tile.rows;
+    const int64_t columns = 4 * tile.beside * tile.quads;
+    return {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
+            .threads = tile.threads(),
+            .shared_bytes = tile.team == 1 ? 0 : tile.threads() * sums * 16,
+            .bytes = gemm.bytes(rows, columns, task->halves ? 2 : 4) + static_cast<double>(rows * columns) * epilogue.bytes,
+            .registers = 28 + 4 * sums + std::min<int64_t>(4 * (tile.rows + 4 * tile.quads) * turn, 64),
+            .instructions = all_steps * step + ending,
+            .accesses = all_steps * (a_loads + static_cast<double>((uniform_weights ? 1 : 4) * tile.quads)) + 2 * exchanged + items * epilogue.accesses,
+            .round_trips = static_cast<double>(ceil_div(steps(tile), turn)) + (items > 1 ? 0.5 : 0),
+            .barriers = tile.team == 1 ? 0.0 : tile.team > 8 ? 2.0 : 1.0,
+            .code = static_cast<double>(turn + steps(tile) % turn) * step + ending};
+  }
+
+  void write(Program& program, const Variant& tile) const {
+    define_vector_operands(program, gemm, tile.dot);
+    define_epilogue(program, gemm.site);
+    program.define({{"ROWS", gemm.row.count},
+                    {"QUADS", gemm.quad().count},
+                    {"DEPTH_QUADS", ceil_div(gemm.depth, 4)},
+                    {"TILE_ROWS", tile.rows},
+                    {"TILE_QUADS", tile.quads},
+                    {"BESIDE", tile.beside},
+                    {"TEAM", tile.team},
+                    {"DOT", tile.dot},
+                    {"UNROLL", unroll(tile)}});
+    program.include("gemm_vector_state.comp");
+    program.include("team.comp");
+    program.launch("gemm_vector.comp", demand(tile).groups, tile.threads());
+  }
+};
+
+// The four vectors of a 4 x 4 block of B.
+Names block_of_b(Function& function, const Gemm& gemm, const Variable& k, bool dot) {
+  Program& program = function.program();
   const Variable quad = gemm.quad();
-  const Variable vector{"v", 4};
-  const Variables variables{gemm.batch, quad, k, vector};
+  Names vectors;
   if (!gemm.weights) {
-    define_load(program, "load_b", variables,
-                dot ? gemm.b(quad.index() * 4 + vector.index(), k.lanes())
-                    : gemm.b(quad.lanes(), k.index() * 4 + vector.index()));
-    return;
-  }
-  Address address =
-      add_weights(program, gemm,
-                  {.rows_along_depth = dot, .storage = program.task().halves ? Storage::f16 : Storage::f32});
-  address.offset = flatten({gemm.batch.index(), k.index(), quad.index(), vector.index(), Index::lane()},
-                           {gemm.batch.count, k.count, quad.count, 4, 4});
-  Function function(program);
-  function.line("return " + function.load(address) + ";");
-  function.finish("vec4 load_b(" + parameters(variables) + ")");
-}
-
-void write_gemm(Program& program, const Gemm& gemm, const VectorTile& tile) {
-  const Variable k{"k", ceil_div(gemm.depth, 4)};
-  define_load(program, "load_a", {gemm.batch, gemm.row, k}, gemm.a(gemm.row.index(), k.lanes()));
-  define_b(program, gemm, k, tile.dot);
-  define_epilogue(program, gemm.site);
-  program.define({{"ROWS", gemm.row.count},
-                  {"QUADS", gemm.quad().count},
-                  {"DEPTH_QUADS", k.count},
-                  {"TILE_ROWS", tile.rows},
-                  {"TILE_QUADS", tile.quads},
-                  {"BESIDE", tile.beside},
-                  {"TEAM", tile.team},
-                  {"DOT", tile.dot},
-                  {"UNROLL", unroll_of(gemm, tile, *program.task().capabilities)}});
-  program.include("gemm_vector_state.comp");
-  program.include("team.comp");
-  program.launch("gemm_vector.comp", demand_of(program.task(), gemm, tile).groups, tile.threads());
-}
-
-std::vector<VectorTile> tiles_for(const Gemm& gemm) {
-  constexpr std::array<std::pair<int64_t, int64_t>, 9> kSizes{
-      {{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}, {1, 4}, {2, 4}}};
-  std::vector<VectorTile> tiles;
-  for (const auto& [rows, quads] : kSizes) {
-    if (rows > gemm.row.count || quads > gemm.quad().count) continue;
-    for (const int64_t team : doublings(1, rows * quads > 8 ? 4 : 128, ceil_div(gemm.depth, 4))) {
-      for (const int64_t beside : doublings(1, 16, ceil_div(gemm.quad().count, quads))) {
-        for (const int64_t down : doublings(1, 64, ceil_div(gemm.row.count, rows))) {
-          const VectorTile tile{rows, quads, down, beside, team};
-          const bool largest = down * rows >= gemm.row.count && (beside == 16 || beside * quads >= gemm.quad().count);
-          if (tile.threads() <= 256 && (tile.threads() >= 64 || largest)) tiles.push_back(tile);
-        }
-      }
+    for (int64_t v = 0; v < 4; ++v) {
+      vectors.push_back(function.read(dot ? gemm.b(quad.index() * 4 + v, k.lanes()) : gemm.b(quad.lanes(), k.index() * 4 + v), "vec4(0.0)"));
     }
+    return vectors;
   }
-  return tiles;
+  const bool halves = program.task().halves;
+  const Address weights = add_weights(program, gemm, square_tiles(4, false, dot, halves ? Storage::f16 : Storage::f32));
+  const int64_t width = halves ? 8 : 4;
+  const Index block = flatten({gemm.batch.index(), k.index(), quad.index()}, {gemm.batch.count, k.count, quad.count});
+  for (int64_t i = 0; i < 16 / width; ++i) {
+    const std::string word = function.let(halves ? "uvec4" : "vec4", "weights",
+        fmt::format("{}[{}]", program.array(weights, width), program.subscript(weights, width, (block * (16 / width) + i).glsl())));
+    if (halves) vectors.push_back(fmt::format("unpack_half4({0}.xy), unpack_half4({0}.zw)", word));
+    if (!halves) vectors.push_back(word);
+  }
+  return vectors;
 }
 
 }  // namespace
 
+void define_vector_operands(Program& program, const Gemm& gemm, bool dot) {
+  const Variable k{"k", ceil_div(gemm.depth, 4)};
+  Function a(program);
+  a.line("return " + a.read_any(gemm.a_at(gemm.row.index(), k.lanes())) + ";");
+  a.finish(fmt::format("vec4 load_a{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.row, k})));
+  Function b(program);
+  b.line(fmt::format("return mat4({});", fmt::join(block_of_b(b, gemm, k, dot), ", ")));
+  b.finish(fmt::format("mat4 load_b{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.quad(), k})));
+}
+
 void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
-  const auto shared = std::make_shared<const Gemm>(gemm);
-  for (VectorTile tile : tiles_for(gemm)) {
-    for (const bool dot : {false, true}) {
-      tile.dot = dot;
-      const Demand demand = demand_of(task, gemm, tile);
-      if (!fits(demand, *task.capabilities)) continue;
-      candidates.push_back({fmt::format("{} {}x{} group{}x{} split{}", dot ? "dot" : "fma", tile.rows,
-                                        4 * tile.quads, tile.down, tile.beside, tile.team),
-                            predicted_cycles(demand, *task.capabilities),
-                            [=](Program& program) { write_gemm(program, *shared, tile); }});
+  constexpr std::array<std::pair<int64_t, int64_t>, 9> kSizes{
+      {{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}, {1, 4}, {2, 4}}};
+  const VectorGemm family{gemm, &task, epilogue_work(task, gemm.site)};
+  for (const bool dot : {false, true}) {
+    Offers<VectorGemm, Variant> offers(family, task);
+    for (const auto& [rows, quads] : kSizes) {
+      if (rows > gemm.row.count || quads > gemm.quad().count) continue;
+      const Ints besides = doublings(1, 16, ceil_div(gemm.quad().count, quads));
+      const Ints downs = doublings(1, 64, ceil_div(gemm.row.count, rows));
+      for (const int64_t team : doublings(1, rows * quads > 8 ? 4 : 128, ceil_div(gemm.depth, 4))) {
+        for (const int64_t beside : besides) {
+          for (const int64_t down : downs) {
+            const Variant tile{rows, quads, down, beside, team, dot};
+            const bool largest = down == downs.back() && beside == besides.back();
+            if (tile.threads() <= 256 && (tile.threads() >= 64 || largest)) offers.consider(tile);
+          }
+        }
+      }
     }
+    offers.add_to(candidates);
   }
 }
 

@@ -11,8 +11,6 @@
 namespace vkfuse {
 namespace {
 
-// The most variants of one family that are offered: beyond them the model's prediction is seldom beaten.
-constexpr size_t kMostOfAFamily = 400;
 // Indices are 32 bits wide, and must be able to pass the end.
 constexpr int64_t kMostElements = int64_t{1} << 30;
 
@@ -113,14 +111,7 @@ std::vector<Candidate> candidates_for(const Task& task) {
   }
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.cost < b.cost; });
-  // A name's first word is its family.
-  std::map<std::string, size_t> offered;
-  Candidates kept;
-  for (Candidate& candidate : candidates) {
-    if (++offered[candidate.name.substr(0, candidate.name.find(' '))] <= kMostOfAFamily)
-      kept.push_back(std::move(candidate));
-  }
-  return kept;
+  return candidates;
 }
 
 Kernel generate(const Task& task, const Candidate& candidate) {

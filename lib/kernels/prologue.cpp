@@ -61,7 +61,7 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
   if (value != anchor.inputs[0] || !is_cheap(recipe, graph) || anchor.op == "attention" ||
       !anchor.has_input(1))
     return false;
-  const std::optional<Gemm> gemm = gemm_of(anchor, graph);
+  const std::optional<Gemm> gemm = gemm_of(anchor, task);
   return gemm && gemm->taps == 1 && (gemm->columns <= kMostColumns || count <= kSmall);
 }
 

@@ -1,5 +1,7 @@
 #include "kernels/taps.hpp"
 
+#include <fmt/format.h>
+
 namespace vkfuse {
 
 Convolution::Convolution(const Node& conv, const Graph& graph)
@@ -16,11 +18,14 @@ Convolution::Convolution(const Node& conv, const Graph& graph)
 
 Element Convolution::input(const Index& image, const Index& channel, const Position& output,
                            const Index& tap) const {
+  return input(image, channel, output, unflatten(tap, window.kernel));
+}
+
+Element Convolution::input(const Index& image, const Index& channel, const Position& output, const Position& tap) const {
   Element element{node->inputs[0], {image, channel}};
-  const Position offsets = unflatten(tap, window.kernel);
   for (size_t axis = 0; axis < output.size(); ++axis) {
     const int64_t stride = window.stride[axis];
-    const Index reach = offsets[axis] * window.dilation[axis] - window.pad_begin[axis];
+    const Index reach = tap[axis] * window.dilation[axis] - window.pad_begin[axis];
     if (transposed) {
       const Index spread = output[axis] - reach;
       element.position.push_back(spread / stride);
@@ -40,9 +45,13 @@ Element Convolution::input(const Index& image, const Index& channel, const Posit
 
 Element Convolution::weight(const Index& group, const Index& output_channel, const Index& input_channel,
                             const Index& tap) const {
+  return weight(group, output_channel, input_channel, unflatten(tap, window.kernel));
+}
+
+Element Convolution::weight(const Index& group, const Index& output_channel, const Index& input_channel, const Position& tap) const {
   Position position = transposed ? Position{group * group_inputs + input_channel, output_channel}
                                  : Position{group * group_outputs + output_channel, input_channel};
-  for (const Index& offset : unflatten(tap, window.kernel)) position.push_back(offset);
+  position.insert(position.end(), tap.begin(), tap.end());
   return {node->inputs[1], position};
 }
 
@@ -50,6 +59,19 @@ Site Convolution::site(Variables variables, const Position& position) const {
   Site site{std::move(variables), position, 1, node->outputs[0]};
   if (node->has_input(2)) site.bias = Element{node->inputs[2], {position[1]}};
   return site;
+}
+
+std::string read_depthwise(Function& function, const Node& node, const Position& position) {
+  const Convolution conv(node, function.graph());
+  const Index& channel = position[1];
+  const Position pixel(position.begin() + 2, position.end());
+  std::string sum = function.let("vec4", "depthwise", node.has_input(2) ? function.read(node.inputs[2], {channel}) : "vec4(0.0)");
+  for (int64_t tap = 0; tap < conv.taps; ++tap) {
+    const std::string x = function.read(conv.input(position[0], channel, pixel, Index(tap)), "vec4(0.0)");
+    const std::string weight = function.read(conv.weight(channel, 0, 0, Index(tap)), "");
+    function.line(fmt::format("{0} = fma({1}, {2}, {0});", sum, x, weight));
+  }
+  return sum;
 }
 
 }  // namespace vkfuse

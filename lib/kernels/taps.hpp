@@ -17,13 +17,21 @@ struct Convolution {
   int64_t group_outputs;
   int64_t taps;
 
+  bool is_depthwise() const { return node->has_input(1) && window.groups > 1 && group_inputs == 1 && group_outputs == 1; }
+
   // The input that tap number `tap` brings to the spatial position `output`, guarded against the padding.
   Element input(const Index& image, const Index& channel, const Position& output, const Index& tap) const;
+  // The same for a tap given by its place along each axis of the kernel.
+  Element input(const Index& image, const Index& channel, const Position& output, const Position& tap) const;
   // Channels count within the group.
   Element weight(const Index& group, const Index& output_channel, const Index& input_channel,
                  const Index& tap) const;
+  Element weight(const Index& group, const Index& output_channel, const Index& input_channel, const Position& tap) const;
   // The site of the output at `position`, with its bias.
   Site site(Variables variables, const Position& position) const;
 };
+
+// Computes the output of a depthwise convolution at `position`, for the kernel that reads it.
+std::string read_depthwise(Function& function, const Node& node, const Position& position);
 
 }  // namespace vkfuse

@@ -26,7 +26,8 @@ class Gpu {
   ~Gpu();
 
   const DeviceInfo& info() const;
-  const Capabilities& capabilities() const { return info().capabilities; }
+  // Those of `info`, and what only an open device can tell.
+  const Capabilities& capabilities() const { return capabilities_; }
   vulkan::Device& device() { return *device_; }
 
   // Compiles, in parallel, those that are new.
@@ -36,7 +37,8 @@ class Gpu {
 
  private:
   std::unique_ptr<vulkan::Device> device_;
-  std::filesystem::path cache_dir_;
+  std::filesystem::path shader_dir_;
+  Capabilities capabilities_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::unique_ptr<vulkan::Pipeline>> pipelines_;
 };

@@ -1,9 +1,9 @@
 // Matrix product on cooperative matrices, for convolutions too. Sizes that end in BLOCKS count 16s.
 //
 // A workgroup is DOWN x BESIDE x SPLIT subgroups. Each computes TILE_ROWS x TILE_COLUMNS over one of SPLIT
-// parts of K, STAGE_BLOCKS at a time, with the next stage's loads in flight. B is packed in fragments. A comes
-// straight from memory or, if STAGED, is gathered into shared memory by load_a, eight halves at a time. The
-// partial sums meet in shared memory, where the epilogue has coordinates.
+// parts of K, STAGE_BLOCKS at a time, with the next stage's loads in flight. B is packed in fragments. A is
+// gathered into shared memory by load_a, eight halves at a time. The partial sums meet in shared memory,
+// where the epilogue has coordinates. So this kernel need not know which lane holds what.
 const uint GROUP_ROWS = DOWN * TILE_ROWS;
 const uint GROUP_COLUMNS = BESIDE * TILE_COLUMNS;
 const uint GROUPS_BESIDE = (QUADS * 4 + GROUP_COLUMNS - 1) / GROUP_COLUMNS;
@@ -28,44 +28,31 @@ const uint LOADS = (OCTETS + LOADERS - 1) / LOADERS;
 const uint PASS_QUADS = DOWN * PASS_ROWS * GROUP_COLUMNS / 4;
 const uint ITEMS = (PASS_QUADS + THREADS - 1) / THREADS;
 
-shared uvec4 words[max(STAGED * BUFFERS * STAGE_WORDS, SPLIT * PASS_QUADS)];
+shared uvec4 words[max(BUFFERS * STAGE_WORDS, SPLIT * PASS_QUADS)];
 
 uint batch, group_row, group_column;  // of the workgroup
 uint down, beside, part;              // of the subgroup
 uint thread;
 
 FragmentB next_b[K][N];
-#if STAGED
 uvec4 next_a[LOADS];
-#else
-FragmentA next_a[K][M];
-#endif
 
 uint first_block(uint stage) { return (stage * SPLIT + part) * STAGE_BLOCKS; }
 bool past_depth(uint stage, uint block) { return RAGGED && stage == STAGES - 1 && block >= DEPTH_BLOCKS; }
 
 // Past the end of K, A is zero and B is any finite block.
 void start_loads(uint stage) {
-#if STAGED
   [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
     uint at = min(i * LOADERS + thread % LOADERS, OCTETS - 1);
     uint block = first_block(stage) + at / (2 * GROUP_ROWS);
     uint row = min(group_row + at / 2 % GROUP_ROWS, ROWS - 1);
-    uvec4 octet = load_a(batch, row, (RAGGED ? min(block, DEPTH_BLOCKS - 1) : block) * 2 + at % 2);
-    next_a[i] = mix(octet, uvec4(0u), bvec4(past_depth(stage, block)));
+    next_a[i] = uvec4(0u);
+    if (!past_depth(stage, block)) next_a[i] = load_a(batch, row, block * 2 + at % 2);
   }
-#endif
   [[unroll]] for (uint k = 0u; k < K; ++k) {
     uint wanted = first_block(stage) + k * FRAGMENT_K / 16;
     uint block = RAGGED ? min(wanted, DEPTH_BLOCKS - 1) : wanted;
     uint within = k * FRAGMENT_K % 16;
-#if !STAGED
-    [[unroll]] for (uint m = 0u; m < M; ++m) {
-      uint fragment = min((group_row + down * TILE_ROWS) / FRAGMENT_M + m, (ROWS - 1) / FRAGMENT_M);
-      next_a[k][m] = FragmentA(0.0);
-      if (!past_depth(stage, wanted)) load_a(next_a[k][m], batch, fragment, (block * 16 + within) / FRAGMENT_K);
-    }
-#endif
     [[unroll]] for (uint n = 0u; n < N; ++n) {
       uint column_block = min((group_column + beside * TILE_COLUMNS) / 16 + n * FRAGMENT_N / 16, COLUMN_BLOCKS - 1);
       uint start = ((batch * COLUMN_BLOCKS + column_block) * DEPTH_BLOCKS + block) * 32;
@@ -85,7 +72,6 @@ void wait_for_loaders() {
 
 void multiply(inout FragmentSum sums[M][N], uint stage) {
   FragmentB b[K][N] = next_b;
-#if STAGED
   uint staged = stage % BUFFERS * STAGE_WORDS + part * GROUP_ROWS * STAGE_PITCH;
   if (BUFFERS == 1 && stage > 0u) wait_for_loaders();
   [[unroll]] for (uint i = 0u; i < LOADS; ++i) {
@@ -95,19 +81,12 @@ void multiply(inout FragmentSum sums[M][N], uint stage) {
     }
   }
   wait_for_loaders();
-#else
-  FragmentA loaded[K][M] = next_a;
-#endif
   if (stage + 1u < STAGES) start_loads(stage + 1u);
   [[unroll]] for (uint k = 0u; k < K; ++k) {
     [[unroll]] for (uint m = 0u; m < M; ++m) {
-#if STAGED
       FragmentA a;
       uint start = staged + (down * TILE_ROWS + m * FRAGMENT_M) * STAGE_PITCH + k * FRAGMENT_K / 8;
       coopMatLoad(a, words, start, STAGE_PITCH, ROW_MAJOR);
-#else
-      FragmentA a = loaded[k][m];
-#endif
       [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = coopMatMulAdd(a, b[k][n], sums[m][n]);
     }
   }
@@ -167,7 +146,7 @@ void run(uint group) {
 
   [[unroll]] for (uint pass = 0u; pass < TILE_ROWS / PASS_ROWS; ++pass) {
     if (pass > 0u || !FETCH_EARLY) fetch_pass(pass);
-    if (pass > 0u || STAGED == 1) barrier();
+    barrier();
     [[unroll]] for (uint m = 0u; m < PASS_ROWS / FRAGMENT_M; ++m) {
       [[unroll]] for (uint n = 0u; n < N; ++n) {
         uint block = beside * TILE_COLUMNS / 16 + n * FRAGMENT_N / 16;

@@ -1,0 +1,78 @@
+// Matrix product on cooperative matrices, for convolutions too. A workgroup is DOWN x BESIDE tiles, and SPLIT
+// subgroups share the K of each. Their sums meet in shared memory, PASS_QUADS of each lane at a time.
+const uint GROUPS_BESIDE = (PRODUCT_QUADS * 4 + BESIDE * TILE_COLUMNS - 1) / (BESIDE * TILE_COLUMNS);
+const uint GROUPS_DOWN = (ROWS + DOWN * TILE_ROWS - 1) / (DOWN * TILE_ROWS);
+const uint PASSES = (TILE_QUADS + PASS_QUADS - 1) / PASS_QUADS;
+const uint ITEMS = (PASS_QUADS + SPLIT - 1) / SPLIT;  // that a thread finishes in a pass
+
+Tile tile;
+uint part;
+Operands operands[ITEMS];
+
+uint item_at(uint pass, uint i) { return pass * PASS_QUADS + i * SPLIT + part; }
+bool has_item(uint pass, uint i) {
+  return (PASS_QUADS % SPLIT == 0 || i * SPLIT + part < PASS_QUADS) &&
+         (TILE_QUADS % PASS_QUADS == 0 || item_at(pass, i) < TILE_QUADS);
+}
+
+void fetch_pass(uint pass) {
+  [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
+    uint at = item_at(pass, i);
+    if (has_item(pass, i)) {
+      operands[i] = fetch(tile.batch, min(row_at(tile, at), ROWS - 1), min(quad_at(tile, at), PRODUCT_QUADS - 1));
+    }
+  }
+}
+
+void finish_item(vec4 sum, uint pass, uint i) {
+  uint row = row_at(tile, item_at(pass, i));
+  uint quad = quad_at(tile, item_at(pass, i));
+  bool inside = (ROWS % TILE_ROWS == 0 || row < ROWS) && (PRODUCT_QUADS * 4 % TILE_COLUMNS == 0 || quad < PRODUCT_QUADS);
+  if (inside) finish(sum, operands[i], tile.batch, row, quad);
+}
+
+#if SPLIT == 1
+void finish_tile(uint place, bool real) {
+  [[unroll]] for (uint pass = 0u; pass < PASSES; ++pass) {
+    if (pass > 0u || FETCH_EARLY == 0) fetch_pass(pass);
+    [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
+      if (has_item(pass, i)) finish_item(sum_at(min(pass * PASS_QUADS + i, TILE_QUADS - 1)), pass, i);
+    }
+  }
+}
+#else
+shared vec4 partials[DOWN * BESIDE][SPLIT][PASS_QUADS][SUBGROUP];
+
+void finish_tile(uint place, bool real) {
+  [[dont_unroll]] for (uint pass = 0u; pass < PASSES; ++pass) {
+    if (pass > 0u || FETCH_EARLY == 0) fetch_pass(pass);
+    if (pass > 0u) barrier();
+    [[unroll]] for (uint at = 0u; at < TILE_QUADS; ++at) {
+      if (at / PASS_QUADS == pass) partials[place][part][at % PASS_QUADS][lane] = sum_at(at);
+    }
+    barrier();
+    [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
+      if (!real || !has_item(pass, i)) continue;
+      vec4 sum = partials[place][0][i * SPLIT + part][lane];
+      [[unroll]] for (uint p = 1u; p < SPLIT; ++p) sum += partials[place][p][i * SPLIT + part][lane];
+      finish_item(sum, pass, i);
+    }
+  }
+}
+#endif
+
+void run(uint group) {
+  uint subgroup = THREADS == SUBGROUP ? 0u : gl_SubgroupID;
+  uint place = subgroup % (DOWN * BESIDE);
+  part = SPLIT == 1 ? 0u : subgroup / (DOWN * BESIDE);
+  tile = Tile(group / (GROUPS_BESIDE * GROUPS_DOWN), (group / GROUPS_BESIDE % GROUPS_DOWN * DOWN + place / BESIDE) * TILE_ROWS,
+              ROWS - 1, (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
+  bool real = (DOWN == 1 || tile.row < ROWS) && (BESIDE == 1 || tile.column < PRODUCT_QUADS * 4);
+  if (SPLIT == 1 && !real) return;
+
+  start_product(tile, part);
+  // Registers permitting, the epilogue's loads travel with the first step's.
+  if (FETCH_EARLY == 1) fetch_pass(0u);
+  end_product(tile, part);
+  finish_tile(place, real);
+}

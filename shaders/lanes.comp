@@ -1,0 +1,98 @@
+// A subgroup's product of TILE_ROWS x TILE_COLUMNS on cooperative matrices that the lanes fill themselves:
+// the weights are packed in the lanes' order, and load_a gives a quad of halves. K goes in STEPS of
+// STEP_BLOCKS blocks of 16. Each load of the next step starts as soon as its registers are free.
+//
+// A lane holds X_RUNS runs of activations and SUM_RUNS quads of sums in each fragment. The macros *_ROW and
+// *_PLACE say where run i lies in the fragment, and *_ELEMENTS which components it is.
+const uint M = TILE_ROWS / X_ROWS;
+const uint N = TILE_COLUMNS / W_COLUMNS;
+const uint K = STEP_BLOCKS * 16 / FRAGMENT_K;
+const uint COLUMN_FRAGMENTS = (PRODUCT_QUADS + 3) / 4 * 16 / W_COLUMNS;
+const uint TILE_QUADS = M * N * SUM_RUNS;  // of a lane
+
+#if TRANSPOSED
+#define FragmentX FragmentB
+#define FragmentW FragmentA
+#define MULTIPLY(x, w, sum) coopMatMulAdd(w, x, sum)
+#else
+#define FragmentX FragmentA
+#define FragmentW FragmentB
+#define MULTIPLY(x, w, sum) coopMatMulAdd(x, w, sum)
+#endif
+#define lane gl_SubgroupInvocationID
+
+// Rows past `last_row`, and columns past the end, repeat the last.
+struct Tile { uint batch; uint row; uint last_row; uint column; };
+
+uvec2 x_words[K][M][X_RUNS];
+uvec4 w_words[K][N][W_WORDS];
+FragmentSum sums[M][N];
+
+void start_loads(Tile tile, uint step, uint k) {
+  [[unroll]] for (uint n = 0u; n < N; ++n) {
+    uint fragment = tile.batch * COLUMN_FRAGMENTS + min(tile.column / W_COLUMNS + n, COLUMN_FRAGMENTS - 1);
+    uint start = (fragment * STEPS + step) * (K * W_WORDS * SUBGROUP) + lane;
+    [[unroll]] for (uint i = 0u; i < W_WORDS; ++i) w_words[k][n][i] = WEIGHTS(start + (k * W_WORDS + i) * SUBGROUP);
+  }
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
+      uint row = min(tile.row + m * X_ROWS + X_ROW(i), tile.last_row);
+      uint quad = k * FRAGMENT_K % 16 / 4 + X_PLACE(i) * X_RUN / 4;
+      x_words[k][m][i] = load_a(tile.batch, row, step, k * FRAGMENT_K / 16, quad);
+    }
+  }
+}
+
+f16vec4 halves_of(uvec2 words) { return f16vec4(unpackFloat2x16(words.x), unpackFloat2x16(words.y)); }
+
+void multiply_loaded(uint k) {
+  FragmentW w[N];
+  [[unroll]] for (uint n = 0u; n < N; ++n) {
+    [[unroll]] for (uint i = 0u; i < 4 * W_WORDS; ++i) {
+      f16vec2 pair = unpackFloat2x16(w_words[k][n][i / 4][i % 4]);
+      w[n][2 * i] = pair.x;
+      w[n][2 * i + 1] = pair.y;
+    }
+  }
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    FragmentX x;
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
+      f16vec4 quad = halves_of(x_words[k][m][i]);
+      [[unroll]] for (uint j = 0u; j < X_RUN; ++j) x[X_ELEMENTS[i * X_RUN + j]] = quad[X_RUN == 4 ? j : X_PLACE(i) % 4];
+    }
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = MULTIPLY(x, w[n], sums[m][n]);
+  }
+}
+
+void start_product(Tile tile, uint part) {
+  [[unroll]] for (uint k = 0u; k < K; ++k) start_loads(tile, part, k);
+}
+
+// Sums every SPLIT-th step, beginning with number `part`.
+void end_product(Tile tile, uint part) {
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(0.0);
+  }
+#if STEPS > SPLIT
+  [[dont_unroll]] for (uint step = part + SPLIT; step < STEPS; step += SPLIT) {
+    [[unroll]] for (uint k = 0u; k < K; ++k) {
+      multiply_loaded(k);
+      start_loads(tile, step, k);
+    }
+  }
+#endif
+  [[unroll]] for (uint k = 0u; k < K; ++k) multiply_loaded(k);
+}
+
+// Quad number `at` of this lane, and where it lies.
+vec4 sum_at(uint at) {
+  vec4 sum;
+  [[unroll]] for (uint j = 0u; j < 4u; ++j) {
+    sum[j] = sums[at / (N * SUM_RUNS)][at / SUM_RUNS % N][SUM_ELEMENTS[at % SUM_RUNS * 4 + j]];
+  }
+  return sum;
+}
+uint row_at(Tile tile, uint at) { return tile.row + at / (N * SUM_RUNS) * X_ROWS + SUM_ROW(at % SUM_RUNS); }
+uint quad_at(Tile tile, uint at) {
+  return tile.column / 4 + at / SUM_RUNS % N * (W_COLUMNS / 4) + SUM_PLACE(at % SUM_RUNS);
+}
