@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "kernels/views.hpp"
 
 namespace vkfuse {
@@ -95,7 +96,7 @@ void define_halves_load(Program& program, const std::string& name, const Variabl
     for (int64_t first = 0; first < width; first += 4) {
       quads.push_back("pack_half4(" + function.read(elements(Index::lane() + first)[i], "vec4(0.0)") + ")");
     }
-    function.line(fmt::format("words |= {}({});", type, fmt::join(quads, ", ")));
+    function.line(fmt::format("words |= {}({});", type, join(quads, ", ")));
     if (branches) function.close();
   }
   function.line("return words;");

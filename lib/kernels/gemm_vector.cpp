@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "kernels/gemm.hpp"
 #include "kernels/offers.hpp"
 
@@ -110,7 +111,7 @@ void define_vector_operands(Program& program, const Gemm& gemm, bool dot) {
   a.line("return " + a.read_any(gemm.a_at(gemm.row.index(), k.lanes())) + ";");
   a.finish(fmt::format("vec4 load_a{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.row, k})));
   Function b(program);
-  b.line(fmt::format("return mat4({});", fmt::join(block_of_b(b, gemm, k, dot), ", ")));
+  b.line(fmt::format("return mat4({});", join(block_of_b(b, gemm, k, dot), ", ")));
   b.finish(fmt::format("mat4 load_b{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.quad(), k})));
 }
 

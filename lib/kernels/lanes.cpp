@@ -1,6 +1,8 @@
 #include "kernels/lanes.hpp"
 
-#include "base/error.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "kernels/fragments.hpp"
 
 namespace vkfuse {

@@ -4,8 +4,13 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/parallel.hpp"
+
 namespace vkfuse {
 namespace {
+
+// Of elements: enough to be worth a thread.
+constexpr int64_t kPiece = 1 << 19;
 
 DType host_type(Storage storage) {
   switch (storage) {
@@ -48,15 +53,19 @@ void for_each_element(const Layout& layout, const Visit& visit) {
   const int64_t size = layout.axis ? layout.stored_shape()[*layout.axis] : 1;
   const int64_t inner = layout.axis ? strides_of(layout.stored_shape())[*layout.axis] : count;
   const int64_t rows = count / size;
-  int64_t index = 0;
-  for (int64_t row = 0; row < rows; row += inner) {
-    for (int64_t at = 0; at < size; ++at) {
-      const int64_t start = (at / layout.block * rows + row) * layout.block + at % layout.block;
-      for (int64_t i = 0; i < inner; ++i, ++index) {
-        visit(order.empty() ? index : order[index], start + i * layout.block);
+  const auto visit_piece = [&](size_t piece) {
+    const int64_t first = static_cast<int64_t>(piece) * kPiece;
+    for (int64_t index = first, end = std::min(count, first + kPiece); index < end;) {
+      const int64_t at = index / inner % size;
+      const int64_t row = index / inner / size * inner + index % inner;
+      int64_t place = (at / layout.block * rows + row) * layout.block + at % layout.block;
+      for (const int64_t stop = std::min(end, round_up(index + 1, inner)); index < stop; ++index, place += layout.block) {
+        visit(order.empty() ? index : order[index], place);
       }
     }
-  }
+  };
+  if (count <= kPiece) return visit_piece(0);
+  parallel_for(ceil_div(count, kPiece), visit_piece);
 }
 
 bool is_plain_copy(const Layout& layout) {

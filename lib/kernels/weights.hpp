@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "kernels/layout.hpp"
 
 namespace vkfuse {

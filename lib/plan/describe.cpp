@@ -1,6 +1,7 @@
 #include "plan/describe.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 #include "graph/geometry.hpp"

@@ -119,7 +119,7 @@ Profile Session::profile(const Tensors& inputs, size_t runs) {
   return profile;
 }
 
-Tensors Session::observe(const Tensors& inputs, const StepObserver& observer) {
+Tensors Session::observe(const Tensors& inputs, const StepObserver& observer, const std::function<bool(const Step&)>& wanted) {
   const auto run_once = [this](const auto& recorder) {
     Commands commands(gpu_->device(), "observed");
     recorder(commands);
@@ -130,9 +130,10 @@ Tensors Session::observe(const Tensors& inputs, const StepObserver& observer) {
     const Stage& stage = plan_.stages[index];
     run_once([&](Commands& commands) { memory_->record_uploads(commands, stage.uploads); });
     for (const Step& step : stage.steps) {
-      const Tensors before = memory_->inspect(step.inputs);
+      const bool watched = !wanted || wanted(step);
+      const Tensors before = watched ? memory_->inspect(step.inputs) : Tensors();
       run_once([&](Commands& commands) { record_step(commands, step); });
-      observer(step, before, memory_->inspect(step.outputs));
+      if (watched) observer(step, before, memory_->inspect(step.outputs));
     }
     run_once([&](Commands& commands) { memory_->record_downloads(commands, stage.downloads); });
   });

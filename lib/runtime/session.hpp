@@ -49,7 +49,8 @@ class Session {
   // Throws if the device has no clock.
   Profile profile(const Tensors& inputs, size_t runs);
   // Runs the same dispatches on the same memory one at a time, and reads their operands back.
-  Tensors observe(const Tensors& inputs, const StepObserver& observer);
+  // With `wanted`, only for the steps that it accepts.
+  Tensors observe(const Tensors& inputs, const StepObserver& observer, const std::function<bool(const Step&)>& wanted = {});
 
  private:
   using StageRunner = std::function<void(size_t stage)>;

@@ -10,37 +10,38 @@
 #include "runtime/merge_choice.hpp"
 #include "runtime/search.hpp"
 #include "runtime/timing.hpp"
+#include "runtime/trials.hpp"
 
 namespace vkfuse {
 namespace {
 
 // The last part of the budget goes to measuring the leaders again, and to checking the winners.
-constexpr double kExploringShare = 0.85;
-constexpr size_t kLeaders = 3;
+constexpr double kExploringShare = 0.8;
+constexpr size_t kLeaders = 4;
 
 class Tuner {
  public:
   Tuner(Gpu& gpu, const Graph& graph, const Capabilities& capabilities, const Tensors& inputs,
         const TuneOptions& options)
-      : gpu_(gpu), graph_(graph), capabilities_(capabilities), inputs_(inputs), options_(options) {}
+      : graph_(graph),
+        capabilities_(capabilities),
+        inputs_(inputs),
+        options_(options),
+        trials_(gpu, graph, capabilities, inputs, options.plan) {}
 
   TuneResult run() {
-    Session before(&gpu_, graph_, make_plan(graph_, capabilities_, options_.plan));
-    if (before.plan().steps().empty()) return {};
-    const double once_ms = before.profile(inputs_, 2).gpu_ms;
-    runs_ = static_cast<size_t>(std::clamp(8 / once_ms, 3.0, 15.0));
-    measure(before);
-
+    if (trials_.baseline().plan().steps().empty()) return {};
     groupings_ = groupings_of(graph_, capabilities_, options_.plan);
     for (const Grouping& grouping : groupings_) {
       for (const Step* step : grouping.plan.steps()) searches_.try_emplace(step->key, step->candidates);
     }
+    measure(trials_.baseline());
     explore();
-    const Grouping best = fastest_grouping(
-        groupings_, [&](const Step& step) { return time_of(step.key); }, graph_, capabilities_);
-    for (size_t rank = kLeaders; rank-- > 0 && !stopped_;)
-      round(best, [&](const std::string& key) { return ranked(key, rank); });
-    return conclude(before, best);
+    const Grouping leading = fastest();
+    std::vector<PlanOptions> plans;
+    for (size_t rank = 0; rank < kLeaders; ++rank) plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
+    if (!stopped_) round(plans);
+    return conclude(fastest());
   }
 
  private:
@@ -59,7 +60,11 @@ class Tuner {
     return search.tried() == 0 ? HUGE_VAL : search.ranking()[0].first;
   }
 
-  PlanOptions options_for(const Grouping& grouping, const Pick& pick) const {
+  Grouping fastest() const {
+    return fastest_grouping(groupings_, [&](const Step& step) { return time_of(step.key); }, graph_, capabilities_);
+  }
+
+  static PlanOptions options_for(const Grouping& grouping, const Pick& pick) {
     PlanOptions plan = grouping.options;
     std::set<std::string> seen;
     for (const Step* step : grouping.plan.steps()) {
@@ -69,26 +74,22 @@ class Tuner {
     return plan;
   }
 
+  // By the mean over a kernel's uses, since the first also pays for fetching its code.
   void measure(Session& session) {
-    const Profile profile = session.profile(inputs_, runs_);
+    const std::vector<double> step_ms = trials_.time_steps(session);
     const std::vector<const Step*> steps = session.plan().steps();
-    // Otherwise the timestamps would count as a gain of every merge.
-    if (!overhead_ms_)
-      overhead_ms_ = std::max(0.0, profile.overhead_ms()) / static_cast<double>(steps.size());
-    std::map<std::string, std::vector<double>> times;
-    for (size_t i = 0; i < steps.size(); ++i)
-      times[steps[i]->key].push_back(profile.step_ms[i] - *overhead_ms_);
-    for (const Step* step : steps) {
-      auto uses = times.extract(step->key);
-      if (uses)
-        searches_.try_emplace(step->key, step->candidates)
-            .first->second.record(step->variant, median(uses.mapped()));
+    std::map<std::string, std::vector<size_t>> uses;
+    for (size_t i = 0; i < steps.size(); ++i) uses[steps[i]->key].push_back(i);
+    for (const auto& [key, indices] : uses) {
+      double mean = 0;
+      for (const size_t i : indices) mean += step_ms[i] / static_cast<double>(indices.size());
+      const Step& step = *steps[indices[0]];
+      searches_.try_emplace(key, step.candidates).first->second.record(step.variant, mean);
     }
   }
 
-  void round(const Grouping& grouping, const Pick& pick) {
-    Session session(&gpu_, graph_, make_plan(graph_, capabilities_, options_for(grouping, pick)));
-    measure(session);
+  void round(const std::vector<PlanOptions>& plans) {
+    trials_.for_each(plans, [&](Session& session) { measure(session); });
     stopped_ = options_.progress && !options_.progress(std::min(spent(), 1.0));
   }
 
@@ -112,80 +113,66 @@ class Tuner {
   }
 
   void explore() {
-    for (size_t turn = 0, idle = 0; idle < groupings_.size() && !stopped_ && spent() < kExploringShare;
-         ++turn) {
-      const Grouping& grouping = groupings_[turn % groupings_.size()];
-      const std::set<std::string> keys = deserving(grouping);
-      idle = keys.empty() ? idle + 1 : 0;
-      if (keys.empty()) continue;
-      round(grouping, [&](const std::string& key) {
-        return keys.contains(key) ? searches_.at(key).take_next() : ranked(key, 0);
-      });
+    for (size_t turn = 0; !stopped_ && spent() < kExploringShare;) {
+      std::vector<PlanOptions> plans;
+      for (size_t idle = 0; idle < groupings_.size() && plans.size() < trials_.at_once(); ++turn) {
+        const Grouping& grouping = groupings_[turn % groupings_.size()];
+        const std::set<std::string> keys = deserving(grouping);
+        idle = keys.empty() ? idle + 1 : 0;
+        if (keys.empty()) continue;
+        plans.push_back(options_for(grouping, [&](const std::string& key) {
+          return keys.contains(key) ? searches_.at(key).take_next() : ranked(key, 0);
+        }));
+      }
+      if (plans.empty()) return;
+      round(plans);
     }
   }
 
   // Judges each kernel that has not been judged yet, by the reference on its own inputs.
   bool rejects_any(Session& session, TuneResult& result) {
     const size_t rejected = result.rejected.size();
-    session.observe(inputs_, [&](const Step& step, const Tensors& inputs, const Tensors& outputs) {
-      if (!searches_.contains(step.key) || !judged_.insert(step.key + step.variant).second) return;
+    const auto is_new = [&](const Step& step) { return searches_.contains(step.key) && judged_.insert(step.key + step.variant).second; };
+    const auto judge = [&](const Step& step, const Tensors& inputs, const Tensors& outputs) {
       Names wanted;
       for (const Placed& output : step.outputs) wanted.push_back(output.name);
       if (compare(outputs, interpret(graph_, step.nodes, inputs, wanted)).error <= options_.tolerance) return;
       searches_.at(step.key).reject(step.variant);
       result.rejected.push_back(fmt::format("{} of {}", step.variant, step.key));
-    });
+    };
+    session.observe(inputs_, judge, is_new);
     return result.rejected.size() > rejected;
   }
 
-  void compare_speed(Session& before, Session& after, TuneResult& result) const {
-    std::vector<double> old_ms;
-    std::vector<double> new_ms;
-    for (size_t i = 0; i < 3 * runs_; ++i) {
-      for (const auto& [session, samples] : {std::pair{&before, &old_ms}, std::pair{&after, &new_ms}}) {
-        // The first run brings this session's own weights back into the cache.
-        session->run(inputs_);
-        session->run(inputs_);
-        samples->push_back(session->gpu_ms().value_or(0));
-      }
-    }
-    result.before_ms = median(old_ms);
-    result.after_ms = median(new_ms);
-    result.improved = result.after_ms <= result.before_ms;
-  }
-
-  TuneResult conclude(Session& before, const Grouping& grouping) {
+  TuneResult conclude(const Grouping& grouping) {
     TuneResult result;
     // Where the heuristic's own variant is off, the cause is the precision, which no variant mends.
     for (const Step* step : grouping.plan.steps()) judged_.insert(step->key + step->candidates[0]);
-    std::optional<Session> after;
-    do {
-      after.emplace(&gpu_, graph_,
-                    make_plan(graph_, capabilities_,
-                              options_for(grouping, [&](const std::string& key) { return ranked(key, 0); })));
-    } while (rejects_any(*after, result));
-    compare_speed(before, *after, result);
-
-    const Plan& kept = (result.improved ? *after : before).plan();
-    result.choices = choices_of(kept);
-    for (const auto& [key, search] : searches_) {
-      const std::vector<const Step*> steps = kept.steps();
-      const auto uses = std::count_if(steps.begin(), steps.end(),
-                                      [&name = key](const Step* step) { return step->key == name; });
-      result.kernels.push_back({key, static_cast<size_t>(uses), search.ranking()});
+    const auto settle = [&](Session& tuned) {
+      std::tie(result.before_ms, result.after_ms) = trials_.race(tuned);
+      result.improved = result.after_ms <= result.before_ms;
+      if (!result.improved || !rejects_any(tuned, result)) keep((result.improved ? tuned : trials_.baseline()).plan(), result);
+    };
+    while (result.choices.empty()) {
+      trials_.for_each({options_for(grouping, [&](const std::string& key) { return ranked(key, 0); })}, settle);
     }
     return result;
   }
 
-  Gpu& gpu_;
+  void keep(const Plan& plan, TuneResult& result) const {
+    result.choices = choices_of(plan);
+    std::map<std::string, size_t> uses;
+    for (const Step* step : plan.steps()) ++uses[step->key];
+    for (const auto& [key, search] : searches_) result.kernels.push_back({key, uses[key], search.ranking()});
+  }
+
   const Graph& graph_;
   const Capabilities& capabilities_;
   const Tensors& inputs_;
   const TuneOptions& options_;
   Interval started_;
-  size_t runs_ = 1;
+  Trials trials_;
   bool stopped_ = false;
-  std::optional<double> overhead_ms_;  // of one step's timestamp
   std::vector<Grouping> groupings_;
   std::map<std::string, Search> searches_;
   std::map<std::string, double> credits_;
