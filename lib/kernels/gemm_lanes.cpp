@@ -8,7 +8,7 @@ namespace vkfuse {
 namespace {
 
 // The parameters of shaders/gemm_lanes.comp.
-struct Variant {
+struct LaneVariant {
   LaneTile tile;
   int64_t down;  // tiles of a workgroup
   int64_t beside;
@@ -25,19 +25,19 @@ struct LaneGemm {
   const Capabilities* capabilities;
   EpilogueWork epilogue;
 
-  int64_t threads(const Variant& variant) const { return variant.subgroups() * capabilities->subgroup_size; }
+  int64_t threads(const LaneVariant& variant) const { return variant.subgroups() * capabilities->subgroup_size; }
 
   // As many as shared memory holds, but not so many that a thread's operands crowd its registers.
-  int64_t pass_quads(const Variant& variant) const {
+  int64_t pass_quads(const LaneVariant& variant) const {
     const int64_t all = variant.tile.quads(capabilities->subgroup_size);
     const int64_t room = std::max<int64_t>(1, capabilities->shared_bytes / (16 * threads(variant)));
     const int64_t most = variant.tile.split == 1 ? 8 : std::min(room, 4 * variant.tile.split);
     return ceil_div(all, ceil_div(all, most));
   }
 
-  bool fetches_early(const Variant& variant) const { return variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024; }
+  bool fetches_early(const LaneVariant& variant) const { return variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024; }
 
-  Demand demand(const Variant& variant) const {
+  Demand demand(const LaneVariant& variant) const {
     const LaneTile& tile = variant.tile;
     const int64_t rows = variant.down * tile.rows;
     const int64_t columns = variant.beside * tile.columns;
@@ -62,7 +62,7 @@ struct LaneGemm {
     return demand;
   }
 
-  void write(Program& program, const Variant& variant) const {
+  void write(Program& program, const LaneVariant& variant) const {
     variant.tile.define(program, gemm, map);
     define_epilogue(program, gemm.site);
     program.define({{"ROWS", gemm.row.count},
@@ -93,7 +93,7 @@ std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t largest, 
 void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
   const std::optional<LaneMap> map = lanes_for(task, gemm);
   if (!map) return;
-  Offers<LaneGemm, Variant> offers({gemm, *map, task.capabilities, epilogue_work(task, gemm.site)}, task);
+  Offers<LaneGemm, LaneVariant> offers({gemm, *map, task.capabilities, epilogue_work(task, gemm.site)}, task);
   const Ints sizes = step_sizes(gemm);
   const auto column_cuts = cuts_of(gemm.columns, 4, {1, 2, 4});
   for (const auto& [rows, down] : cuts_of(gemm.row.count, 7, {1, 2, 4})) {

@@ -9,7 +9,7 @@ namespace vkfuse {
 namespace {
 
 // The parameters of shaders/gemm_staged.comp.
-struct Variant {
+struct StagedTile {
   int64_t rows;  // of a subgroup
   int64_t columns;
   int64_t down;  // subgroups of a workgroup
@@ -32,19 +32,19 @@ struct StagedGemm {
   EpilogueWork epilogue;
 
   // With two buffers a stage needs one barrier, not two. A lone subgroup's barriers cost nothing.
-  int64_t buffers(const Variant& tile) const {
+  int64_t buffers(const StagedTile& tile) const {
     const bool pays = tile.stages(gemm) > 1 && tile.down * tile.beside > 1;
     return pays && 2 * tile.stage_bytes() <= capabilities->shared_bytes ? 2 : 1;
   }
 
   // As many rows as shared memory holds, but not so many that a thread's operands crowd its registers.
-  int64_t pass_rows(const Variant& tile) const {
+  int64_t pass_rows(const StagedTile& tile) const {
     int64_t rows = tile.rows;
     while (rows > 16 && (tile.pass_bytes(rows) > capabilities->shared_bytes || rows * tile.columns > 1024 * tile.split)) rows /= 2;
     return rows;
   }
 
-  Demand demand(const Variant& tile) const {
+  Demand demand(const StagedTile& tile) const {
     const int64_t rows = tile.down * tile.rows;
     const int64_t columns = tile.beside * tile.columns;
     const int64_t stages = tile.stages(gemm);
@@ -71,7 +71,7 @@ struct StagedGemm {
             .code = static_cast<double>(std::min(stages, 3 + stages % 2)) * stage + ending};
   }
 
-  void write(Program& program, const Variant& tile) const {
+  void write(Program& program, const StagedTile& tile) const {
     program.use_matrices();
     const Variable octet{"octet", 2 * gemm.blocks()};
     define_halves_load(program, "load_a", {gemm.batch, gemm.row, octet}, 8,
@@ -96,7 +96,7 @@ struct StagedGemm {
 };
 
 // The ways to cut K that leave no subgroup idle and waste little.
-void consider_depths(const Gemm& gemm, Variant tile, Offers<StagedGemm, Variant>& offers) {
+void consider_depths(const Gemm& gemm, StagedTile tile, Offers<StagedGemm, StagedTile>& offers) {
   for (const int64_t split : {1, 2, 3, 4, 6, 8, 12, 16}) {
     tile.split = split;
     if (split > gemm.blocks() || tile.subgroups() > 16) return;
@@ -112,7 +112,7 @@ void consider_depths(const Gemm& gemm, Variant tile, Offers<StagedGemm, Variant>
 
 void add_staged_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
   if (!task.halves || !task.capabilities->matrix || !gemm.weights) return;
-  Offers<StagedGemm, Variant> offers({gemm, task.capabilities, epilogue_work(task, gemm.site)}, task);
+  Offers<StagedGemm, StagedTile> offers({gemm, task.capabilities, epilogue_work(task, gemm.site)}, task);
   for (const int64_t rows : doublings(16, 128, gemm.row.count)) {
     for (const int64_t columns : doublings(16, rows == 128 ? 32 : 64, gemm.columns)) {
       for (const int64_t down : doublings(1, 4, ceil_div(gemm.row.count, rows))) {

@@ -7,7 +7,7 @@ namespace vkfuse {
 namespace {
 
 // The parameters of shaders/gemm_vector.comp.
-struct Variant {
+struct VectorTile {
   int64_t rows;  // of a thread
   int64_t quads;
   int64_t down;  // tiles of a workgroup
@@ -26,16 +26,16 @@ struct VectorGemm {
   const Task* task;
   EpilogueWork epilogue;
 
-  int64_t steps(const Variant& tile) const { return ceil_div(ceil_div(gemm.depth, 4), tile.team); }
+  int64_t steps(const VectorTile& tile) const { return ceil_div(ceil_div(gemm.depth, 4), tile.team); }
 
   // Small tiles unroll further, to have as many loads in flight as large ones.
-  int64_t unroll(const Variant& tile) const {
+  int64_t unroll(const VectorTile& tile) const {
     if (task->capabilities->software) return 1;
     const auto loads = static_cast<int64_t>(static_cast<double>(tile.rows) * gemm.a_loads) + 4 * tile.quads;
     return ceil_div(steps(tile), ceil_div(steps(tile), std::max<int64_t>(40 / loads, 1)));
   }
 
-  Demand demand(const Variant& tile) const {
+  Demand demand(const VectorTile& tile) const {
     const int64_t sums = tile.rows * tile.quads;
     const int64_t turn = unroll(tile);
     const auto all_steps = static_cast<double>(steps(tile));
@@ -61,7 +61,7 @@ struct VectorGemm {
             .code = static_cast<double>(turn + steps(tile) % turn) * step + ending};
   }
 
-  void write(Program& program, const Variant& tile) const {
+  void write(Program& program, const VectorTile& tile) const {
     define_vector_operands(program, gemm, tile.dot);
     define_epilogue(program, gemm.site);
     program.define({{"ROWS", gemm.row.count},
@@ -120,7 +120,7 @@ void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates)
       {{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}, {1, 4}, {2, 4}}};
   const VectorGemm family{gemm, &task, epilogue_work(task, gemm.site)};
   for (const bool dot : {false, true}) {
-    Offers<VectorGemm, Variant> offers(family, task);
+    Offers<VectorGemm, VectorTile> offers(family, task);
     for (const auto& [rows, quads] : kSizes) {
       if (rows > gemm.row.count || quads > gemm.quad().count) continue;
       const Ints besides = doublings(1, 16, ceil_div(gemm.quad().count, quads));
@@ -128,7 +128,7 @@ void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates)
       for (const int64_t team : doublings(1, rows * quads > 8 ? 4 : 128, ceil_div(gemm.depth, 4))) {
         for (const int64_t beside : besides) {
           for (const int64_t down : downs) {
-            const Variant tile{rows, quads, down, beside, team, dot};
+            const VectorTile tile{rows, quads, down, beside, team, dot};
             const bool largest = down == downs.back() && beside == besides.back();
             if (tile.threads() <= 256 && (tile.threads() >= 64 || largest)) offers.consider(tile);
           }

@@ -26,7 +26,7 @@ Copier::Copier(size_t largest_bytes) {
 
 void Copier::copy(std::span<const std::byte> from, std::byte* to) {
   if (helpers_.empty() || from.size() <= kPiecesForAThread * kPieceBytes) {
-    std::ranges::copy(from, to);
+    std::copy(from.begin(), from.end(), to);  // GCC 12's ranges::copy goes byte by byte
     return;
   }
   std::unique_lock lock(mutex_);
@@ -44,7 +44,7 @@ void Copier::copy_pieces(std::unique_lock<std::mutex>& lock) {
     std::byte* const to = std::exchange(to_, to_ + piece.size());
     ++copying_;
     lock.unlock();
-    std::ranges::copy(piece, to);
+    std::copy(piece.begin(), piece.end(), to);
     lock.lock();
     if (--copying_ == 0) finished_.notify_one();
   }

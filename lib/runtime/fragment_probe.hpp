@@ -1,13 +1,20 @@
 #pragma once
 
-#include "base/capabilities.hpp"
-#include "vulkan/device.hpp"
-#include "vulkan/disk_cache.hpp"
+#include <filesystem>
 
+#include "vulkan/device_info.hpp"
+
+// Vulkan leaves it to the driver which lane holds which element of a fragment, so vkfuse asks the device once.
 namespace vkfuse {
 
-// Vulkan leaves it to the driver which lane holds which element of a fragment, so this asks the device. It
-// fills `Fragment::held`.
-void probe_fragments(vulkan::Device& device, const vulkan::DiskCache& cache, Capabilities& capabilities);
+namespace vulkan {
+class Device;
+}
+
+// The device's capabilities, with `Fragment::held` filled.
+Capabilities probed_capabilities(vulkan::Device& device, const std::filesystem::path& cache_dir);
+
+// The same before the device is open. Empty if that needs an answer which the cache does not hold.
+std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info, const std::filesystem::path& cache_dir);
 
 }  // namespace vkfuse

@@ -21,9 +21,7 @@ vulkan::PipelineSource source_of(const Shader& shader, const Capabilities& capab
 }  // namespace
 
 Gpu::Gpu(const DeviceOptions& options, std::filesystem::path cache_dir)
-    : device_(std::make_unique<vulkan::Device>(options)), shader_dir_(cache_dir.empty() ? std::move(cache_dir) : cache_dir / "shaders"), capabilities_(info().capabilities) {
-  probe_fragments(*device_, vulkan::DiskCache(shader_dir_), capabilities_);
-}
+    : device_(std::make_unique<vulkan::Device>(options)), cache_dir_(std::move(cache_dir)), capabilities_(probed_capabilities(*device_, cache_dir_)) {}
 
 Gpu::~Gpu() = default;
 
@@ -52,7 +50,7 @@ const vulkan::Pipeline& Gpu::pipeline(const Shader& shader) {
     const std::lock_guard lock(mutex_);
     if (const auto found = pipelines_.find(key); found != pipelines_.end()) return *found->second;
   }
-  const vulkan::DiskCache cache(shader_dir_);
+  const vulkan::DiskCache cache(cache_dir_.empty() ? cache_dir_ : cache_dir_ / "shaders");
   auto made = std::make_unique<vulkan::Pipeline>(*device_, source, cache);
   device_->check_validation();
   const std::lock_guard lock(mutex_);

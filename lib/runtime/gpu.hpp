@@ -37,7 +37,7 @@ class Gpu {
 
  private:
   std::unique_ptr<vulkan::Device> device_;
-  std::filesystem::path shader_dir_;
+  std::filesystem::path cache_dir_;
   Capabilities capabilities_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::unique_ptr<vulkan::Pipeline>> pipelines_;

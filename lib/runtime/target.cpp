@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "runtime/fragment_probe.hpp"
 #include "vulkan/instance.hpp"
 
 namespace vkfuse {
@@ -51,7 +52,10 @@ bool Target::is_opening() const {
 }
 
 Capabilities Target::capabilities() const {
-  return options_.limit(info() ? info()->capabilities : Capabilities{});
+  const std::optional<DeviceInfo>& chosen = info();
+  if (!chosen) return {};
+  const std::optional<Capabilities> recalled = recalled_capabilities(*chosen, options_.cache_dir);
+  return options_.limit(recalled ? *recalled : gpu()->capabilities());
 }
 
 }  // namespace vkfuse

@@ -29,7 +29,8 @@ class Target {
 
   const TargetOptions& options() const { return options_; }
   bool is_opening() const;
-  // The rest wait, and throw if the device could not be opened. These two wait only until it is chosen.
+  // The rest wait, and throw if the device could not be opened. These two wait only until it is chosen,
+  // unless its fragments have yet to be probed.
   const std::optional<DeviceInfo>& info() const { return chosen_.get(); }  // empty for the CPU
   Capabilities capabilities() const;
   Gpu* gpu() const { return opened_.get().gpu.get(); }  // null for the CPU
