@@ -6,8 +6,12 @@ const uint PASSES = (TILE_QUADS + PASS_QUADS - 1) / PASS_QUADS;
 const uint ITEMS = (PASS_QUADS + SPLIT - 1) / SPLIT;  // that a thread finishes in a pass
 
 Tile tile;
+uint place;  // of the tile in the workgroup
 uint part;
 Operands operands[ITEMS];
+#if NORMALIZED
+vec4 shifts[ITEMS];
+#endif
 
 uint item_at(uint pass, uint i) { return pass * PASS_QUADS + i * SPLIT + part; }
 bool has_item(uint pass, uint i) {
@@ -18,9 +22,12 @@ bool has_item(uint pass, uint i) {
 void fetch_pass(uint pass) {
   [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
     uint at = item_at(pass, i);
-    if (has_item(pass, i)) {
-      operands[i] = fetch(tile.batch, min(row_at(tile, at), ROWS - 1), min(quad_at(tile, at), PRODUCT_QUADS - 1));
-    }
+    if (!has_item(pass, i)) continue;
+    uint quad = min(quad_at(tile, at), PRODUCT_QUADS - 1);
+    operands[i] = fetch(tile.batch, min(row_at(tile, at), ROWS - 1), quad);
+#if NORMALIZED
+    shifts[i] = load_shift(quad);
+#endif
   }
 }
 
@@ -28,11 +35,14 @@ void finish_item(vec4 sum, uint pass, uint i) {
   uint row = row_at(tile, item_at(pass, i));
   uint quad = quad_at(tile, item_at(pass, i));
   bool inside = (ROWS % TILE_ROWS == 0 || row < ROWS) && (PRODUCT_QUADS * 4 % TILE_COLUMNS == 0 || quad < PRODUCT_QUADS);
+#if NORMALIZED
+  sum = fma(sum, vec4(row_factors[place][row - tile.row]), shifts[i]);
+#endif
   if (inside) finish(sum, operands[i], tile.batch, row, quad);
 }
 
 #if SPLIT == 1
-void finish_tile(uint place, bool real) {
+void finish_tile(bool real) {
   [[unroll]] for (uint pass = 0u; pass < PASSES; ++pass) {
     if (pass > 0u || FETCH_EARLY == 0) fetch_pass(pass);
     [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
@@ -43,7 +53,7 @@ void finish_tile(uint place, bool real) {
 #else
 shared vec4 partials[DOWN * BESIDE][SPLIT][PASS_QUADS][SUBGROUP];
 
-void finish_tile(uint place, bool real) {
+void finish_tile(bool real) {
   [[dont_unroll]] for (uint pass = 0u; pass < PASSES; ++pass) {
     if (pass > 0u || FETCH_EARLY == 0) fetch_pass(pass);
     if (pass > 0u) barrier();
@@ -63,16 +73,19 @@ void finish_tile(uint place, bool real) {
 
 void run(uint group) {
   uint subgroup = THREADS == SUBGROUP ? 0u : gl_SubgroupID;
-  uint place = subgroup % (DOWN * BESIDE);
+  place = subgroup % (DOWN * BESIDE);
   part = SPLIT == 1 ? 0u : subgroup / (DOWN * BESIDE);
   tile = Tile(group / (GROUPS_BESIDE * GROUPS_DOWN), (group / GROUPS_BESIDE % GROUPS_DOWN * DOWN + place / BESIDE) * TILE_ROWS,
               ROWS - 1, (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
   bool real = (DOWN == 1 || tile.row < ROWS) && (BESIDE == 1 || tile.column < PRODUCT_QUADS * 4);
-  if (SPLIT == 1 && !real) return;
+  if (SPLIT == 1 && NORMALIZED == 0 && !real) return;
 
   start_product(tile, part);
   // Registers permitting, the epilogue's loads travel with the first step's.
   if (FETCH_EARLY == 1) fetch_pass(0u);
   end_product(tile, part);
-  finish_tile(place, real);
+#if NORMALIZED
+  find_row_factors(place, part);
+#endif
+  if (SPLIT > 1 || real) finish_tile(real);
 }

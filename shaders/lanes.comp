@@ -27,6 +27,9 @@ struct Tile { uint batch; uint row; uint last_row; uint column; };
 uvec2 x_words[K][M][X_RUNS];
 uvec4 w_words[K][N][W_WORDS];
 FragmentSum sums[M][N];
+#if NORMALIZED
+vec2 moments[M][X_RUNS];  // the sum of the activations, and of their squares
+#endif
 
 void start_loads(Tile tile, uint step, uint k) {
   [[unroll]] for (uint n = 0u; n < N; ++n) {
@@ -59,6 +62,12 @@ void multiply_loaded(uint k) {
     [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
       f16vec4 quad = halves_of(x_words[k][m][i]);
       [[unroll]] for (uint j = 0u; j < X_RUN; ++j) x[X_ELEMENTS[i * X_RUN + j]] = quad[X_RUN == 4 ? j : X_PLACE(i) % 4];
+#if NORMALIZED
+      [[unroll]] for (uint j = 0u; j < X_RUN; ++j) {
+        float value = float(quad[X_RUN == 4 ? j : X_PLACE(i) % 4]);
+        moments[m][i] = vec2(moments[m][i].x + value, fma(value, value, moments[m][i].y));
+      }
+#endif
     }
     [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = MULTIPLY(x, w[n], sums[m][n]);
   }
@@ -72,6 +81,9 @@ void start_product(Tile tile, uint part) {
 void end_product(Tile tile, uint part) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(0.0);
+#if NORMALIZED
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) moments[m][i] = vec2(0.0);
+#endif
   }
 #if STEPS > SPLIT
   [[dont_unroll]] for (uint step = part + SPLIT; step < STEPS; step += SPLIT) {

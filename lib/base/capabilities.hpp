@@ -36,6 +36,19 @@ struct Capabilities {
   std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
 };
 
+// 16 x 16 x 16, held as NVIDIA's GPUs hold it: by pairs, in four blocks of 8 x 8.
+inline Fragment desktop_fragment() {
+  Fragment fragment{16, 16, 16};
+  for (uint32_t i = 0; i < 256; ++i) {
+    const uint32_t line = i / 32;
+    const uint32_t along = i / 8 % 4 * 2 + i % 2;
+    fragment.held[0].push_back((line + i / 2 % 2 * 8) * 16 + along + i / 4 % 2 * 8);
+    fragment.held[1].push_back((along + i / 2 % 2 * 8) * 16 + line + i / 4 % 2 * 8);
+  }
+  fragment.held[2] = fragment.held[0];
+  return fragment;
+}
+
 // What `optimize` and `dump-graph` plan for when no device is named: a current desktop GPU.
 inline Capabilities desktop_capabilities() {
   return {.name = "desktop",
@@ -47,7 +60,7 @@ inline Capabilities desktop_capabilities() {
           .subgroup_size = 32,
           .subgroup_shuffle = true,
           .preserves_nan = true,
-          .matrix = Fragment{16, 16, 16}};
+          .matrix = desktop_fragment()};
 }
 
 }  // namespace vkfuse

@@ -168,8 +168,7 @@ void add_matrix(const Task& task, const Attention& attention, Candidates& candid
         if (demand.threads % rows != 0 || !fits(demand, *task.capabilities)) continue;
         candidates.push_back({fmt::format("flash {}x{} subgroups{}", rows, 16 * chunk, subgroups),
                               predicted_cycles(demand, *task.capabilities), [=](Program& program) {
-                                write_matrix(program, attention, rows, chunk, demand);
-                              }});
+                                write_matrix(program, attention, rows, chunk, demand); }, demand});
       }
     }
   }

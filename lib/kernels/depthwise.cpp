@@ -33,12 +33,7 @@ void write_depthwise(Program& program, const Convolution& conv, Tile tile, const
 
   const Variable padded_y{"y", span(window, 0, round_up(window.output[0], tile.height))};
   const Variable padded_x{"x", span(window, 1, round_up(window.output[1], tile.width))};
-  const Index input_y = padded_y.index() - window.pad_begin[0];
-  const Index input_x = padded_x.index() - window.pad_begin[1];
-  define_load(program, "load_x", {image, sweep.quad, padded_y, padded_x},
-              {conv.node->inputs[0],
-               {image.index(), channel, input_y, input_x},
-               {{input_y, window.input[0]}, {input_x, window.input[1]}}});
+  define_load(program, "load_x", {image, sweep.quad, padded_y, padded_x}, conv.padded_input(image.index(), channel, padded_y.index(), padded_x.index()));
   const Variable tap_y{"tap_y", window.kernel[0]};
   const Variable tap_x{"tap_x", window.kernel[1]};
   define_load(program, "load_weight", {sweep.quad, tap_y, tap_x},
@@ -48,14 +43,8 @@ void write_depthwise(Program& program, const Convolution& conv, Tile tile, const
   define_epilogue(program,
                   conv.site({image, sweep.quad, y, x}, {image.index(), channel, y.index(), x.index()}));
 
-  program.define({{"HEIGHT", y.count},
-                  {"WIDTH", x.count},
-                  {"KERNEL_Y", tap_y.count},
-                  {"KERNEL_X", tap_x.count},
-                  {"STRIDE_Y", window.stride[0]},
-                  {"STRIDE_X", window.stride[1]},
-                  {"TILE_Y", tile.height},
-                  {"TILE_X", tile.width}});
+  conv.define_window(program);
+  program.define({{"TILE_Y", tile.height}, {"TILE_X", tile.width}});
   sweep.define(program);
   program.launch("depthwise.comp", demand.groups, demand.threads);
 }
@@ -89,7 +78,7 @@ void add_depthwise(const Task& task, const Node& anchor, Candidates& candidates)
       if (!fits(demand, *task.capabilities)) continue;
       candidates.push_back({fmt::format("depthwise {}x{} threads{}", tile.height, tile.width, threads),
                             predicted_cycles(demand, *task.capabilities),
-                            [=](Program& program) { write_depthwise(program, conv, tile, demand); }});
+                            [=](Program& program) { write_depthwise(program, conv, tile, demand); }, demand});
     }
   }
 }

@@ -105,7 +105,7 @@ Ints offset_terms(const Element& element, const Shape& shape, const Variable& va
   return terms;
 }
 
-Gemm completed(Gemm gemm, const Node& anchor, const Task& task) {
+Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
   const Variable column{"column", gemm.columns};
   const Variable k{"k", gemm.depth};
   if (const Tensor* weights = task.graph->constant(anchor.inputs[1])) {
@@ -114,13 +114,17 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task) {
       return WeightMatrix{source.cast(DType::float32), terms(batch), terms(column), terms(k)};
     };
   }
-  Program trial(task);
-  Function(trial).read_any(gemm.a_at(gemm.row.index(), Variable{"k", ceil_div(gemm.depth, 4)}.lanes()));
-  gemm.a_loads = static_cast<double>(std::max<int64_t>(1, trial.accesses()));
+  if (loads_a) gemm.count_loads(task);
   return gemm;
 }
 
 }  // namespace
+
+void Gemm::count_loads(const Task& task) {
+  Program trial(task);
+  Function(trial).read_any(a_at(row.index(), Variable{"k", ceil_div(depth, 4)}.lanes()));
+  a_loads = static_cast<double>(std::max<int64_t>(1, trial.accesses()));
+}
 
 Elements Gemm::a_at(const Index& at_row, const Index& k) const {
   Elements elements;
@@ -134,15 +138,21 @@ double Gemm::bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_byte
   return (a_lines + static_cast<double>(std::min(tile_columns, columns))) * static_cast<double>(depth * element_bytes);
 }
 
-std::optional<Gemm> gemm_of(const Node& anchor, const Task& task) {
-  if (anchor.op == "mat_mul") return completed(product_gemm(anchor, *task.graph), anchor, task);
+std::optional<Gemm> gemm_of(const Node& anchor, const Task& task, bool loads_a) {
+  if (anchor.op == "mat_mul") return completed(product_gemm(anchor, *task.graph), anchor, task, loads_a);
   const Convolution conv(anchor, *task.graph);
   if (conv.window.groups > 1 && conv.group_outputs % 4 != 0) return std::nullopt;
-  Gemm by_channels = completed(convolution_gemm(conv, channels_last(conv)), anchor, task);
+  Gemm by_channels = completed(convolution_gemm(conv, channels_last(conv)), anchor, task, loads_a);
   if (by_channels.a_loads < 4 || conv.window.kernel.back() < 3) return by_channels;
-  Gemm by_taps = completed(convolution_gemm(conv, taps_last(conv)), anchor, task);
+  Gemm by_taps = completed(convolution_gemm(conv, taps_last(conv)), anchor, task, loads_a);
   const auto loads = [](const Gemm& gemm) { return gemm.a_loads * static_cast<double>(gemm.depth); };
   return loads(by_taps) <= loads(by_channels) ? by_taps : by_channels;
+}
+
+bool reads_rows_in_order(const Node& anchor, const Graph& graph) {
+  if (anchor.op == "mat_mul") return true;
+  const Convolution conv(anchor, graph);
+  return conv.taps == 1 && conv.window.input == conv.window.output && element_count(conv.window.stride) == 1;
 }
 
 Address add_weights(Program& program, const Gemm& gemm, const Packing& packing) {

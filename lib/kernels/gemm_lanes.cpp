@@ -27,10 +27,14 @@ struct LaneGemm {
 
   int64_t threads(const LaneVariant& variant) const { return variant.subgroups() * capabilities->subgroup_size; }
 
+  int64_t norm_bytes(const LaneVariant& variant) const {
+    return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 4) : 0;
+  }
+
   // As many as shared memory holds, but not so many that a thread's operands crowd its registers.
   int64_t pass_quads(const LaneVariant& variant) const {
     const int64_t all = variant.tile.quads(capabilities->subgroup_size);
-    const int64_t room = std::max<int64_t>(1, capabilities->shared_bytes / (16 * threads(variant)));
+    const int64_t room = std::max<int64_t>(1, (capabilities->shared_bytes - norm_bytes(variant)) / (16 * threads(variant)));
     const int64_t most = variant.tile.split == 1 ? 8 : std::min(room, 4 * variant.tile.split);
     return ceil_div(all, ceil_div(all, most));
   }
@@ -49,21 +53,37 @@ struct LaneGemm {
     Demand demand = tile.demand(gemm, map);
     demand.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns);
     demand.threads = threads(variant);
-    demand.shared_bytes = tile.split == 1 ? 0 : demand.threads * in_pass * 16;
+    demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + norm_bytes(variant);
     demand.bytes = gemm.bytes(rows, columns, 2) + static_cast<double>(rows * columns) * epilogue.bytes;
     demand.matrix_macs *= static_cast<double>(variant.subgroups());
     demand.registers += fetches_early(variant) ? 4 * items : 0;
     demand.instructions += static_cast<double>(passes * items) * epilogue.instructions + 3 * exchanged;
     demand.accesses += static_cast<double>(passes * items) * epilogue.accesses + 2 * exchanged;
     demand.round_trips += (static_cast<double>(passes) - (fetches_early(variant) ? 1 : 0)) * (epilogue.accesses > 2 ? 1 : 0.3);
-    demand.barriers = tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1);
+    demand.barriers = (tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1)) + (gemm.norm ? 2 : 0);
     demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
                                    : static_cast<double>(items) * (epilogue.instructions + 5 * static_cast<double>(tile.split));
     return demand;
   }
 
+  void define_norm(Program& program, const RowNorm& norm) const {
+    Address address = program.add_constant(Storage::f32, 4 * gemm.quad().count, [shifts = norm.shifts](std::span<std::byte> memory) {
+      const std::vector<double> values = shifts();
+      const Tensor floats = Tensor::from_doubles({DType::float32, {static_cast<int64_t>(values.size())}}, values);
+      std::copy(floats.bytes().begin(), floats.bytes().end(), memory.begin());
+    });
+    address.offset = gemm.quad().lanes();
+    Function function(program);
+    function.line("return " + function.load(address) + ";");
+    function.finish("vec4 load_shift(uint quad)");
+    program.define({{"DEPTH", gemm.depth}, {"CENTRED", norm.centred}});
+    program.define("EPSILON", float_literal(norm.epsilon));
+    program.include("row_norm.comp");
+  }
+
   void write(Program& program, const LaneVariant& variant) const {
     variant.tile.define(program, gemm, map);
+    if (gemm.norm) define_norm(program, *gemm.norm);
     define_epilogue(program, gemm.site);
     program.define({{"ROWS", gemm.row.count},
                     {"DOWN", variant.down},

@@ -62,7 +62,8 @@ struct VectorGemm {
   }
 
   void write(Program& program, const VectorTile& tile) const {
-    define_vector_operands(program, gemm, tile.dot);
+    define_vector_a(program, gemm);
+    define_vector_b(program, gemm, tile.dot);
     define_epilogue(program, gemm.site);
     program.define({{"ROWS", gemm.row.count},
                     {"QUADS", gemm.quad().count},
@@ -105,11 +106,15 @@ Names block_of_b(Function& function, const Gemm& gemm, const Variable& k, bool d
 
 }  // namespace
 
-void define_vector_operands(Program& program, const Gemm& gemm, bool dot) {
+void define_vector_a(Program& program, const Gemm& gemm) {
   const Variable k{"k", ceil_div(gemm.depth, 4)};
   Function a(program);
   a.line("return " + a.read_any(gemm.a_at(gemm.row.index(), k.lanes())) + ";");
   a.finish(fmt::format("vec4 load_a{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.row, k})));
+  }
+
+void define_vector_b(Program& program, const Gemm& gemm, bool dot) {
+  const Variable k{"k", ceil_div(gemm.depth, 4)};
   Function b(program);
   b.line(fmt::format("return mat4({});", join(block_of_b(b, gemm, k, dot), ", ")));
   b.finish(fmt::format("mat4 load_b{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.quad(), k})));

@@ -6,6 +6,7 @@
 #include "graph/geometry.hpp"
 #include "kernels/expression.hpp"
 #include "kernels/families.hpp"
+#include "kernels/merges.hpp"
 #include "kernels/views.hpp"
 
 namespace vkfuse {
@@ -20,6 +21,7 @@ void add_convolution(const Task& task, const Node& anchor, Candidates& candidate
   add_gemm(task, anchor, candidates);
   if (anchor.op == "conv2d") add_depthwise(task, anchor, candidates);
   if (candidates.empty()) add_window(task, anchor, candidates);
+  add_plane(task, candidates);
 }
 
 struct AnchorKernel {
@@ -106,8 +108,14 @@ std::vector<Candidate> candidates_for(const Task& task) {
   const std::vector<const Node*> anchors = task.anchors();
   if (anchors.empty()) {
     add_elementwise(task, candidates);
-  } else {
+  } else if (anchors.size() == 1) {
     anchor_kernel(anchors[0]->op)->add(task, *anchors[0], candidates);
+  } else {
+    add_plane(task, candidates);
+  }
+  if (anchors.size() == 2) {
+    add_gemm_pair(task, *anchors[0], *anchors[1], candidates);
+    add_widened_gemm(task, *anchors[0], *anchors[1], candidates);
   }
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.cost < b.cost; });

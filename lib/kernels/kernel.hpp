@@ -87,6 +87,7 @@ struct Candidate {
 std::optional<std::string> refusal(const Node& node, const Graph& graph);
 
 // The variants that are valid on the task's device, the likeliest first. They refer to `task`.
+// There is always one, unless the task has several anchors.
 std::vector<Candidate> candidates_for(const Task& task);
 
 Kernel generate(const Task& task, const Candidate& candidate);

@@ -24,12 +24,12 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const int64_t n = columns / 16;
   // A fragment of activations is two quads of each lane.
   const double quads = 2.0 * static_cast<double>(m * 4 / map.x.length);
-  const double gathering = gemm.a_loads > 1 ? 12 * gemm.a_loads : gemm.taps > 1 ? 8 : 3;
+  const double gathering = (gemm.a_loads > 1 ? 12 * gemm.a_loads : gemm.taps > 1 ? 8 : 3) * static_cast<double>(gemm.a.size()) + (gemm.norm ? 12 : 0);
   const double block = quads * gathering + static_cast<double>(2 * m + 2 * n + 2 * m * n);
   const auto blocks = static_cast<double>(trips * step_blocks);
   const auto setup = static_cast<double>(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + 4 * m * n);
   return {.matrix_macs = blocks * static_cast<double>(rows * columns * 16),
-          .registers = 24 + 8 * m * n + 4 * step_blocks * (m + n) + 2 * m * (gemm.taps > 1 ? 3 : 1) + n,
+          .registers = 24 + 8 * m * n + 4 * step_blocks * (m + n) + 2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) + n,
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * gemm.a_loads + 2 * static_cast<double>(n)),
           .round_trips = static_cast<double>(trips) * std::max(1.0, quads * gemm.a_loads * static_cast<double>(step_blocks) / 48),
@@ -58,7 +58,7 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) co
                   {"TILE_COLUMNS", columns},
                   {"STEPS", step.count},
                   {"STEP_BLOCKS", step_blocks},
-                  {"SPLIT", split}});
+                  {"SPLIT", split}, {"NORMALIZED", gemm.norm.has_value()}});
   program.include("lanes.comp");
 }
 

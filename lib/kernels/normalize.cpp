@@ -58,8 +58,7 @@ void add_normalize(const Task& task, const Node& anchor, Candidates& candidates)
     if (!fits(demand, *task.capabilities)) continue;
     candidates.push_back({fmt::format("normalize team{} threads{}", sizes.first, sizes.second),
                           predicted_cycles(demand, *task.capabilities), [=, &anchor](Program& program) {
-                            write_normalize(program, anchor, reduction, sizes.first, sizes.second);
-                          }});
+                            write_normalize(program, anchor, reduction, sizes.first, sizes.second); }, demand});
   }
 }
 

@@ -55,6 +55,17 @@ Element Convolution::weight(const Index& group, const Index& output_channel, con
   return {node->inputs[1], position};
 }
 
+Element Convolution::padded_input(const Index& image, const Index& channel, const Index& y, const Index& x) const {
+  const Index input_y = y - window.pad_begin[0];
+  const Index input_x = x - window.pad_begin[1];
+  return {node->inputs[0], {image, channel, input_y, input_x}, {{input_y, window.input[0]}, {input_x, window.input[1]}}};
+}
+
+void Convolution::define_window(Program& program) const {
+  program.define({{"HEIGHT", window.output[0]}, {"WIDTH", window.output[1]}, {"KERNEL_Y", window.kernel[0]}, {"KERNEL_X", window.kernel[1]},
+                  {"STRIDE_Y", window.stride[0]}, {"STRIDE_X", window.stride[1]}, {"DILATION_Y", window.dilation[0]}, {"DILATION_X", window.dilation[1]}});
+}
+
 Site Convolution::site(Variables variables, const Position& position) const {
   Site site{std::move(variables), position, 1, node->outputs[0]};
   if (node->has_input(2)) site.bias = Element{node->inputs[2], {position[1]}};

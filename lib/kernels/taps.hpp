@@ -23,12 +23,16 @@ struct Convolution {
   Element input(const Index& image, const Index& channel, const Position& output, const Index& tap) const;
   // The same for a tap given by its place along each axis of the kernel.
   Element input(const Index& image, const Index& channel, const Position& output, const Position& tap) const;
+  // The input at (y, x) of the padded image.
+  Element padded_input(const Index& image, const Index& channel, const Index& y, const Index& x) const;
   // Channels count within the group.
   Element weight(const Index& group, const Index& output_channel, const Index& input_channel,
                  const Index& tap) const;
   Element weight(const Index& group, const Index& output_channel, const Index& input_channel, const Position& tap) const;
   // The site of the output at `position`, with its bias.
   Site site(Variables variables, const Position& position) const;
+  // The output's size and the window, in two dimensions, as macros.
+  void define_window(Program& program) const;
 };
 
 // Computes the output of a depthwise convolution at `position`, for the kernel that reads it.

@@ -26,12 +26,12 @@ class Placer {
         plan_(plan),
         page_(capabilities.max_buffer_bytes / alignment() * alignment()) {}
 
-  Evictions run() {
+  Misfits run() {
     for (const Draft& draft : drafts_) check_sizes(draft);
-    if (!evictions_.empty()) return evictions_;
+    if (!misfits_.empty()) return misfits_;
     place_arena();
     for (Draft& draft : drafts_) place(draft);
-    return evictions_;
+    return misfits_;
   }
 
  private:
@@ -40,7 +40,8 @@ class Placer {
   uint64_t aligned(uint64_t bytes) const { return (bytes + alignment() - 1) / alignment() * alignment(); }
 
   void evict(const Draft& draft, const std::string& reason) {
-    for (const std::string& node : draft.own_nodes) evictions_[node] = reason;
+    if (draft.task.anchors().size() > 1) return misfits_.merges.push_back(draft.step.key);
+    for (const std::string& node : draft.own_nodes) misfits_.evictions[node] = reason;
   }
 
   void check_sizes(const Draft& draft) {
@@ -169,7 +170,7 @@ class Placer {
   const Capabilities& capabilities_;
   Plan& plan_;
   uint64_t page_;
-  Evictions evictions_;
+  Misfits misfits_;
   std::unordered_map<std::string, Region> regions_;  // from which kernels read each value
   std::map<BufferRole, size_t> last_buffer_;
   std::unordered_map<std::string, size_t> shaders_;
@@ -177,7 +178,7 @@ class Placer {
 
 }  // namespace
 
-Evictions place_steps(std::vector<Draft> drafts, const Capabilities& capabilities, Plan& plan) {
+Misfits place_steps(std::vector<Draft> drafts, const Capabilities& capabilities, Plan& plan) {
   return Placer(drafts, capabilities, plan).run();
 }
 

@@ -24,10 +24,11 @@ std::vector<const Step*> Plan::steps() const {
   return all;
 }
 
-// A step's needs are known only once its layouts are. One that the device cannot hold sends its nodes to the
-// CPU, which changes its neighbours, so planning starts again.
+// A step's needs are known only once its layouts are. One that the device cannot hold comes apart
+// or sends its nodes to the CPU, which changes its neighbours, so planning starts again.
 Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options) {
   const PrecisionPlan precision(graph, options.precision);
+  PlanOptions granted = options;
   Evictions evictions;
   while (true) {
     const Partition placed = partition(graph, options.fuse, evictions);
@@ -36,10 +37,10 @@ Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanO
     for (const Unit& unit : placed.units) {
       if (!unit.on_gpu()) plan.stages[unit.stage].cpu_nodes.push_back({unit.nodes[0], unit.cpu_reason});
     }
-    Evictions more =
-        place_steps(draft_steps(graph, placed, precision, capabilities, options), capabilities, plan);
-    if (more.empty()) return plan;
-    evictions.merge(more);
+    Misfits misfits = place_steps(draft_steps(graph, placed, precision, capabilities, granted), capabilities, plan);
+    if (misfits.empty()) return plan;
+    evictions.merge(misfits.evictions);
+    for (const std::string& key : misfits.merges) granted.choices[key] = kApart;
   }
 }
 

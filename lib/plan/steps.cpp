@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "graph/schema.hpp"
 #include "kernels/prologue.hpp"
 #include "kernels/views.hpp"
@@ -13,6 +14,7 @@ namespace {
 // Bounds on what one kernel inlines, which keep its code small and planning linear.
 constexpr size_t kMostRecipeNodes = 24;
 constexpr size_t kMostInputs = 24;
+constexpr ptrdiff_t kMostLookedBack = 4;
 
 // Views and elementwise work are not stored at once. Each reader either computes such a value as it loads, or
 // has it stored then, for itself and for later readers.
@@ -35,7 +37,7 @@ class Drafter {
       if (can_wait(unit, task)) {
         waiting_[unit.outputs[0]] = std::move(task.nodes);
       } else {
-        emit(task, unit.nodes);
+        emit(task, unit.nodes, &unit);
       }
     }
     return std::move(drafts_);
@@ -103,25 +105,93 @@ class Drafter {
     waiting_.erase(waiting);
   }
 
-  void emit(Task& task, const std::vector<Node>& own_nodes) {
-    find_inputs(task);
-    Draft draft{describe_step(task), {}, stage_};
+  // Its code, by the variant that the choices or else the heuristic pick. Empty if no kernel takes the task.
+  std::optional<Draft> draft_of(Task task, Step step) const {
     const std::vector<Candidate> candidates = candidates_for(task);
-    const auto choice = options_.choices.find(draft.step.key);
-    const Candidate* chosen = &candidates.at(0);
+    if (candidates.empty()) return std::nullopt;
+    const auto choice = options_.choices.find(step.key);
+    const Candidate* chosen = candidates.data();
     for (const Candidate& candidate : candidates) {
-      draft.step.candidates.push_back(candidate.name);
+      step.candidates.push_back(candidate.name);
       if (choice != options_.choices.end() && choice->second == candidate.name) chosen = &candidate;
     }
-    draft.step.variant = chosen->name;
-    draft.kernel = generate(task, *chosen);
-    for (const Operand& operand : draft.kernel.operands) {
-      if (operand.role == Operand::Role::output && !operand.for_host)
-        layouts_[operand.value] = operand.layout;
+if (static const char* log = getenv("VKFUSE_DEMANDS"); log) { FILE* f = fopen(log, "a"); for (auto& c : candidates) { auto& d = c.demand; fmt::print(f, "{}|{}|{} {} {} {} {} {} {} {} {} {} {}\n", step.key, c.name, d.groups, d.threads, d.shared_bytes, d.bytes, d.matrix_macs, d.registers, d.instructions, d.accesses, d.round_trips, d.barriers, d.code);} fclose(f); }
+    step.variant = chosen->name;
+    for (const auto& [value, layout] : task.inputs) step.inputs.push_back({value, layout});
+    Kernel kernel = generate(task, *chosen);
+    return Draft{std::move(step), std::move(kernel), stage_, {}, std::move(task), candidates[0].cost};
+  }
+
+  // Whether the one use of a value is the unit, directly or through work that waits.
+  bool only_feeds(const std::string& value, const Unit& unit) const {
+    for (const std::string* at = &value; readers_of(*at).size() == 1;) {
+      const Unit& reader = partition_.units[readers_of(*at)[0]];
+      if (&reader == &unit) return true;
+      at = reader.outputs.data();
+      if (!waiting_.contains(*at)) return false;
     }
-    for (const auto& [value, layout] : task.inputs) draft.step.inputs.push_back({value, layout});
-    for (const Node& node : own_nodes) draft.own_nodes.push_back(node.outputs[0]);
-    drafts_.push_back(std::move(draft));
+    return false;
+  }
+
+  // Both tasks in one, if their anchors agree on the precision.
+  std::optional<Task> joined(const Task& earlier, const Task& later, const Unit& unit) const {
+    if (earlier.anchors().empty() || (earlier.halves != later.halves && later.anchors()[0]->op != "reduce_mean")) return std::nullopt;
+    Task task = earlier;
+    std::copy_if(later.nodes.begin(), later.nodes.end(), std::back_inserter(task.nodes), [&](const Node& node) { return !earlier.producer(node.outputs[0]); });
+    std::erase_if(task.results, [&](const Result& result) { return !result.dense && only_feeds(result.name, unit); });
+    task.results.insert(task.results.begin(), later.results.begin(), later.results.end());
+    find_inputs(task);
+    return task.inputs.size() <= kMostInputs ? std::optional(std::move(task)) : std::nullopt;
+  }
+
+  // A recent draft that feeds the task, and whose results nothing has read yet, so that it can move here.
+  std::vector<Draft>::iterator feeder_of(const Task& task) {
+    for (auto draft = drafts_.end(); draft != drafts_.begin() && drafts_.end() - draft < kMostLookedBack;) {
+      if ((--draft)->stage != stage_) break;
+      const auto reads_it = [&](const Task& reader) {
+        return std::any_of(draft->task.results.begin(), draft->task.results.end(), [&](const Result& result) { return reader.inputs.contains(result.name); });
+      };
+      if (reads_it(task) && std::none_of(draft + 1, drafts_.end(), [&](const Draft& later) { return reads_it(later.task); })) return draft;
+    }
+    return drafts_.end();
+  }
+
+  // Lets `draft` take in the one that feeds it, if a kernel takes both and that is chosen.
+  void merge(Draft& draft, const Unit& unit) {
+    const auto feeder = feeder_of(draft.task);
+    const std::optional<Task> task = feeder == drafts_.end() ? std::nullopt : joined(feeder->task, draft.task, unit);
+    if (!task) return;
+    const Step step = describe_step(*task);
+    const auto choice = options_.choices.find(step.key);
+    const bool chosen = choice != options_.choices.end();
+    if (chosen ? choice->second == kApart : options_.merging == Merging::never) {
+      if (chosen || !candidates_for(*task).empty()) draft.step.merges.push_back({step.key, false});
+      return;
+    }
+    std::optional<Draft> merged = draft_of(*task, step);
+    if (!merged) return;
+    const double saved = capabilities_.software ? 0 : kDispatchCycles;
+    const bool taken = chosen || options_.merging == Merging::always || merged->cycles < feeder->cycles + draft.cycles + saved;
+    if (taken) {
+      merged->step.merges = feeder->step.merges;
+      
+      merged->own_nodes = feeder->own_nodes;
+      drafts_.erase(feeder);
+      draft = std::move(*merged);
+    }
+    draft.step.merges.push_back({step.key, taken});
+  }
+
+  void emit(Task& task, const std::vector<Node>& own_nodes, const Unit* unit = nullptr) {
+    find_inputs(task);
+    std::optional<Draft> draft = draft_of(task, describe_step(task));
+    if (!draft) unsupported("{}: no kernel fits this device", describe(own_nodes[0]));
+    if (unit && options_.fuse && !task.anchors().empty()) merge(*draft, *unit);
+    for (const Operand& operand : draft->kernel.operands) {
+      if (operand.role == Operand::Role::output && !operand.for_host) layouts_[operand.value] = operand.layout;
+    }
+    for (const Node& node : own_nodes) draft->own_nodes.push_back(node.outputs[0]);
+    drafts_.push_back(std::move(*draft));
   }
 
   const Graph& graph_;

@@ -13,6 +13,8 @@ struct Draft {
   Kernel kernel;
   size_t stage = 0;
   Names own_nodes;  // first outputs of the nodes that would go to the CPU if the step did not fit the device
+  Task task;
+  double cycles = 0;  // predicted, of its likeliest variant
 };
 
 // Turns the GPU's units into kernels, in order, and so settles each value's layout.

@@ -86,7 +86,7 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
 }
 
 void check_families(const Graph& graph, const Names& families, Merging merging) {
-  const std::set<std::string> on_matrices{"lanes", "staged", "flash"};
+  const std::set<std::string> on_matrices{"lanes", "plane-lanes", "staged", "flash"};
   Names ran = check_variants(graph, {Precision::fp32, merging});
   for (const std::string& family : check_variants(graph, {Precision::fp16, merging})) ran.push_back(family);
   for (const std::string& family : families) {

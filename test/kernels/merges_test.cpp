@@ -1,0 +1,62 @@
+#include "kernels/variants.hpp"
+#include "support/catch.hpp"
+
+using namespace vkfuse;
+
+namespace {
+
+void check_merged(const Graph& graph, size_t anchors, const Names& families) {
+  const Plan plan = make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16, .merging = Merging::always});
+  const std::vector<Merge>& merges = plan.steps().back()->merges;
+  REQUIRE(static_cast<size_t>(std::count_if(merges.begin(), merges.end(), [](const Merge& merge) { return merge.taken; })) == anchors - 1);
+  check_families(graph, families, Merging::always);
+}
+
+}  // namespace
+
+TEST_CASE("expansion and depthwise in bands") {
+  Net net;
+  const auto wide = net.op("hardswish", {net.conv(net.stored({2, 24, 9, 6}), 38)});
+  check_merged(net.optimized({net.op("relu", {net.depthwise(wide, 3, 2)})}), 2, {"plane-fma", "plane-lanes"});
+}
+
+TEST_CASE("expansion, dilated depthwise and mean") {
+  Net net;
+  const auto y = net.op("hardswish", {net.depthwise(net.op("sigmoid", {net.conv(net.stored({1, 32, 7, 5}), 20)}), 5, 1, 2)});
+  check_merged(net.optimized({y, net.mean(y)}), 3, {"plane-fma", "plane-lanes"});
+}
+
+TEST_CASE("depthwise and mean") {
+  Net net;
+  check_merged(net.optimized({net.mean(net.op("relu", {net.depthwise(net.stored({2, 18, 6, 7}))}))}), 2, {"plane"});
+}
+
+TEST_CASE("depthwise into a pointwise convolution") {
+  Net net;
+  const auto x = net.stored({1, 18, 3, 2});
+  const auto y = net.conv(net.op("sigmoid", {net.depthwise(x)}), 18);
+  check_merged(net.optimized({net.op("add", {y, x})}), 2, {"fma", "lanes", "staged"});
+}
+
+TEST_CASE("squeeze and excite") {
+  Net net;
+  const auto hidden = net.op("sigmoid", {net.conv(net.mean(net.input({3, 70, 2, 2})), 10)});
+  check_merged(net.optimized({net.op("hardsigmoid", {net.conv(hidden, 70)})}), 2, {"pair"});
+}
+
+TEST_CASE("a shortcut convolution along K") {
+  const int64_t kernel = GENERATE(1, 3);
+  Net net;
+  const auto branch = net.stored({1, 12, 3, 2});
+  const auto trunk = net.stored({1, 22, 5, 4});
+  check_merged(net.optimized({net.op("relu", {net.op("add", {net.conv(branch, 14, kernel), net.conv(trunk, 14, 1, 2)})})}), 2, {"fma", "lanes", "staged"});
+}
+
+TEST_CASE("a norm into a linear layer") {
+  const std::string norm = GENERATE("layer_normalization", "rms_normalization");
+  Net net;
+  Names operands{net.op("add", {net.stored({1, 19, 40}, 2), net.weight({})}), net.weight({40})};
+  if (norm == "layer_normalization") operands.push_back(net.weight({40}));
+  const auto tokens = net.op("transpose", {net.op(norm, operands)}, {{"perm", Ints{1, 0, 2}}});
+  check_merged(net.optimized({net.linear(tokens, 22)}), 2, {"lanes"});
+}
