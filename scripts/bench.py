@@ -23,11 +23,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
 import harness
+import numpy as np
 import peers
+import torch
 from export_model import Spec, export, load
 from harness import cell
 
@@ -68,7 +67,9 @@ def work(options: argparse.Namespace, spec: Spec, peer: str | None, pipe: Connec
             inputs = list(model.sample(spec.batch).values())
             with torch.no_grad():
                 function = peer_function(peer, model_file(options, spec))
-                result["ms"], result["outputs"] = function(model.module, inputs, options.repeat, wait_for_turn)
+                result["ms"], result["outputs"] = function(
+                    model.module, inputs, options.repeat, wait_for_turn
+                )
         else:
             export(model, spec.batch, model_file(options, spec))
     except Exception as fault:  # a peer may fail in any way, and must not take the other rows with it
@@ -131,7 +132,9 @@ def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, W
         outputs = result.pop("outputs", [])
         if [output.size for output in outputs] == [answer.size for answer in answers]:
             result["error"] = harness.relative_error(outputs, answers)
-    settings = [(precision, variant) for precision in options.precisions for variant in ("", *options.variant)]
+    settings = [
+        (precision, variant) for precision in options.precisions for variant in ("", *options.variant)
+    ]
     for precision, variant in settings:
         for tuned in (False, True) if options.tune and precision == "fp16" and not variant else (False,):
             name = " ".join(filter(None, (precision, "tuned" * tuned, variant)))
@@ -158,7 +161,9 @@ def table_line(row: Result, name: str, run: Result) -> dict[str, str]:
         ours, theirs = times[key], result.get("ms")
         line[f"{peer} ms"] = cell(theirs, ".3f")
         line[f"{key} / {peer}"] = cell(ours / theirs if ours and theirs else None, ".2f")
-    line["error"] = cell(run.get("error"), ".1e") + (" WRONG" if "error" in run and not is_right(run, row) else "")
+    line["error"] = cell(run.get("error"), ".1e") + (
+        " WRONG" if "error" in run and not is_right(run, row) else ""
+    )
     return line | {f"{peer} error": cell(result.get("error"), ".1e") for peer, result in row["peers"].items()}
 
 
@@ -174,14 +179,18 @@ def report(rows: list[Result]) -> str:
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     add = parser.add_argument
     add("models", metavar="MODEL", nargs="*", type=Spec.parse, default=[Spec(name) for name in MODELS])
     add("--vkfuse", type=Path, default=harness.DEFAULT_BINARY, help="the binary")
     add("--precisions", nargs="+", choices=("fp16", "fp32"), default=["fp16"])
     add("--peers", nargs="*", choices=PEERS, default=PEERS[:2])
     add("--tune", type=int, metavar="SECONDS", help="add a row after `vkfuse tune` with this budget")
-    add("--variant", action="append", default=[], metavar="FLAGS", help="add a row, as in --variant=--no-fuse")
+    add(
+        "--variant", action="append", default=[], metavar="FLAGS", help="add a row, as in --variant=--no-fuse"
+    )
     add("--repeat", type=int, default=200)
     add("--work", type=Path, default=Path("build/bench"), help="keeps exports and compiled kernels")
     add("--json", type=Path, help="rewritten after each model (default: WORK/results.json)")

@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-
 from harness import Arrays, relative_error
+from torch import Tensor, nn
 
 DEVICE = "cuda"
 WARMUP = 20
@@ -97,7 +96,9 @@ def cudnn(module: nn.Module, inputs: list[Tensor], repeat: int, wait_for_turn: C
     return time_graph(module, inputs, repeat)
 
 
-def compiled(module: nn.Module, inputs: list[Tensor], repeat: int, wait_for_turn: Callable[[], None]) -> Timed:
+def compiled(
+    module: nn.Module, inputs: list[Tensor], repeat: int, wait_for_turn: Callable[[], None]
+) -> Timed:
     from torch._inductor import config
     from torch._inductor.compile_fx import compile_fx
 

@@ -43,11 +43,9 @@ void finish_item(vec4 sum, uint pass, uint i) {
 
 #if SPLIT == 1
 void finish_tile(bool real) {
-  [[unroll]] for (uint pass = 0u; pass < PASSES; ++pass) {
-    if (pass > 0u || FETCH_EARLY == 0) fetch_pass(pass);
-    [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
-      if (has_item(pass, i)) finish_item(sum_at(min(pass * PASS_QUADS + i, TILE_QUADS - 1)), pass, i);
-    }
+  [[unroll]] for (uint at = 0u; at < TILE_QUADS; ++at) {
+    if (at % PASS_QUADS == 0u && (at > 0u || FETCH_EARLY == 0)) fetch_pass(at / PASS_QUADS);
+    finish_item(totals[at], at / PASS_QUADS, at % PASS_QUADS);
   }
 }
 #else
@@ -58,7 +56,7 @@ void finish_tile(bool real) {
     if (pass > 0u || FETCH_EARLY == 0) fetch_pass(pass);
     if (pass > 0u) barrier();
     [[unroll]] for (uint at = 0u; at < TILE_QUADS; ++at) {
-      if (at / PASS_QUADS == pass) partials[place][part][at % PASS_QUADS][lane] = sum_at(at);
+      if (at / PASS_QUADS == pass) partials[place][part][at % PASS_QUADS][lane] = totals[at];
     }
     barrier();
     [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {

@@ -27,6 +27,7 @@ struct Tile { uint batch; uint row; uint last_row; uint column; };
 uvec2 x_words[K][M][X_RUNS];
 uvec4 w_words[K][N][W_WORDS];
 FragmentSum sums[M][N];
+vec4 totals[TILE_QUADS];  // the result
 #if NORMALIZED
 vec2 moments[M][X_RUNS];  // the sum of the activations, and of their squares
 #endif
@@ -94,16 +95,15 @@ void end_product(Tile tile, uint part) {
   }
 #endif
   [[unroll]] for (uint k = 0u; k < K; ++k) multiply_loaded(k);
+  // NVIDIA's compiler moves an array of fragments to memory if a loop as large as an epilogue indexes it.
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    [[unroll]] for (uint n = 0u; n < N; ++n) {
+      [[unroll]] for (uint i = 0u; i < 4 * SUM_RUNS; ++i) totals[(m * N + n) * SUM_RUNS + i / 4][i % 4] = sums[m][n][SUM_ELEMENTS[i]];
+    }
+  }
 }
 
-// Quad number `at` of this lane, and where it lies.
-vec4 sum_at(uint at) {
-  vec4 sum;
-  [[unroll]] for (uint j = 0u; j < 4u; ++j) {
-    sum[j] = sums[at / (N * SUM_RUNS)][at / SUM_RUNS % N][SUM_ELEMENTS[at % SUM_RUNS * 4 + j]];
-  }
-  return sum;
-}
+// Where quad number `at` of this lane lies.
 uint row_at(Tile tile, uint at) { return tile.row + at / (N * SUM_RUNS) * X_ROWS + SUM_ROW(at % SUM_RUNS); }
 uint quad_at(Tile tile, uint at) {
   return tile.column / 4 + at / SUM_RUNS % N * (W_COLUMNS / 4) + SUM_PLACE(at % SUM_RUNS);

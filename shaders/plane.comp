@@ -60,7 +60,7 @@ void compute_cells(uint first_row, uint end_row) {
       uint pixel = row_at(tile, at);
       uint quad = quad_at(tile, at);
       if (pixel < end_row && quad - first_quad < SLICE && quad < QUADS) {
-        put_cell(pixel, quad, finish_before(sum_at(at), operands[at], 0u, pixel, quad));
+        put_cell(pixel, quad, finish_before(totals[at], operands[at], 0u, pixel, quad));
       }
     }
   }

@@ -13,7 +13,8 @@ struct Fragment {
   uint32_t m = 0;
   uint32_t n = 0;
   uint32_t k = 0;
-  // For A, B and the sum: the row-major index of each element that a lane holds, lane after lane. Empty if unknown.
+  // For A, B and the sum: the row-major index of each element that a lane holds, lane after lane. Empty if
+  // unknown.
   std::array<std::vector<uint32_t>, 3> held;
 };
 

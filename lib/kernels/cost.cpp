@@ -10,11 +10,16 @@ constexpr int64_t kWarp = 32;
 constexpr int64_t kRegistersPerUnit = 65536;
 constexpr int64_t kRegistersPerThread = 255;
 
+// A unit deals its warps to four schedulers, each with a quarter of the registers.
+int64_t most_registers(int64_t threads) {
+  return std::min(kRegistersPerThread, kRegistersPerUnit / round_up(threads, 4 * kWarp));
+}
+
 }  // namespace
 
 bool fits(const Demand& demand, const Capabilities& capabilities) {
   return demand.threads <= capabilities.max_invocations && demand.shared_bytes <= capabilities.shared_bytes &&
-         demand.registers <= kRegistersPerThread && demand.registers * demand.threads <= kRegistersPerUnit;
+         demand.registers <= most_registers(demand.threads);
 }
 
 double predicted_cycles(const Demand& demand, const Capabilities& capabilities) {
@@ -26,22 +31,27 @@ double predicted_cycles(const Demand& demand, const Capabilities& capabilities) 
     return real(demand.groups) * (real(demand.threads) * thread + 1000 * demand.matrix_macs) +
            2e4 * real(demand.registers);
   }
-  const int64_t warps = ceil_div(demand.threads, kWarp);
+  // The constants are cycles, fitted to the times that `tune` measured on an H200.
+  const int64_t whole_warps = ceil_div(demand.threads, kWarp);
+  const double warps = real(whole_warps);
   const int64_t per_unit = ceil_div(demand.groups, capabilities.compute_units);
   const int64_t resident = std::max<int64_t>(
-      1, std::min({int64_t{32}, 64 / warps, kRegistersPerUnit / (demand.registers * warps * kWarp),
-                   2 * int64_t{capabilities.shared_bytes} / (demand.shared_bytes + 1024)}));
-  const double waves = real(ceil_div(per_unit, resident));
+      1, std::min({int64_t{32}, 64 / whole_warps,
+                   kRegistersPerUnit / (round_up(demand.registers, 8) * whole_warps * kWarp),
+                   4 * int64_t{capabilities.shared_bytes} / (demand.shared_bytes + 1024)}));
+  const double waves =
+      std::max(1.0, (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
   const double tensor = demand.matrix_macs / 512;
-  // One thread's path through the kernel, and the unit's throughput for all of its workgroups.
-  const double latency =
-      450 * demand.round_trips + 2 * demand.instructions + 4 * demand.accesses + tensor / real(warps);
-  const double throughput = std::max({demand.bytes / 40, real(warps) * demand.instructions / 3,
-                                      real(warps) * demand.accesses * 3, tensor / 3}) +
-                            8 + 3 * real(warps);
-  const double serial = waves * latency;
-  const double shared = real(per_unit) * throughput;
-  return std::max(serial, shared) + 0.5 * std::min(serial, shared);
+  // One thread's path through the kernel, a unit's time for one workgroup, and the time of the shared cache.
+  const double latency = 300 * demand.round_trips + 0.5 * demand.instructions + 11 * demand.accesses +
+                         1.5 * tensor / warps + demand.barriers * (55 + 7 * warps);
+  const double throughput = std::max({demand.bytes / 200, 0.18 * warps * demand.instructions,
+                                      1.3 * warps * demand.accesses, 0.2 * tensor}) +
+                            120 + 0.3 * warps;
+  const double traffic = 0.0167 * real(demand.groups) * demand.bytes / real(capabilities.compute_units);
+  const double crowding = std::max(0.0, real(demand.registers) / real(most_registers(demand.threads)) - 0.8);
+  const double fetching = 3.1 * (demand.code > 0 ? demand.code : demand.instructions);
+  return 3250 + fetching + (waves * latency + real(per_unit) * throughput + traffic) * (1 + 0.5 * crowding);
 }
 
 Ints doublings(int64_t first, int64_t last, int64_t needed) {

@@ -22,11 +22,8 @@ struct Demand {
 
 bool fits(const Demand& demand, const Capabilities& capabilities);
 
-// The heuristic's model of a GPU. It only has to rank the variants of one kernel; `tune` measures them.
+// The heuristic's model of a GPU. It ranks the variants of a kernel, and a merged kernel against its parts.
 double predicted_cycles(const Demand& demand, const Capabilities& capabilities);
-
-// What a dispatch that waits for the one before costs besides.
-constexpr double kDispatchCycles = 3000;
 
 // The powers of two from `first` that are below twice `needed` and at most `last`. There is always `first`.
 Ints doublings(int64_t first, int64_t last, int64_t needed = INT32_MAX);

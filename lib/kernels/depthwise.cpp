@@ -33,7 +33,8 @@ void write_depthwise(Program& program, const Convolution& conv, Tile tile, const
 
   const Variable padded_y{"y", span(window, 0, round_up(window.output[0], tile.height))};
   const Variable padded_x{"x", span(window, 1, round_up(window.output[1], tile.width))};
-  define_load(program, "load_x", {image, sweep.quad, padded_y, padded_x}, conv.padded_input(image.index(), channel, padded_y.index(), padded_x.index()));
+  define_load(program, "load_x", {image, sweep.quad, padded_y, padded_x},
+              conv.padded_input(image.index(), channel, padded_y.index(), padded_x.index()));
   const Variable tap_y{"tap_y", window.kernel[0]};
   const Variable tap_x{"tap_x", window.kernel[1]};
   define_load(program, "load_weight", {sweep.quad, tap_y, tap_x},

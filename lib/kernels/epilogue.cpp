@@ -126,7 +126,9 @@ class Epilogue {
 
  private:
   std::string operand(const std::string& value, const Position& position) {
-    if (value == site_.absorbed) return site_.absorbed_bias ? operand(site_.absorbed_bias->value, site_.absorbed_bias->position) : "vec4(0.0)";
+    if (value == site_.absorbed)
+      return site_.absorbed_bias ? operand(site_.absorbed_bias->value, site_.absorbed_bias->position)
+                                 : "vec4(0.0)";
     const Graph& graph = fetch_.graph();
     std::string code = fetch_.read(value, position);
     if (const Tensor* constant = graph.constant(value); constant && constant->count() == 1) return code;
@@ -194,10 +196,16 @@ EpilogueWork epilogue_work(const Task& task, const Site& site) {
   const Names cheap{"add", "sub", "mul", "clamp", "copy", "reshape", "transpose"};
   EpilogueWork work{16, 2, task.halves ? 2.0 : 4.0};
   Names held{site.value};
-  const auto is_held = [&](const std::string& value) { return std::count(held.begin(), held.end(), value) > 0; };
+  const auto is_held = [&](const std::string& value) {
+    return std::count(held.begin(), held.end(), value) > 0;
+  };
   for (const Node& node : task.nodes) {
-    if (schema_of(node.op).kind == OpKind::anchor || std::none_of(node.inputs.begin(), node.inputs.end(), is_held)) continue;
-    work.instructions += std::count(cheap.begin(), cheap.end(), node.op) > 0 ? 6 : node.op == "gelu" ? 64 : 20;
+    if (schema_of(node.op).kind == OpKind::anchor ||
+        std::none_of(node.inputs.begin(), node.inputs.end(), is_held))
+      continue;
+    work.instructions += std::count(cheap.begin(), cheap.end(), node.op) > 0 ? 6
+                         : node.op == "gelu"                                 ? 64
+                                                                             : 20;
     for (const std::string& input : data_inputs(node)) {
       if (is_held(input) || input == site.absorbed || task.graph->constant(input)) continue;
       work.instructions += 8;

@@ -29,15 +29,17 @@ std::optional<Address> address_of_halves(Program& program, Element& element) {
 bool stays_inside(const Element& element, const Shape& shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Index& index = element.position[axis];
-    const auto holds_it = [&](const Guard& guard) { return guard.index == index && guard.count <= shape[axis]; };
-    if (!index.within(shape[axis]) && std::none_of(element.guards.begin(), element.guards.end(), holds_it)) return false;
+    const auto holds_it = [&](const Guard& guard) {
+      return guard.index == index && guard.count <= shape[axis];
+    };
+    if (!index.within(shape[axis]) && std::none_of(element.guards.begin(), element.guards.end(), holds_it))
+      return false;
   }
   return true;
 }
 
 // The statement that loads `words`, if the halves lie side by side in memory and share their guards.
 std::optional<std::string> load_if_guarded(Program& program, Element element, int64_t width) {
-  
   const bool inside = stays_inside(element, program.graph().shape_of(element.value));
   const std::optional<Address> address = address_of_halves(program, element);
   if (!address) return std::nullopt;
@@ -45,7 +47,7 @@ std::optional<std::string> load_if_guarded(Program& program, Element element, in
   const std::optional<std::string> condition = uniform_condition(element.guards, width);
   if (!start || !condition) return std::nullopt;
   const Index item = *start / width;
-  
+
   const std::string at = inside ? item.glsl() : bounded(item, ceil_div(address->layout.elements(), width));
   return fmt::format("{}words = {}[{}];", *condition == "true" ? "" : "if (" + *condition + ") ",
                      program.array(*address, width), program.subscript(*address, width, at));
@@ -70,11 +72,13 @@ bool define_fragment_load(Program& program, const FragmentLoad& load) {
       !offset.within(static_cast<int64_t>(address->layout.bytes() / 2))) {
     return false;
   }
-  program.add_code(
-      fmt::format("void {}(out {} fragment, {}) {{\n  coopMatLoad(fragment, {}, {}, {}, {});\n}}\n",
-                  load.function, load.type, parameters(load.variables), program.array(*address, 8),
-                  program.subscript(*address, 8, (start / 8).glsl()), stride / 8,
-                  column_step == 1 ? "ROW_MAJOR" : "COLUMN_MAJOR"));
+  program.add_code(fmt::format(
+      "void {0}(out {1} fragment, {2}) {{\n"
+      "  uvec4 seen = {3}[0];  // synchronization validation does not count a coopMatLoad as a read\n"
+      "  coopMatLoad(fragment, {3}, {4}, {5}, {6});\n}}\n",
+      load.function, load.type, parameters(load.variables), program.array(*address, 8),
+      program.subscript(*address, 8, (start / 8).glsl()), stride / 8,
+      column_step == 1 ? "ROW_MAJOR" : "COLUMN_MAJOR"));
   return true;
 }
 
@@ -91,7 +95,8 @@ void define_halves_load(Program& program, const std::string& name, const Variabl
       continue;
     }
     const bool branches = wholes.size() > 1;
-    if (branches) function.open(fmt::format("if ({})", uniform_condition(wholes[i].guards, width).value_or("true")));
+    if (branches)
+      function.open(fmt::format("if ({})", uniform_condition(wholes[i].guards, width).value_or("true")));
     Names quads;
     for (int64_t first = 0; first < width; first += 4) {
       quads.push_back("pack_half4(" + function.read(elements(Index::lane() + first)[i], "vec4(0.0)") + ")");

@@ -45,9 +45,13 @@ Gemm convolution_gemm(const Convolution& conv, const DepthOrder& order) {
   };
   gemm.a = {[=](const Index& row, const Index& k) {
     const Position pixel = unflatten(row, pixels);
-    return guarded(conv.input(pixel[0], group * conv.group_inputs + order.channel(k), Position(pixel.begin() + 1, pixel.end()), order.tap(k)), k);
+    return guarded(conv.input(pixel[0], group * conv.group_inputs + order.channel(k),
+                              Position(pixel.begin() + 1, pixel.end()), order.tap(k)),
+                   k);
   }};
-  gemm.b = [=](const Index& column, const Index& k) { return guarded(conv.weight(group, column, order.channel(k), order.tap(k)), k); };
+  gemm.b = [=](const Index& column, const Index& k) {
+    return guarded(conv.weight(group, column, order.channel(k), order.tap(k)), k);
+  };
   gemm.taps = conv.taps;
   const Variable quad{"quad", ceil_div(gemm.columns, 4)};
   Position position = unflatten(gemm.row.index(), pixels);
@@ -75,8 +79,8 @@ Gemm product_gemm(const Node& node, const Graph& graph) {
   gemm.a = {[=, name = node.inputs[0]](const Index& row, const Index& k) {
     Element element{name, broadcast_position(position_of(row, k), a), {{k, a.back()}}};
     element.position.back() = k;
- return element;
- }};
+    return element;
+  }};
   gemm.b = [=, name = node.inputs[1]](const Index& column, const Index& k) {
     Position position = position_of(0, column);
     position[position.size() - 2] = k;
@@ -110,7 +114,9 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
   const Variable k{"k", gemm.depth};
   if (const Tensor* weights = task.graph->constant(anchor.inputs[1])) {
     gemm.weights = [=, batch = gemm.batch, source = *weights, element = gemm.b(column.index(), k.index())] {
-      const auto terms = [&](const Variable& variable) { return offset_terms(element, source.shape(), variable); };
+      const auto terms = [&](const Variable& variable) {
+        return offset_terms(element, source.shape(), variable);
+      };
       return WeightMatrix{source.cast(DType::float32), terms(batch), terms(column), terms(k)};
     };
   }
@@ -134,8 +140,10 @@ Elements Gemm::a_at(const Index& at_row, const Index& k) const {
 
 double Gemm::bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_bytes) const {
   // The taps along one row of the kernel find each other's inputs in the cache.
-  const double a_lines = static_cast<double>(std::min(tile_rows, row.count)) / static_cast<double>(std::min<int64_t>(taps, 3));
-  return (a_lines + static_cast<double>(std::min(tile_columns, columns))) * static_cast<double>(depth * element_bytes);
+  const double a_lines =
+      static_cast<double>(std::min(tile_rows, row.count)) / static_cast<double>(std::min<int64_t>(taps, 3));
+  return (a_lines + static_cast<double>(std::min(tile_columns, columns))) *
+         static_cast<double>(depth * element_bytes);
 }
 
 std::optional<Gemm> gemm_of(const Node& anchor, const Task& task, bool loads_a) {
@@ -157,7 +165,9 @@ bool reads_rows_in_order(const Node& anchor, const Graph& graph) {
 
 Address add_weights(Program& program, const Gemm& gemm, const Packing& packing) {
   return program.add_constant(packing.storage, gemm.batch.count * packing.elements(gemm.columns, gemm.depth),
-                              [packing, weights = gemm.weights](std::span<std::byte> memory) { pack_weights(weights(), packing, memory); });
+                              [packing, weights = gemm.weights](std::span<std::byte> memory) {
+                                pack_weights(weights(), packing, memory);
+                              });
 }
 
 void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates) {

@@ -30,7 +30,6 @@ struct Gemm {
   double a_loads = 1;                     // for one quad of A
   std::optional<RowNorm> norm{};
 
-
   Variable quad() const { return site.variables[2]; }
   void count_loads(const Task& task);
   Elements a_at(const Index& at_row, const Index& k) const;

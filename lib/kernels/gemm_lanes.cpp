@@ -15,7 +15,8 @@ struct LaneVariant {
 
   int64_t subgroups() const { return down * beside * tile.split; }
   std::string name() const {
-    return fmt::format("lanes {}x{}x{} group{}x{} split{}", tile.rows, tile.columns, 16 * tile.step_blocks, down, beside, tile.split);
+    return fmt::format("lanes {}x{}x{} group{}x{} split{}", tile.rows, tile.columns, 16 * tile.step_blocks,
+                       down, beside, tile.split);
   }
 };
 
@@ -25,7 +26,9 @@ struct LaneGemm {
   const Capabilities* capabilities;
   EpilogueWork epilogue;
 
-  int64_t threads(const LaneVariant& variant) const { return variant.subgroups() * capabilities->subgroup_size; }
+  int64_t threads(const LaneVariant& variant) const {
+    return variant.subgroups() * capabilities->subgroup_size;
+  }
 
   int64_t norm_bytes(const LaneVariant& variant) const {
     return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 4) : 0;
@@ -34,12 +37,15 @@ struct LaneGemm {
   // As many as shared memory holds, but not so many that a thread's operands crowd its registers.
   int64_t pass_quads(const LaneVariant& variant) const {
     const int64_t all = variant.tile.quads(capabilities->subgroup_size);
-    const int64_t room = std::max<int64_t>(1, (capabilities->shared_bytes - norm_bytes(variant)) / (16 * threads(variant)));
+    const int64_t room =
+        std::max<int64_t>(1, (capabilities->shared_bytes - norm_bytes(variant)) / (16 * threads(variant)));
     const int64_t most = variant.tile.split == 1 ? 8 : std::min(room, 4 * variant.tile.split);
     return ceil_div(all, ceil_div(all, most));
   }
 
-  bool fetches_early(const LaneVariant& variant) const { return variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024; }
+  bool fetches_early(const LaneVariant& variant) const {
+    return variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024;
+  }
 
   Demand demand(const LaneVariant& variant) const {
     const LaneTile& tile = variant.tile;
@@ -59,19 +65,23 @@ struct LaneGemm {
     demand.registers += fetches_early(variant) ? 4 * items : 0;
     demand.instructions += static_cast<double>(passes * items) * epilogue.instructions + 3 * exchanged;
     demand.accesses += static_cast<double>(passes * items) * epilogue.accesses + 2 * exchanged;
-    demand.round_trips += (static_cast<double>(passes) - (fetches_early(variant) ? 1 : 0)) * (epilogue.accesses > 2 ? 1 : 0.3);
+    demand.round_trips +=
+        (static_cast<double>(passes) - (fetches_early(variant) ? 1 : 0)) * (epilogue.accesses > 2 ? 1 : 0.3);
     demand.barriers = (tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1)) + (gemm.norm ? 2 : 0);
     demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
-                                   : static_cast<double>(items) * (epilogue.instructions + 5 * static_cast<double>(tile.split));
+                                   : static_cast<double>(items) *
+                                         (epilogue.instructions + 5 * static_cast<double>(tile.split));
     return demand;
   }
 
   void define_norm(Program& program, const RowNorm& norm) const {
-    Address address = program.add_constant(Storage::f32, 4 * gemm.quad().count, [shifts = norm.shifts](std::span<std::byte> memory) {
-      const std::vector<double> values = shifts();
-      const Tensor floats = Tensor::from_doubles({DType::float32, {static_cast<int64_t>(values.size())}}, values);
-      std::copy(floats.bytes().begin(), floats.bytes().end(), memory.begin());
-    });
+    Address address = program.add_constant(
+        Storage::f32, 4 * gemm.quad().count, [shifts = norm.shifts](std::span<std::byte> memory) {
+          const std::vector<double> values = shifts();
+          const Tensor floats =
+              Tensor::from_doubles({DType::float32, {static_cast<int64_t>(values.size())}}, values);
+          std::copy(floats.bytes().begin(), floats.bytes().end(), memory.begin());
+        });
     address.offset = gemm.quad().lanes();
     Function function(program);
     function.line("return " + function.load(address) + ";");
@@ -116,9 +126,9 @@ void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
   Offers<LaneGemm, LaneVariant> offers({gemm, *map, task.capabilities, epilogue_work(task, gemm.site)}, task);
   const Ints sizes = step_sizes(gemm);
   const auto column_cuts = cuts_of(gemm.columns, 4, {1, 2, 4});
-  for (const auto& [rows, down] : cuts_of(gemm.row.count, 7, {1, 2, 4})) {
+  for (const auto& [rows, down] : cuts_of(gemm.row.count, 6, {1, 2, 4})) {
     for (const auto& [columns, beside] : column_cuts) {
-      if (rows * columns > 64 * 64 || down * beside > 8) continue;
+      if (rows * columns > 64 * 48 || down * beside > 8) continue;
       for (const int64_t step_blocks : sizes) {
         const int64_t steps = gemm.blocks() / step_blocks;
         for (int64_t split = 1; split <= std::min(steps, 32 / (down * beside)); ++split) {

@@ -25,10 +25,14 @@ struct GemmPair {
   const Task* task;
 
   int64_t hidden() const { return first.quad().count; }
-  int64_t first_steps(const PairTile& tile) const { return ceil_div(ceil_div(first.depth, 4), tile.threads / hidden()); }
+  int64_t first_steps(const PairTile& tile) const {
+    return ceil_div(ceil_div(first.depth, 4), tile.threads / hidden());
+  }
   int64_t second_steps(const PairTile& tile) const { return ceil_div(hidden(), tile.threads / tile.beside); }
   int64_t unroll(const PairTile& tile) const {
-    return ceil_div(first_steps(tile), ceil_div(first_steps(tile), task->capabilities->software ? 1 : tile.threads > 512 ? 3 : 6));
+    return ceil_div(first_steps(tile), ceil_div(first_steps(tile), task->capabilities->software ? 1
+                                                                   : tile.threads > 512         ? 3
+                                                                                                : 6));
   }
 
   Demand demand(const PairTile& tile) const {
@@ -37,7 +41,8 @@ struct GemmPair {
     return {.groups = first.row.count * ceil_div(second.quad().count, tile.beside),
             .threads = tile.threads,
             .shared_bytes = (tile.threads + hidden()) * 16,
-            .bytes = first.bytes(1, first.columns, element_bytes) + second.bytes(0, 4 * tile.beside, element_bytes),
+            .bytes = first.bytes(1, first.columns, element_bytes) +
+                     second.bytes(0, 4 * tile.beside, element_bytes),
             .registers = 20 + 10 * second_steps(tile) + 10 * unroll(tile),
             .instructions = 160 + 48 * steps,
             .accesses = 12 + 5 * steps,
@@ -67,8 +72,10 @@ struct GemmPair {
 
 void add_gemm_pair(const Task& task, const Node& first, const Node& second, Candidates& candidates) {
   const Graph& graph = *task.graph;
-  if (!is_product(first) || first.op != second.op || !feeds(task, first, second) || stores_from(task, first)) return;
-  if (graph.type_of(first.outputs[0]).count() > kMostPairedRows * 4 * task.capabilities->max_invocations) return;
+  if (!is_product(first) || first.op != second.op || !feeds(task, first, second) || stores_from(task, first))
+    return;
+  if (graph.type_of(first.outputs[0]).count() > kMostPairedRows * 4 * task.capabilities->max_invocations)
+    return;
   std::optional<Gemm> before = gemm_of(first, task);
   if (!before || !before->weights || before->batch.count > 1 || before->row.count > kMostPairedRows) return;
   const std::optional<Gemm> after = gemm_of(second, task, false);
@@ -79,7 +86,8 @@ void add_gemm_pair(const Task& task, const Node& first, const Node& second, Cand
   Offers<GemmPair, PairTile> offers(family, task);
   for (const int64_t threads : doublings(64, 1024, family.hidden() * ceil_div(before->depth, 4))) {
     for (const int64_t beside : doublings(2, 64, after->quad().count)) {
-      if (threads >= family.hidden() && family.second_steps({beside, threads}) <= kMostWaitingSteps) offers.consider({beside, threads});
+      if (threads >= family.hidden() && family.second_steps({beside, threads}) <= kMostWaitingSteps)
+        offers.consider({beside, threads});
     }
   }
   offers.add_to(candidates);

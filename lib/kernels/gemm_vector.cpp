@@ -17,7 +17,8 @@ struct VectorTile {
 
   int64_t threads() const { return down * beside * team; }
   std::string name() const {
-    return fmt::format("{} {}x{} group{}x{} split{}", dot ? "dot" : "fma", rows, 4 * quads, down, beside, team);
+    return fmt::format("{} {}x{} group{}x{} split{}", dot ? "dot" : "fma", rows, 4 * quads, down, beside,
+                       team);
   }
 };
 
@@ -40,24 +41,30 @@ struct VectorGemm {
     const int64_t turn = unroll(tile);
     const auto all_steps = static_cast<double>(steps(tile));
     const auto items = static_cast<double>(ceil_div(sums, tile.team));
-    const auto exchanged = static_cast<double>(tile.team == 1 ? 0 : sums * (1 + std::min<int64_t>(tile.team, 8) + tile.team / 32));
+    const auto exchanged = static_cast<double>(
+        tile.team == 1 ? 0 : sums * (1 + std::min<int64_t>(tile.team, 8) + tile.team / 32));
     // A CPU loads the weights once for all its lanes if they share their columns.
     const bool uniform_weights = task->capabilities->software && tile.beside == 1 && tile.team == 1;
     const double a_loads = static_cast<double>(tile.rows) * gemm.a_loads;
-    const double step = static_cast<double>((tile.dot ? 20 : 16) * sums + (task->halves ? 20 : 6) * tile.quads) +
-                        a_loads * ((task->halves ? 6 : 2) + (gemm.taps > 1 || gemm.a_loads > 1 ? 10 : 0));
+    const double step =
+        static_cast<double>((tile.dot ? 20 : 16) * sums + (task->halves ? 20 : 6) * tile.quads) +
+        a_loads * ((task->halves ? 6 : 2) + (gemm.taps > 1 || gemm.a_loads > 1 ? 10 : 0));
     const double ending = 40 + 5 * exchanged + items * epilogue.instructions;
     const int64_t rows = tile.down * tile.rows;
     const int64_t columns = 4 * tile.beside * tile.quads;
     return {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
             .threads = tile.threads(),
             .shared_bytes = tile.team == 1 ? 0 : tile.threads() * sums * 16,
-            .bytes = gemm.bytes(rows, columns, task->halves ? 2 : 4) + static_cast<double>(rows * columns) * epilogue.bytes,
+            .bytes = gemm.bytes(rows, columns, task->halves ? 2 : 4) +
+                     static_cast<double>(rows * columns) * epilogue.bytes,
             .registers = 28 + 4 * sums + std::min<int64_t>(4 * (tile.rows + 4 * tile.quads) * turn, 64),
             .instructions = all_steps * step + ending,
-            .accesses = all_steps * (a_loads + static_cast<double>((uniform_weights ? 1 : 4) * tile.quads)) + 2 * exchanged + items * epilogue.accesses,
+            .accesses = all_steps * (a_loads + static_cast<double>((uniform_weights ? 1 : 4) * tile.quads)) +
+                        2 * exchanged + items * epilogue.accesses,
             .round_trips = static_cast<double>(ceil_div(steps(tile), turn)) + (items > 1 ? 0.5 : 0),
-            .barriers = tile.team == 1 ? 0.0 : tile.team > 8 ? 2.0 : 1.0,
+            .barriers = tile.team == 1  ? 0.0
+                        : tile.team > 8 ? 2.0
+                                        : 1.0,
             .code = static_cast<double>(turn + steps(tile) % turn) * step + ending};
   }
 
@@ -87,17 +94,23 @@ Names block_of_b(Function& function, const Gemm& gemm, const Variable& k, bool d
   Names vectors;
   if (!gemm.weights) {
     for (int64_t v = 0; v < 4; ++v) {
-      vectors.push_back(function.read(dot ? gemm.b(quad.index() * 4 + v, k.lanes()) : gemm.b(quad.lanes(), k.index() * 4 + v), "vec4(0.0)"));
+      vectors.push_back(function.read(
+          dot ? gemm.b(quad.index() * 4 + v, k.lanes()) : gemm.b(quad.lanes(), k.index() * 4 + v),
+          "vec4(0.0)"));
     }
     return vectors;
   }
   const bool halves = program.task().halves;
-  const Address weights = add_weights(program, gemm, square_tiles(4, false, dot, halves ? Storage::f16 : Storage::f32));
+  const Address weights =
+      add_weights(program, gemm, square_tiles(4, false, dot, halves ? Storage::f16 : Storage::f32));
   const int64_t width = halves ? 8 : 4;
-  const Index block = flatten({gemm.batch.index(), k.index(), quad.index()}, {gemm.batch.count, k.count, quad.count});
+  const Index block =
+      flatten({gemm.batch.index(), k.index(), quad.index()}, {gemm.batch.count, k.count, quad.count});
   for (int64_t i = 0; i < 16 / width; ++i) {
-    const std::string word = function.let(halves ? "uvec4" : "vec4", "weights",
-        fmt::format("{}[{}]", program.array(weights, width), program.subscript(weights, width, (block * (16 / width) + i).glsl())));
+    const std::string word =
+        function.let(halves ? "uvec4" : "vec4", "weights",
+                     fmt::format("{}[{}]", program.array(weights, width),
+                                 program.subscript(weights, width, (block * (16 / width) + i).glsl())));
     if (halves) vectors.push_back(fmt::format("unpack_half4({0}.xy), unpack_half4({0}.zw)", word));
     if (!halves) vectors.push_back(word);
   }
@@ -111,7 +124,7 @@ void define_vector_a(Program& program, const Gemm& gemm) {
   Function a(program);
   a.line("return " + a.read_any(gemm.a_at(gemm.row.index(), k.lanes())) + ";");
   a.finish(fmt::format("vec4 load_a{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.row, k})));
-  }
+}
 
 void define_vector_b(Program& program, const Gemm& gemm, bool dot) {
   const Variable k{"k", ceil_div(gemm.depth, 4)};

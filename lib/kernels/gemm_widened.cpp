@@ -15,27 +15,33 @@ constexpr int64_t kMostInlinedTaps = 25;
 std::optional<Gemm> after_depthwise(const Task& task, const Node& first, const Node& second) {
   if (first.op != "conv2d" || second.op != "conv2d") return std::nullopt;
   const Convolution depthwise(first, *task.graph);
-  const bool fits = depthwise.is_depthwise() && depthwise.taps <= kMostInlinedTaps && reads_rows_in_order(second, *task.graph);
+  const bool fits = depthwise.is_depthwise() && depthwise.taps <= kMostInlinedTaps &&
+                    reads_rows_in_order(second, *task.graph);
   return fits && feeds(task, first, second) ? gemm_of(second, task) : std::nullopt;
 }
 
 // Whether the two outputs meet in one `add`, and go nowhere else.
 bool are_added(const Task& task, const std::string& a, const std::string& b) {
   const auto is_either = [&](const std::string& value) { return value == a || value == b; };
-  const auto reads = [&](const Node& node) { return std::any_of(node.inputs.begin(), node.inputs.end(), is_either); };
+  const auto reads = [&](const Node& node) {
+    return std::any_of(node.inputs.begin(), node.inputs.end(), is_either);
+  };
   const auto add = std::find_if(task.nodes.begin(), task.nodes.end(), reads);
   return std::count_if(task.nodes.begin(), task.nodes.end(), reads) == 1 && add->op == "add" &&
          std::is_permutation(add->inputs.begin(), add->inputs.end(), Names{a, b}.begin()) &&
          task.graph->shape_of(a) == task.graph->shape_of(b) &&
-         std::none_of(task.results.begin(), task.results.end(), [&](const Result& r) { return is_either(r.name); });
+         std::none_of(task.results.begin(), task.results.end(),
+                      [&](const Result& r) { return is_either(r.name); });
 }
 
 // A B + C D is [A C] times [B; D].
 std::optional<Gemm> with_shortcut(const Task& task, const Node& first, const Node& second) {
-  if (first.op != "conv2d" || second.op != "conv2d" || !are_added(task, first.outputs[0], second.outputs[0])) return std::nullopt;
+  if (first.op != "conv2d" || second.op != "conv2d" || !are_added(task, first.outputs[0], second.outputs[0]))
+    return std::nullopt;
   std::optional<Gemm> head = gemm_of(first, task);
   std::optional<Gemm> tail = gemm_of(second, task);
-  if (!head || !tail || !head->weights || !tail->weights || head->batch.count > 1 || tail->batch.count > 1) return std::nullopt;
+  if (!head || !tail || !head->weights || !tail->weights || head->batch.count > 1 || tail->batch.count > 1)
+    return std::nullopt;
   Site site = tail->site;
   site.absorbed = first.outputs[0];
   site.absorbed_bias = head->site.bias;
@@ -46,7 +52,8 @@ std::optional<Gemm> with_shortcut(const Task& task, const Node& first, const Nod
   Gemm gemm = *head;
   gemm.site = site;
   gemm.depth = start + tail->depth;
-  gemm.a.emplace_back([start, a = tail->a[0]](const Index& row, const Index& k) { return a(row, k - start); });
+  gemm.a.emplace_back(
+      [start, a = tail->a[0]](const Index& row, const Index& k) { return a(row, k - start); });
   gemm.a_loads = std::max(head->a_loads, tail->a_loads);
   gemm.weights = [start = static_cast<size_t>(start), upper = head->weights, lower = tail->weights] {
     const WeightMatrix b = upper();
@@ -63,7 +70,8 @@ std::optional<Gemm> with_shortcut(const Task& task, const Node& first, const Nod
 std::optional<Element> before_norm(const Task& task, const Node& norm, Element element) {
   while (element.value != norm.outputs[0]) {
     const Node* view = task.producer(element.value);
-    const std::optional<Position> source = view ? source_position(*view, *task.graph, element.position) : std::nullopt;
+    const std::optional<Position> source =
+        view ? source_position(*view, *task.graph, element.position) : std::nullopt;
     if (!source) return std::nullopt;
     element.value = view->inputs[0];
     element.position = *source;
@@ -77,11 +85,14 @@ bool normalizes_rows(const Task& task, const Node& norm, const Gemm& gemm) {
   const Shape& shape = task.graph->shape_of(norm.inputs[0]);
   const Variable k{"k", gemm.depth};
   const std::optional<Element> element = before_norm(task, norm, gemm.a[0](gemm.row.index(), k.index()));
-  if (!element || shape.back() != gemm.depth || reduced_axes(NodeView(norm, *task.graph)) != std::vector{shape.size() - 1}) return false;
+  if (!element || shape.back() != gemm.depth ||
+      reduced_axes(NodeView(norm, *task.graph)) != std::vector{shape.size() - 1})
+    return false;
   const auto across_rows = [&](const Index& index) { return index.with(k.name, 0) == index; };
   const auto per_column = [&](const std::string& name) {
     const Tensor* constant = task.graph->constant(name);
-    return name.empty() || (constant && constant->count() == gemm.depth && constant->shape().back() == gemm.depth);
+    return name.empty() ||
+           (constant && constant->count() == gemm.depth && constant->shape().back() == gemm.depth);
   };
   Program trial(task);
   const std::optional<Address> address = direct_address(trial, *element);
@@ -94,18 +105,21 @@ bool normalizes_rows(const Task& task, const Node& norm, const Gemm& gemm) {
 // weights takes each row's mean off A. That leaves the kernel one factor for each row.
 void fold_norm(const Graph& graph, const Node& norm, Gemm& gemm) {
   const auto values = [&](size_t input, double absent) {
-    return norm.has_input(input) ? graph.constant(norm.inputs[input])->to_doubles() : std::vector<double>(gemm.depth, absent);
+    return norm.has_input(input) ? graph.constant(norm.inputs[input])->to_doubles()
+                                 : std::vector<double>(gemm.depth, absent);
   };
   const auto column_sums = [](const WeightMatrix& matrix, const std::vector<double>& factors) {
     std::vector<double> sums(matrix.columns.size());
     for (size_t k = 0; k < factors.size(); ++k) {
-      for (size_t column = 0; column < sums.size(); ++column) sums[column] += factors[k] * matrix.at(column, k);
+      for (size_t column = 0; column < sums.size(); ++column)
+        sums[column] += factors[k] * matrix.at(column, k);
     }
     return sums;
   };
   const bool centred = norm.op == "layer_normalization";
-  gemm.norm = {centred, norm.float_attr("epsilon", 1e-5),
-               [=, weights = gemm.weights, offsets = values(2, 0)] { return column_sums(weights(), offsets); }};
+  gemm.norm = {
+      centred, norm.float_attr("epsilon", 1e-5),
+      [=, weights = gemm.weights, offsets = values(2, 0)] { return column_sums(weights(), offsets); }};
   gemm.weights = [=, weights = gemm.weights, factors = values(1, 1)] {
     const WeightMatrix matrix = weights();
     const std::vector<double> sums = column_sums(matrix, factors);
@@ -120,7 +134,9 @@ void fold_norm(const Graph& graph, const Node& norm, Gemm& gemm) {
 bool only_feeds_product(const Task& task, const Node& norm, const Node& product) {
   for (const Node* node = &product; node != &norm; node = task.producer(node->inputs[0])) {
     if (!node) return false;
-    const auto uses = [&](const Node& other) { return std::count(other.inputs.begin(), other.inputs.end(), node->inputs[0]) > 0; };
+    const auto uses = [&](const Node& other) {
+      return std::count(other.inputs.begin(), other.inputs.end(), node->inputs[0]) > 0;
+    };
     if (std::count_if(task.nodes.begin(), task.nodes.end(), uses) > 1) return false;
   }
   return true;
@@ -130,8 +146,11 @@ std::optional<Gemm> after_norm(const Task& task, const Node& norm, const Node& p
   const bool is_norm = norm.op == "layer_normalization" || norm.op == "rms_normalization";
   if (!is_norm || product.op != "mat_mul" || !only_feeds_product(task, norm, product)) return std::nullopt;
   std::optional<Gemm> gemm = gemm_of(product, task, false);
-  if (!gemm || !gemm->weights || gemm->batch.count > 1 || !normalizes_rows(task, norm, *gemm)) return std::nullopt;
-  gemm->a = {[&task, &norm, a = gemm->a[0]](const Index& row, const Index& k) { return before_norm(task, norm, a(row, k)).value_or(Element{}); }};
+  if (!gemm || !gemm->weights || gemm->batch.count > 1 || !normalizes_rows(task, norm, *gemm))
+    return std::nullopt;
+  gemm->a = {[&task, &norm, a = gemm->a[0]](const Index& row, const Index& k) {
+    return before_norm(task, norm, a(row, k)).value_or(Element{});
+  }};
   gemm->count_loads(task);
   fold_norm(*task.graph, norm, *gemm);
   return gemm;
@@ -140,10 +159,13 @@ std::optional<Gemm> after_norm(const Task& task, const Node& norm, const Node& p
 }  // namespace
 
 void add_widened_gemm(const Task& task, const Node& first, const Node& second, Candidates& candidates) {
-  if (const std::optional<Gemm> gemm = with_shortcut(task, first, second)) return add_gemm_variants(task, *gemm, candidates);
+  if (const std::optional<Gemm> gemm = with_shortcut(task, first, second))
+    return add_gemm_variants(task, *gemm, candidates);
   if (stores_from(task, first)) return;
-  if (const std::optional<Gemm> gemm = after_depthwise(task, first, second)) add_gemm_variants(task, *gemm, candidates);
-  if (const std::optional<Gemm> gemm = after_norm(task, first, second)) add_lane_gemm(task, *gemm, candidates);
+  if (const std::optional<Gemm> gemm = after_depthwise(task, first, second))
+    add_gemm_variants(task, *gemm, candidates);
+  if (const std::optional<Gemm> gemm = after_norm(task, first, second))
+    add_lane_gemm(task, *gemm, candidates);
 }
 
 }  // namespace vkfuse

@@ -110,7 +110,8 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
   if (sum.size() != size_t{fragment.m} * fragment.n) return std::nullopt;
   const Lanes of_a = cells_of(a, lanes, fragment.k, false);
   const Lanes of_b = cells_of(b, lanes, fragment.n, true);
-  LaneMap map{transposed, transposed ? fragment.n : fragment.m, transposed ? fragment.m : fragment.n, fragment.k};
+  LaneMap map{transposed, transposed ? fragment.n : fragment.m, transposed ? fragment.m : fragment.n,
+              fragment.k};
   const std::optional<Runs> sums = runs_of(cells_of(sum, lanes, fragment.n, transposed), 4, map.columns);
   std::optional<Runs> x = runs_of(transposed ? of_b : of_a, 4, map.depth);
   if (!x) x = runs_of(transposed ? of_b : of_a, 1, map.depth);
@@ -120,7 +121,8 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
   map.sums = *sums;
   for (size_t word = 0; word < weights[0].size(); word += 8) {
     for (const std::vector<Cell>& lane : weights) {
-      for (size_t i = word; i < word + 8; ++i) map.weights.emplace_back(sums->order[lane[i].row], x->order[lane[i].column]);
+      for (size_t i = word; i < word + 8; ++i)
+        map.weights.emplace_back(sums->order[lane[i].row], x->order[lane[i].column]);
     }
   }
   return map;

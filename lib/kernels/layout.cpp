@@ -59,7 +59,8 @@ void for_each_element(const Layout& layout, const Visit& visit) {
       const int64_t at = index / inner % size;
       const int64_t row = index / inner / size * inner + index % inner;
       int64_t place = (at / layout.block * rows + row) * layout.block + at % layout.block;
-      for (const int64_t stop = std::min(end, round_up(index + 1, inner)); index < stop; ++index, place += layout.block) {
+      for (const int64_t stop = std::min(end, round_up(index + 1, inner)); index < stop;
+           ++index, place += layout.block) {
         visit(order.empty() ? index : order[index], place);
       }
     }
@@ -102,9 +103,7 @@ int64_t Layout::elements() const {
 }
 
 uint64_t Layout::bytes() const {
-  // A matrix fragment that begins at the last row reaches 15 rows past it.
-  const int64_t slack = block == 16 && storage == Storage::f16 ? 15 * 16 : 0;
-  return std::max<int64_t>(16, round_up((elements() + slack) * static_cast<int64_t>(size_of(storage)), 16));
+  return std::max<int64_t>(16, round_up(elements() * static_cast<int64_t>(size_of(storage)), 16));
 }
 
 void pack(const Tensor& tensor, const Layout& layout, std::span<std::byte> memory) {

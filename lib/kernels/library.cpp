@@ -1,15 +1,15 @@
 #include "kernels/library.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <map>
+
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 namespace vkfuse {
 namespace {
 
-using Texts = std::map<std::string_view, std::string_view>;
+using Texts = std::unordered_map<std::string_view, std::string_view>;
 
 const Texts& files() {
   static const Texts embedded{
@@ -20,13 +20,15 @@ const Texts& files() {
 
 // The identifiers of some GLSL, outside its comments.
 std::vector<std::string_view> words_of(std::string_view code) {
-  const auto in_word = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
+  const auto in_word = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+  };
   std::vector<std::string_view> words;
   for (size_t at = 0; at < code.size();) {
     size_t end = at;
     while (end < code.size() && in_word(code[end])) ++end;
     if (end > at) words.push_back(code.substr(at, end - at));
-    at = code.substr(end).starts_with("//") ? code.find('\n', end) : end + 1;
+    at = end + 1 < code.size() && code[end] == '/' && code[end + 1] == '/' ? code.find('\n', end) : end + 1;
   }
   return words;
 }

@@ -9,7 +9,7 @@
 namespace vkfuse {
 
 // The most variants of one family that are offered: beyond them the prediction is seldom beaten.
-constexpr size_t kMostOfAFamily = 300;
+constexpr size_t kMostOfAFamily = 64;
 
 // Sifts the many variants of a family, and makes candidates of the likeliest that fit the device. A `Variant`
 // has `name()`, and a `Family` has `demand(variant)` and `write(program, variant)`.
@@ -31,8 +31,10 @@ class Offers {
     std::partial_sort(ranking_.begin(), end, ranking_.end());
     for (auto ranked = ranking_.begin(); ranked != end; ++ranked) {
       const Variant& variant = variants_[ranked->second];
-      candidates.push_back({variant.name(), ranked->first,
-                            [family = family_, variant](Program& program) { family->write(program, variant); }, family_->demand(variant)});
+      candidates.push_back(
+          {variant.name(), ranked->first,
+           [family = family_, variant](Program& program) { family->write(program, variant); },
+           family_->demand(variant)});
     }
   }
 

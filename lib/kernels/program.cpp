@@ -117,7 +117,7 @@ void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
   kernel_.head = fmt::format("#version 450\n// {}\n#define PRESERVE_NAN {:d}\n{}{}\n{}\n", kernel_.name,
                              task_->capabilities->preserves_nan, shader_file("head.comp"),
                              kernel_.matrix ? shader_file("head_matrix.comp") : "", macros_);
-  kernel_.body = library_for(macros_ + code_) + code_;
+  kernel_.body = std::move(code_);
 }
 
 size_t Program::operand_for(Operand::Role role, const std::string& value, const Layout& layout) {
@@ -209,7 +209,7 @@ std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed)
                           written ? "writeonly" : "readonly restrict", array, type, array);
     }
   }
-  return text + "\n" + body;
+  return text + "\n" + library_for(head + body) + body;
 }
 
 }  // namespace vkfuse

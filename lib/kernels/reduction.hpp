@@ -8,7 +8,7 @@ namespace vkfuse {
 // How teams of threads walk a tensor along some of its axes: a sweep over the kept axes, and steps along the
 // reduced ones. The lanes lie along either kind.
 struct Reduction {
-  Reduction(const Shape& shape, const std::vector<size_t>& axes, std::optional<size_t> lane_axis);
+  Reduction(const Shape& shape, const std::vector<size_t>& axes, std::optional<size_t> lanes);
 
   std::optional<size_t> lane_axis;
   bool folds_lanes;  // the lanes are not along a kept axis

@@ -7,7 +7,7 @@ namespace vkfuse {
 
 // A convolution of any rank, transposed or not, or a pool.
 struct Convolution {
-  Convolution(const Node& node, const Graph& graph);
+  Convolution(const Node& conv, const Graph& graph);
 
   const Node* node;
   Window window;
@@ -17,7 +17,9 @@ struct Convolution {
   int64_t group_outputs;
   int64_t taps;
 
-  bool is_depthwise() const { return node->has_input(1) && window.groups > 1 && group_inputs == 1 && group_outputs == 1; }
+  bool is_depthwise() const {
+    return node->has_input(1) && window.groups > 1 && group_inputs == 1 && group_outputs == 1;
+  }
 
   // The input that tap number `tap` brings to the spatial position `output`, guarded against the padding.
   Element input(const Index& image, const Index& channel, const Position& output, const Index& tap) const;
@@ -28,7 +30,8 @@ struct Convolution {
   // Channels count within the group.
   Element weight(const Index& group, const Index& output_channel, const Index& input_channel,
                  const Index& tap) const;
-  Element weight(const Index& group, const Index& output_channel, const Index& input_channel, const Position& tap) const;
+  Element weight(const Index& group, const Index& output_channel, const Index& input_channel,
+                 const Position& tap) const;
   // The site of the output at `position`, with its bias.
   Site site(Variables variables, const Position& position) const;
   // The output's size and the window, in two dimensions, as macros.

@@ -6,8 +6,8 @@
 
 namespace vkfuse {
 
-// Constant weights as matrices, wherever they lie in a tensor: an element's offset is the sum of one term each
-// for its batch, its column and its k. A term of -1 stands for a zero.
+// Constant weights as matrices, wherever they lie in a tensor: an element's offset is the sum of one term
+// each for its batch, its column and its k. A term of -1 stands for a zero.
 struct WeightMatrix {
   Tensor values;  // float32
   Ints batches;

@@ -32,7 +32,8 @@ void write_window(Program& program, const Convolution& conv, const Sweep& sweep,
   const Index group = sweep.position[1] / conv.group_outputs;
   const Index channel = step.index() / conv.taps;
   const Index tap = step.index() % conv.taps;
-  const Element input = conv.input(sweep.position[0], group * conv.group_inputs + channel, Position(sweep.position.begin() + 2, sweep.position.end()), tap);
+  const Element input = conv.input(sweep.position[0], group * conv.group_inputs + channel,
+                                   Position(sweep.position.begin() + 2, sweep.position.end()), tap);
   define_load(program, "load_x", {sweep.quad, sweep.row, step}, input,
               op == "max_pool" ? "vec4(LOWEST)" : "");
   if (op == "average_pool") define_counts(program, conv, input, {sweep.row, step});

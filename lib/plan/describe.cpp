@@ -81,12 +81,25 @@ double flops_of(const Node& node, const Graph& graph) {
   return kind == OpKind::anchor ? count(node.inputs[0]) : outputs;
 }
 
+// Most conversions are part of another kernel's loads or stores. This finds one that had none to join.
+bool only_converts(const Task& task) {
+  const auto is_input = [&](const auto& input) {
+    return std::any_of(task.graph->inputs.begin(), task.graph->inputs.end(),
+                       [&](const Input& given) { return given.name == input.first; });
+  };
+  const auto reorders = [](const Node& node) { return node.op == "transpose" || node.op == "reshape"; };
+  const bool at_an_end =
+      task.results.back().dense || std::any_of(task.inputs.begin(), task.inputs.end(), is_input);
+  return at_an_end && std::all_of(task.nodes.begin(), task.nodes.end(), reorders);
+}
+
 }  // namespace
 
 Step describe_step(const Task& task) {
   const Graph& graph = *task.graph;
   Step step{.nodes = task.nodes};
   for (const Node& node : task.nodes) step.flops += flops_of(node, graph);
+  step.conversion = only_converts(task);
   for (const Node* anchor : task.anchors()) {
     step.key += anchor->op + to_string(graph.shape_of(anchor->inputs[0]));
     if (anchor->has_input(1) && !anchor->op.starts_with("reduce_"))

@@ -20,8 +20,9 @@ uint64_t bytes_of(const Operand& operand, const Kernel& kernel) {
 
 class Placer {
  public:
-  Placer(std::vector<Draft>& drafts, const Capabilities& capabilities, Plan& plan)
-      : drafts_(drafts),
+  Placer(Drafts& drafts, const Capabilities& capabilities, Plan& plan)
+      : drafts_(drafts.steps),
+        bundles_(drafts.bundles),
         capabilities_(capabilities),
         plan_(plan),
         page_(capabilities.max_buffer_bytes / alignment() * alignment()) {}
@@ -61,14 +62,16 @@ class Placer {
   // Time advances at each barrier. Steps between two barriers may run together, so memory is reused only
   // across one, and a step needs a barrier only to read what was written since the last.
   void place_arena() {
-    std::vector<Lifetime> blocks;
-    std::unordered_map<std::string, size_t> block_of;
     size_t time = 0;
+    std::unordered_map<std::string, size_t> written_at;
+    const auto fresh = [&](const Placed& input) {
+      const Names parts = bundles_.parts_of(input.name);
+      return std::any_of(parts.begin(), parts.end(), [&](const std::string& part) {
+        return written_at.contains(part) && written_at[part] == time;
+      });
+    };
     const Draft* previous = nullptr;
     for (Draft& draft : drafts_) {
-      const auto fresh = [&](const Placed& input) {
-        return block_of.contains(input.name) && blocks[block_of[input.name]].first == time;
-      };
       // A shared window covers other tensors too, so a validator could not tell that it is free of hazards.
       draft.step.barrier =
           previous && (previous->stage != draft.stage || is_windowed(*previous, capabilities_) ||
@@ -76,24 +79,37 @@ class Placer {
                        std::any_of(draft.step.inputs.begin(), draft.step.inputs.end(), fresh));
       if (draft.step.barrier) ++time;
       for (const Placed& input : draft.step.inputs) {
-        if (block_of.contains(input.name)) blocks[block_of[input.name]].last = time;
+        if (written_at.contains(input.name) || bundles_.place_of(input.name))
+          keep_until(time, input.name, input.layout);
       }
       for (const Operand& operand : draft.kernel.operands) {
         if (operand.role != Operand::Role::output || operand.for_host) continue;
-        block_of[operand.value] = blocks.size();
-        blocks.push_back({aligned(operand.layout.bytes()), time, time});
+        written_at[operand.value] = time;
+        keep_until(time, operand.value, operand.layout);
       }
       previous = &draft;
     }
-    const std::vector<uint64_t> addresses = place_blocks(blocks, page_);
-    for (const auto& [value, block] : block_of) {
-      const Region region{addresses[block] / page_, addresses[block] % page_, blocks[block].bytes};
-      plan_.buffers.resize(std::max(plan_.buffers.size(), region.buffer + 1));
-      plan_.buffers[region.buffer].bytes =
-          std::max(plan_.buffers[region.buffer].bytes, region.offset + region.bytes);
-      regions_[value] = region;
+    const std::vector<uint64_t> addresses = place_blocks(blocks_, page_);
+    for (const auto& [value, share] : shares_) {
+      const uint64_t address = addresses[share.block];
+      regions_[value] = {address / page_, address % page_ + share.offset, share.bytes};
+      plan_.buffers.resize(std::max<size_t>(plan_.buffers.size(), address / page_ + 1));
+      uint64_t& size = plan_.buffers[address / page_].bytes;
+      size = std::max(size, address % page_ + blocks_[share.block].bytes);
     }
-    plan_.live_bytes = peak_bytes(blocks);
+    plan_.live_bytes = peak_bytes(blocks_);
+  }
+
+  // The first mention of a value gives it a block of the arena, or its share of a bundle's.
+  void keep_until(size_t time, const std::string& value, const Layout& layout) {
+    const auto [share, is_new] = shares_.try_emplace(value, Share{blocks_.size(), 0, layout.bytes()});
+    const Bundles::Place* place = bundles_.place_of(value);
+    if (is_new && place)
+      share->second = {bundle_blocks_.try_emplace(place->bundle, blocks_.size()).first->second, place->offset,
+                       layout.bytes()};
+    if (share->second.block == blocks_.size())
+      blocks_.push_back({aligned(place ? bundles_.bytes_of(place->bundle) : layout.bytes()), time, time});
+    blocks_[share->second.block].last = time;
   }
 
   // Room at the end of the last buffer of a role, or in a new one.
@@ -166,11 +182,21 @@ class Placer {
     return static_cast<uint32_t>(window - step.bindings.begin());
   }
 
+  struct Share {
+    size_t block;
+    uint64_t offset;
+    uint64_t bytes;
+  };
+
   std::vector<Draft>& drafts_;
+  const Bundles& bundles_;
   const Capabilities& capabilities_;
   Plan& plan_;
   uint64_t page_;
   Misfits misfits_;
+  std::vector<Lifetime> blocks_;
+  std::unordered_map<std::string, Share> shares_;
+  std::unordered_map<size_t, size_t> bundle_blocks_;
   std::unordered_map<std::string, Region> regions_;  // from which kernels read each value
   std::map<BufferRole, size_t> last_buffer_;
   std::unordered_map<std::string, size_t> shaders_;
@@ -178,7 +204,7 @@ class Placer {
 
 }  // namespace
 
-Misfits place_steps(std::vector<Draft> drafts, const Capabilities& capabilities, Plan& plan) {
+Misfits place_steps(Drafts drafts, const Capabilities& capabilities, Plan& plan) {
   return Placer(drafts, capabilities, plan).run();
 }
 

@@ -37,7 +37,8 @@ Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanO
     for (const Unit& unit : placed.units) {
       if (!unit.on_gpu()) plan.stages[unit.stage].cpu_nodes.push_back({unit.nodes[0], unit.cpu_reason});
     }
-    Misfits misfits = place_steps(draft_steps(graph, placed, precision, capabilities, granted), capabilities, plan);
+    Misfits misfits =
+        place_steps(draft_steps(graph, placed, precision, capabilities, granted), capabilities, plan);
     if (misfits.empty()) return plan;
     evictions.merge(misfits.evictions);
     for (const std::string& key : misfits.merges) granted.choices[key] = kApart;

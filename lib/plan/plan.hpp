@@ -18,7 +18,8 @@ constexpr const char* kApart = "apart";
 constexpr const char* kMerged = "merged";
 
 // What becomes of a merge for which there is no choice.
-enum class Merging { predicted, never, always };
+// `plausible` takes those that are not predicted to lose by much, for the tuner to measure.
+enum class Merging { predicted, never, plausible, always };
 
 struct PlanOptions {
   Precision precision = Precision::fp32;

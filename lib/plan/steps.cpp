@@ -1,6 +1,7 @@
 #include "plan/steps.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "graph/schema.hpp"
@@ -16,6 +17,13 @@ constexpr size_t kMostRecipeNodes = 24;
 constexpr size_t kMostInputs = 24;
 constexpr ptrdiff_t kMostLookedBack = 4;
 
+// Of a merged kernel's predicted time to that of its parts.
+double tolerated_ratio(Merging merging) {
+  if (merging == Merging::predicted) return 1;
+  if (merging == Merging::plausible) return 1.5;
+  return merging == Merging::always ? HUGE_VAL : 0;
+}
+
 // Views and elementwise work are not stored at once. Each reader either computes such a value as it loads, or
 // has it stored then, for itself and for later readers.
 class Drafter {
@@ -28,10 +36,11 @@ class Drafter {
         capabilities_(capabilities),
         options_(options) {}
 
-  std::vector<Draft> run() {
+  Drafts run() {
     for (const Unit& unit : partition_.units) {
       if (!unit.on_gpu()) continue;
       stage_ = unit.stage;
+      if (is_free_concat(unit)) continue;
       Task task = task_of(unit.nodes, unit.outputs);
       for (const std::string& input : unit.inputs) absorb(task, input);
       if (can_wait(unit, task)) {
@@ -40,7 +49,7 @@ class Drafter {
         emit(task, unit.nodes, &unit);
       }
     }
-    return std::move(drafts_);
+    return {std::move(drafts_), std::move(bundles_)};
   }
 
  private:
@@ -63,6 +72,16 @@ class Drafter {
     }
     for (const Node* anchor : task.anchors()) task.halves = precision_.takes_halves(*anchor);
     return task;
+  }
+
+  bool is_free_concat(const Unit& unit) {
+    const Node& node = unit.nodes[0];
+    if (!options_.fuse || unit.nodes.size() > 1 || node.op != "concat" ||
+        partition_.host_reads.contains(node.outputs[0]))
+      return false;
+    const std::optional<Layout> layout = bundles_.join(node, graph_, layouts_, capabilities_);
+    if (layout) layouts_[node.outputs[0]] = *layout;
+    return layout.has_value();
   }
 
   bool can_wait(const Unit& unit, const Task& task) const {
@@ -115,7 +134,6 @@ class Drafter {
       step.candidates.push_back(candidate.name);
       if (choice != options_.choices.end() && choice->second == candidate.name) chosen = &candidate;
     }
-if (static const char* log = getenv("VKFUSE_DEMANDS"); log) { FILE* f = fopen(log, "a"); for (auto& c : candidates) { auto& d = c.demand; fmt::print(f, "{}|{}|{} {} {} {} {} {} {} {} {} {} {}\n", step.key, c.name, d.groups, d.threads, d.shared_bytes, d.bytes, d.matrix_macs, d.registers, d.instructions, d.accesses, d.round_trips, d.barriers, d.code);} fclose(f); }
     step.variant = chosen->name;
     for (const auto& [value, layout] : task.inputs) step.inputs.push_back({value, layout});
     Kernel kernel = generate(task, *chosen);
@@ -135,60 +153,74 @@ if (static const char* log = getenv("VKFUSE_DEMANDS"); log) { FILE* f = fopen(lo
 
   // Both tasks in one, if their anchors agree on the precision.
   std::optional<Task> joined(const Task& earlier, const Task& later, const Unit& unit) const {
-    if (earlier.anchors().empty() || (earlier.halves != later.halves && later.anchors()[0]->op != "reduce_mean")) return std::nullopt;
+    if (earlier.anchors().empty() ||
+        (earlier.halves != later.halves && later.anchors()[0]->op != "reduce_mean"))
+      return std::nullopt;
     Task task = earlier;
-    std::copy_if(later.nodes.begin(), later.nodes.end(), std::back_inserter(task.nodes), [&](const Node& node) { return !earlier.producer(node.outputs[0]); });
-    std::erase_if(task.results, [&](const Result& result) { return !result.dense && only_feeds(result.name, unit); });
+    std::copy_if(later.nodes.begin(), later.nodes.end(), std::back_inserter(task.nodes),
+                 [&](const Node& node) { return !earlier.producer(node.outputs[0]); });
+    std::erase_if(task.results,
+                  [&](const Result& result) { return !result.dense && only_feeds(result.name, unit); });
     task.results.insert(task.results.begin(), later.results.begin(), later.results.end());
     find_inputs(task);
     return task.inputs.size() <= kMostInputs ? std::optional(std::move(task)) : std::nullopt;
   }
 
-  // A recent draft that feeds the task, and whose results nothing has read yet, so that it can move here.
-  std::vector<Draft>::iterator feeder_of(const Task& task) {
-    for (auto draft = drafts_.end(); draft != drafts_.begin() && drafts_.end() - draft < kMostLookedBack;) {
-      if ((--draft)->stage != stage_) break;
-      const auto reads_it = [&](const Task& reader) {
-        return std::any_of(draft->task.results.begin(), draft->task.results.end(), [&](const Result& result) { return reader.inputs.contains(result.name); });
-      };
-      if (reads_it(task) && std::none_of(draft + 1, drafts_.end(), [&](const Draft& later) { return reads_it(later.task); })) return draft;
-    }
-    return drafts_.end();
+  // Whether a draft feeds the task, and nothing has read its results yet, so that it can move here.
+  bool can_join(std::vector<Draft>::const_iterator draft, const Task& task) const {
+    const auto reads_it = [&](const Task& reader) {
+      return std::any_of(draft->task.results.begin(), draft->task.results.end(),
+                         [&](const Result& result) { return reader.inputs.contains(result.name); });
+    };
+    const auto is_bundled = [&](const Result& result) { return bundles_.place_of(result.name) != nullptr; };
+    return draft->stage == stage_ && reads_it(task) &&
+           std::none_of(draft->task.results.begin(), draft->task.results.end(), is_bundled) &&
+           std::none_of(draft + 1, drafts_.end(), [&](const Draft& later) { return reads_it(later.task); });
   }
 
-  // Lets `draft` take in the one that feeds it, if a kernel takes both and that is chosen.
-  void merge(Draft& draft, const Unit& unit) {
-    const auto feeder = feeder_of(draft.task);
-    const std::optional<Task> task = feeder == drafts_.end() ? std::nullopt : joined(feeder->task, draft.task, unit);
-    if (!task) return;
+  // Both drafts as one, if a kernel takes that and it is chosen. A merge that is declined is noted in
+  // `draft`.
+  std::optional<Draft> merged(const Draft& feeder, Draft& draft, const Unit& unit) const {
+    const std::optional<Task> task = joined(feeder.task, draft.task, unit);
+    if (!task) return std::nullopt;
     const Step step = describe_step(*task);
     const auto choice = options_.choices.find(step.key);
     const bool chosen = choice != options_.choices.end();
-    if (chosen ? choice->second == kApart : options_.merging == Merging::never) {
-      if (chosen || !candidates_for(*task).empty()) draft.step.merges.push_back({step.key, false});
-      return;
+    if (!chosen || choice->second != kApart) {
+      std::optional<Draft> both = draft_of(*task, step);
+      if (!both) return std::nullopt;
+      if (chosen || both->cycles < tolerated_ratio(options_.merging) * (feeder.cycles + draft.cycles)) {
+        both->own_nodes = feeder.own_nodes;
+        both->step.merges = feeder.step.merges;
+        both->step.merges.insert(both->step.merges.end(), draft.step.merges.begin(), draft.step.merges.end());
+        both->step.merges.push_back({step.key, true});
+        return both;
+      }
     }
-    std::optional<Draft> merged = draft_of(*task, step);
-    if (!merged) return;
-    const double saved = capabilities_.software ? 0 : kDispatchCycles;
-    const bool taken = chosen || options_.merging == Merging::always || merged->cycles < feeder->cycles + draft.cycles + saved;
-    if (taken) {
-      merged->step.merges = feeder->step.merges;
-      
-      merged->own_nodes = feeder->own_nodes;
-      drafts_.erase(feeder);
-      draft = std::move(*merged);
+    draft.step.merges.push_back({step.key, false});
+    return std::nullopt;
+  }
+
+  void merge_with_recent(Draft& draft, const Unit& unit) {
+    for (auto feeder = drafts_.end();
+         feeder != drafts_.begin() && drafts_.end() - feeder < kMostLookedBack;) {
+      if (!can_join(--feeder, draft.task)) continue;
+      if (std::optional<Draft> both = merged(*feeder, draft, unit)) {
+        draft = std::move(*both);
+        drafts_.erase(feeder);
+        return;
+      }
     }
-    draft.step.merges.push_back({step.key, taken});
   }
 
   void emit(Task& task, const std::vector<Node>& own_nodes, const Unit* unit = nullptr) {
     find_inputs(task);
     std::optional<Draft> draft = draft_of(task, describe_step(task));
     if (!draft) unsupported("{}: no kernel fits this device", describe(own_nodes[0]));
-    if (unit && options_.fuse && !task.anchors().empty()) merge(*draft, *unit);
+    if (unit && options_.fuse && !task.anchors().empty()) merge_with_recent(*draft, *unit);
     for (const Operand& operand : draft->kernel.operands) {
-      if (operand.role == Operand::Role::output && !operand.for_host) layouts_[operand.value] = operand.layout;
+      if (operand.role == Operand::Role::output && !operand.for_host)
+        layouts_[operand.value] = operand.layout;
     }
     for (const Node& node : own_nodes) draft->own_nodes.push_back(node.outputs[0]);
     drafts_.push_back(std::move(*draft));
@@ -200,15 +232,16 @@ if (static const char* log = getenv("VKFUSE_DEMANDS"); log) { FILE* f = fopen(lo
   const Capabilities& capabilities_;
   const PlanOptions& options_;
   std::unordered_map<std::string, std::vector<Node>> waiting_;
-  std::unordered_map<std::string, Layout> layouts_;
+  Layouts layouts_;
+  Bundles bundles_;
   std::vector<Draft> drafts_;
   size_t stage_ = 0;
 };
 
 }  // namespace
 
-std::vector<Draft> draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-                               const Capabilities& capabilities, const PlanOptions& options) {
+Drafts draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
+                   const Capabilities& capabilities, const PlanOptions& options) {
   return Drafter(graph, partition, precision, capabilities, options).run();
 }
 

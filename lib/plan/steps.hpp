@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/kernel.hpp"
+#include "plan/bundles.hpp"
 #include "plan/partition.hpp"
 #include "plan/plan.hpp"
 #include "plan/precision.hpp"
@@ -17,8 +18,13 @@ struct Draft {
   double cycles = 0;  // predicted, of its likeliest variant
 };
 
+struct Drafts {
+  std::vector<Draft> steps;
+  Bundles bundles;
+};
+
 // Turns the GPU's units into kernels, in order, and so settles each value's layout.
-std::vector<Draft> draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-                               const Capabilities& capabilities, const PlanOptions& options);
+Drafts draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
+                   const Capabilities& capabilities, const PlanOptions& options);
 
 }  // namespace vkfuse

@@ -27,9 +27,13 @@ vulkan::Buffer indices(const vulkan::Device& device, Convert convert) {
   return buffer;
 }
 
-std::string key_of(const DeviceInfo& info) { return "fragments " + info.id + std::string(shader_file("fragment_probe.comp")); }
+std::string key_of(const DeviceInfo& info) {
+  return "fragments " + info.id + std::string(shader_file("fragment_probe.comp"));
+}
 
-vulkan::DiskCache cache_in(const std::filesystem::path& cache_dir) { return vulkan::DiskCache(cache_dir.empty() ? cache_dir : cache_dir / "shaders"); }
+vulkan::DiskCache cache_in(const std::filesystem::path& cache_dir) {
+  return vulkan::DiskCache(cache_dir.empty() ? cache_dir : cache_dir / "shaders");
+}
 
 std::string ask(vulkan::Device& device, const Fragment& fragment) {
   const Capabilities& capabilities = device.info().capabilities;
@@ -38,13 +42,15 @@ std::string ask(vulkan::Device& device, const Fragment& fragment) {
       "#define FRAGMENT_K {}\n#define MOST_HELD {}\n{}",
       shader_file("head_matrix.comp"), capabilities.subgroup_size, fragment.m, fragment.n, fragment.k,
       kMostHeld, shader_file("fragment_probe.comp"));
-  const vulkan::Pipeline pipeline(device, {"fragment probe", source, 3, capabilities.subgroup_size, true}, cache_in({}));
+  const vulkan::Pipeline pipeline(device, {"fragment probe", source, 3, capabilities.subgroup_size, true},
+                                  cache_in({}));
   const vulkan::Buffer halves = indices<uint16_t>(device, float_to_half);
   const vulkan::Buffer floats = indices<float>(device, std::identity());
   const vulkan::Buffer answer(device, sizeof(Answer), vulkan::Memory::host, "held elements");
   vulkan::Commands commands(device, "fragment probe");
-  commands.dispatch(pipeline, {{&halves, 0, halves.bytes()}, {&floats, 0, floats.bytes()}, {&answer, 0, answer.bytes()}},
-                    {}, {1, 1, 1}, "fragment probe");
+  commands.dispatch(
+      pipeline, {{&halves, 0, halves.bytes()}, {&floats, 0, floats.bytes()}, {&answer, 0, answer.bytes()}},
+      {}, {1, 1, 1}, "fragment probe");
   commands.barrier(vulkan::Actor::kernel, vulkan::Actor::host);
   commands.run();
   answer.invalidate();
@@ -56,7 +62,8 @@ Capabilities with_answer(Capabilities capabilities, const std::string& answer) {
   std::memcpy(held.data(), answer.data(), std::min(sizeof(held), answer.size()));
   for (size_t use = 0; use < held.size(); ++use) {
     const size_t count = size_t{held[use][0]} * capabilities.subgroup_size;
-    if (capabilities.matrix && count <= kMostHeld) capabilities.matrix->held[use].assign(&held[use][1], &held[use][1] + count);
+    if (capabilities.matrix && count <= kMostHeld)
+      capabilities.matrix->held[use].assign(&held[use][1], &held[use][1] + count);
   }
   return capabilities;
 }
@@ -71,7 +78,8 @@ Capabilities probed_capabilities(vulkan::Device& device, const std::filesystem::
   return with_answer(info.capabilities, answer);
 }
 
-std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info, const std::filesystem::path& cache_dir) {
+std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info,
+                                                  const std::filesystem::path& cache_dir) {
   if (!info.capabilities.matrix) return info.capabilities;
   const std::optional<std::string> answer = cache_in(cache_dir).find(key_of(info));
   return answer ? std::optional(with_answer(info.capabilities, *answer)) : std::nullopt;

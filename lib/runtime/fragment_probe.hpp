@@ -4,7 +4,8 @@
 
 #include "vulkan/device_info.hpp"
 
-// Vulkan leaves it to the driver which lane holds which element of a fragment, so vkfuse asks the device once.
+// Vulkan leaves it to the driver which lane holds which element of a fragment, so vkfuse asks the device
+// once.
 namespace vkfuse {
 
 namespace vulkan {
@@ -15,6 +16,7 @@ class Device;
 Capabilities probed_capabilities(vulkan::Device& device, const std::filesystem::path& cache_dir);
 
 // The same before the device is open. Empty if that needs an answer which the cache does not hold.
-std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info, const std::filesystem::path& cache_dir);
+std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info,
+                                                  const std::filesystem::path& cache_dir);
 
 }  // namespace vkfuse

@@ -21,7 +21,9 @@ vulkan::PipelineSource source_of(const Shader& shader, const Capabilities& capab
 }  // namespace
 
 Gpu::Gpu(const DeviceOptions& options, std::filesystem::path cache_dir)
-    : device_(std::make_unique<vulkan::Device>(options)), cache_dir_(std::move(cache_dir)), capabilities_(probed_capabilities(*device_, cache_dir_)) {}
+    : device_(std::make_unique<vulkan::Device>(options)),
+      cache_dir_(std::move(cache_dir)),
+      capabilities_(probed_capabilities(*device_, cache_dir_)) {}
 
 Gpu::~Gpu() = default;
 

@@ -49,15 +49,21 @@ std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capab
     if (std::none_of(groupings.begin(), groupings.end(), same))
       groupings.push_back({forced, std::move(plan)});
   };
-  add(Merging::never, {});
-  add(Merging::always, {});
+  add(Merging::plausible, {});
+  // Of each chain of merges, decline the first, or else the last.
   Choices later;
-  for (const Step* step : groupings.back().plan.steps()) {
-    const auto first = std::find_if(step->merges.begin(), step->merges.end(),
-                                    [](const Merge& merge) { return merge.taken; });
-    if (first != step->merges.end()) later[first->key] = kApart;
+  Choices shorter;
+  for (const Step* step : groupings[0].plan.steps()) {
+    Names taken;
+    for (const Merge& merge : step->merges) {
+      if (merge.taken) taken.push_back(merge.key);
+    }
+    if (!taken.empty()) later[taken.front()] = kApart;
+    if (taken.size() > 1) shorter[taken.back()] = kApart;
   }
-  add(Merging::always, later);
+  add(Merging::plausible, later);
+  add(Merging::plausible, shorter);
+  add(Merging::never, {});
   return groupings;
 }
 
@@ -65,6 +71,7 @@ Grouping fastest_grouping(const std::vector<Grouping>& groupings,
                           const std::function<double(const Step&)>& time_of, const Graph& graph,
                           const Capabilities& capabilities) {
   PlanOptions options = groupings[0].options;
+  options.merging = Merging::never;
   for (const auto& stretch : stretches_of(groupings)) {
     std::vector<double> times;
     for (const std::vector<const Step*>& steps : stretch) {

@@ -12,8 +12,8 @@ struct Grouping {
   Plan plan;
 };
 
-// With no merges, with the earliest of each chain, and with those that the earliest preclude. Equal plans
-// appear once.
+// With the earliest merges of each chain, with those that the earliest preclude, with shorter chains, and
+// with none. Equal plans appear once.
 std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capabilities,
                                    const PlanOptions& options);
 

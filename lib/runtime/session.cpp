@@ -119,7 +119,8 @@ Profile Session::profile(const Tensors& inputs, size_t runs) {
   return profile;
 }
 
-Tensors Session::observe(const Tensors& inputs, const StepObserver& observer, const std::function<bool(const Step&)>& wanted) {
+Tensors Session::observe(const Tensors& inputs, const StepObserver& observer,
+                         const std::function<bool(const Step&)>& wanted) {
   const auto run_once = [this](const auto& recorder) {
     Commands commands(gpu_->device(), "observed");
     recorder(commands);

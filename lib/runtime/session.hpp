@@ -50,7 +50,8 @@ class Session {
   Profile profile(const Tensors& inputs, size_t runs);
   // Runs the same dispatches on the same memory one at a time, and reads their operands back.
   // With `wanted`, only for the steps that it accepts.
-  Tensors observe(const Tensors& inputs, const StepObserver& observer, const std::function<bool(const Step&)>& wanted = {});
+  Tensors observe(const Tensors& inputs, const StepObserver& observer,
+                  const std::function<bool(const Step&)>& wanted = {});
 
  private:
   using StageRunner = std::function<void(size_t stage)>;

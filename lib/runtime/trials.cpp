@@ -17,8 +17,13 @@ constexpr uint64_t kMostAtOnce = 6;
 
 }  // namespace
 
-Trials::Trials(Gpu& gpu, const Graph& graph, const Capabilities& capabilities, const Tensors& inputs, const PlanOptions& baseline)
-    : gpu_(&gpu), graph_(&graph), capabilities_(&capabilities), inputs_(&inputs), baseline_(&gpu, graph, make_plan(graph, capabilities, baseline)) {
+Trials::Trials(Gpu& gpu, const Graph& graph, const Capabilities& capabilities, const Tensors& inputs,
+               const PlanOptions& baseline)
+    : gpu_(&gpu),
+      graph_(&graph),
+      capabilities_(&capabilities),
+      inputs_(&inputs),
+      baseline_(&gpu, graph, make_plan(graph, capabilities, baseline)) {
   const Plan& plan = baseline_.plan();
   if (plan.steps().empty()) return;
   runs_ = static_cast<size_t>(std::clamp(kSamplingMs / baseline_.profile(inputs, 2).gpu_ms, 3.0, 21.0));
@@ -26,7 +31,9 @@ Trials::Trials(Gpu& gpu, const Graph& graph, const Capabilities& capabilities, c
   best_ms_ = profile.gpu_ms;
   overhead_ms_ = std::max(0.0, profile.overhead_ms()) / static_cast<double>(plan.steps().size());
   const uint64_t bytes = plan.bytes_of(BufferRole::arena) + plan.bytes_of(BufferRole::weights) + 1;
-  at_once_ = std::clamp<uint64_t>(std::min<uint64_t>(gpu.info().memory_bytes / 8 / bytes, std::thread::hardware_concurrency() / 2), 1, kMostAtOnce);
+  at_once_ = std::clamp<uint64_t>(
+      std::min<uint64_t>(gpu.info().memory_bytes / 8 / bytes, std::thread::hardware_concurrency() / 2), 1,
+      kMostAtOnce);
 }
 
 std::vector<std::unique_ptr<Session>> Trials::build(std::span<const PlanOptions> options) {
@@ -37,7 +44,8 @@ std::vector<std::unique_ptr<Session>> Trials::build(std::span<const PlanOptions>
   gpu_->precompile(shaders);
   std::vector<std::future<std::unique_ptr<Session>>> loading;
   for (Plan& plan : plans) {
-    loading.push_back(std::async(std::launch::async, [&] { return std::make_unique<Session>(gpu_, *graph_, std::move(plan)); }));
+    loading.push_back(std::async(std::launch::async,
+                                 [&] { return std::make_unique<Session>(gpu_, *graph_, std::move(plan)); }));
   }
   std::vector<std::unique_ptr<Session>> sessions;
   for (auto& session : loading) sessions.push_back(session.get());
@@ -48,7 +56,9 @@ void Trials::for_each(const std::vector<PlanOptions>& plans, const std::function
   for (size_t first = 0; first < plans.size(); first += at_once_) {
     const auto some = std::span(plans).subspan(first, std::min(at_once_, plans.size() - first));
     auto building = std::async(std::launch::async, [&] { return build(some); });
-    while (!capabilities_->software && building.wait_for(std::chrono::seconds(0)) != std::future_status::ready) time_once(baseline_);
+    while (!capabilities_->software &&
+           building.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      time_once(baseline_);
     for (const std::unique_ptr<Session>& session : building.get()) use(*session);
   }
 }

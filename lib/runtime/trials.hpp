@@ -8,7 +8,8 @@ namespace vkfuse {
 // a third of its clock, so a baseline plan keeps it busy, and tells how fast it is going.
 class Trials {
  public:
-  Trials(Gpu& gpu, const Graph& graph, const Capabilities& capabilities, const Tensors& inputs, const PlanOptions& baseline);
+  Trials(Gpu& gpu, const Graph& graph, const Capabilities& capabilities, const Tensors& inputs,
+         const PlanOptions& baseline);
 
   Session& baseline() { return baseline_; }
   // How many plans it pays to build together, and memory allows.

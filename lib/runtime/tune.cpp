@@ -32,14 +32,13 @@ class Tuner {
   TuneResult run() {
     if (trials_.baseline().plan().steps().empty()) return {};
     groupings_ = groupings_of(graph_, capabilities_, options_.plan);
-    for (const Grouping& grouping : groupings_) {
-      for (const Step* step : grouping.plan.steps()) searches_.try_emplace(step->key, step->candidates);
-    }
+    for (const Grouping& grouping : groupings_) enlist(grouping);
     measure(trials_.baseline());
     explore();
     const Grouping leading = fastest();
     std::vector<PlanOptions> plans;
-    for (size_t rank = 0; rank < kLeaders; ++rank) plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
+    for (size_t rank = 0; rank < kLeaders; ++rank)
+      plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
     if (!stopped_) round(plans);
     return conclude(fastest());
   }
@@ -60,8 +59,15 @@ class Tuner {
     return search.tried() == 0 ? HUGE_VAL : search.ranking()[0].first;
   }
 
-  Grouping fastest() const {
-    return fastest_grouping(groupings_, [&](const Step& step) { return time_of(step.key); }, graph_, capabilities_);
+  void enlist(const Grouping& grouping) {
+    for (const Step* step : grouping.plan.steps()) searches_.try_emplace(step->key, step->candidates);
+  }
+
+  Grouping fastest() {
+    Grouping mixture = fastest_grouping(
+        groupings_, [&](const Step& step) { return time_of(step.key); }, graph_, capabilities_);
+    enlist(mixture);
+    return mixture;
   }
 
   static PlanOptions options_for(const Grouping& grouping, const Pick& pick) {
@@ -112,11 +118,15 @@ class Tuner {
     return keys;
   }
 
+  // Each grouping has its turn, and once all have had a few, every other turn goes to the fastest mixture.
   void explore() {
     for (size_t turn = 0; !stopped_ && spent() < kExploringShare;) {
+      const std::optional<Grouping> leading =
+          turn < 2 * groupings_.size() ? std::nullopt : std::optional(fastest());
       std::vector<PlanOptions> plans;
-      for (size_t idle = 0; idle < groupings_.size() && plans.size() < trials_.at_once(); ++turn) {
-        const Grouping& grouping = groupings_[turn % groupings_.size()];
+      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < trials_.at_once(); ++turn) {
+        const Grouping& grouping =
+            leading && turn % 2 == 0 ? *leading : groupings_[(leading ? turn / 2 : turn) % groupings_.size()];
         const std::set<std::string> keys = deserving(grouping);
         idle = keys.empty() ? idle + 1 : 0;
         if (keys.empty()) continue;
@@ -132,7 +142,9 @@ class Tuner {
   // Judges each kernel that has not been judged yet, by the reference on its own inputs.
   bool rejects_any(Session& session, TuneResult& result) {
     const size_t rejected = result.rejected.size();
-    const auto is_new = [&](const Step& step) { return searches_.contains(step.key) && judged_.insert(step.key + step.variant).second; };
+    const auto is_new = [&](const Step& step) {
+      return searches_.contains(step.key) && judged_.insert(step.key + step.variant).second;
+    };
     const auto judge = [&](const Step& step, const Tensors& inputs, const Tensors& outputs) {
       Names wanted;
       for (const Placed& output : step.outputs) wanted.push_back(output.name);
@@ -151,10 +163,12 @@ class Tuner {
     const auto settle = [&](Session& tuned) {
       std::tie(result.before_ms, result.after_ms) = trials_.race(tuned);
       result.improved = result.after_ms <= result.before_ms;
-      if (!result.improved || !rejects_any(tuned, result)) keep((result.improved ? tuned : trials_.baseline()).plan(), result);
+      if (!result.improved || !rejects_any(tuned, result))
+        keep((result.improved ? tuned : trials_.baseline()).plan(), result);
     };
     while (result.choices.empty()) {
-      trials_.for_each({options_for(grouping, [&](const std::string& key) { return ranked(key, 0); })}, settle);
+      trials_.for_each({options_for(grouping, [&](const std::string& key) { return ranked(key, 0); })},
+                       settle);
     }
     return result;
   }

@@ -6,7 +6,8 @@ using namespace vkfuse;
 TEST_CASE("pointwise convolution, with ragged tiles and a residual") {
   Net net;
   const auto x = net.stored({1, 72, 7, 5});
-  check_families(net.optimized({net.op("relu", {net.op("add", {net.conv(x, 72), x})})}), {"dot", "fma", "lanes", "staged"});
+  check_families(net.optimized({net.op("relu", {net.op("add", {net.conv(x, 72), x})})}),
+                 {"dot", "fma", "lanes", "staged"});
 }
 
 TEST_CASE("every candidate of a small pointwise convolution") {
@@ -17,31 +18,37 @@ TEST_CASE("every candidate of a small pointwise convolution") {
 
 TEST_CASE("strided 3x3 convolution over a batch") {
   Net net;
-  check_families(net.optimized({net.conv(net.stored({2, 32, 9, 8}), 22, 3, 2)}), {"dot", "fma", "lanes", "staged"});
+  check_families(net.optimized({net.conv(net.stored({2, 32, 9, 8}), 22, 3, 2)}),
+                 {"dot", "fma", "lanes", "staged"});
 }
 
 TEST_CASE("a stem, which reads the input as the host wrote it") {
   Net net;
-  check_families(net.optimized({net.mean(net.conv(net.input({1, 3, 13, 12}), 16, 5, 2))}), {"fma", "lanes", "staged"});
+  check_families(net.optimized({net.mean(net.conv(net.input({1, 3, 13, 12}), 16, 5, 2))}),
+                 {"fma", "lanes", "staged"});
 }
 
 TEST_CASE("grouped and dilated convolution") {
   Net net;
-  check_families(net.optimized({net.conv(net.stored({1, 24, 4, 3}), 24, 3, 1, 3, 2)}), {"fma", "lanes", "staged"});
+  check_families(net.optimized({net.conv(net.stored({1, 24, 4, 3}), 24, 3, 1, 3, 2)}),
+                 {"fma", "lanes", "staged"});
 }
 
 TEST_CASE("transposed convolution") {
   Net net;
-  const auto y = net.op("conv_transpose", {net.stored({1, 8, 2, 3}), net.weight({8, 5, 3, 3}, 18)}, {{"strides", Ints{2, 2}}});
+  const auto y = net.op("conv_transpose", {net.stored({1, 8, 2, 3}), net.weight({8, 5, 3, 3}, 18)},
+                        {{"strides", Ints{2, 2}}});
   check_families(net.optimized({y}), {"fma", "lanes", "staged"});
 }
 
 TEST_CASE("linear layer over tokens") {
   Net net;
-  check_families(net.optimized({net.op("gelu", {net.linear(net.stored({1, 19, 48}, 2), 35)})}), {"fma", "lanes"});
+  check_families(net.optimized({net.op("gelu", {net.linear(net.stored({1, 19, 48}, 2), 35)})}),
+                 {"fma", "lanes"});
 }
 
 TEST_CASE("product of two values, with a broadcast batch") {
   Net net;
-  check_families(net.optimized({net.op("mat_mul", {net.input({2, 3, 5, 9}), net.input({3, 9, 7})})}), {"dot", "fma"});
+  check_families(net.optimized({net.op("mat_mul", {net.input({2, 3, 5, 9}), net.input({3, 9, 7})})}),
+                 {"dot", "fma"});
 }

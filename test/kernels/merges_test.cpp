@@ -6,9 +6,11 @@ using namespace vkfuse;
 namespace {
 
 void check_merged(const Graph& graph, size_t anchors, const Names& families) {
-  const Plan plan = make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16, .merging = Merging::always});
+  const Plan plan =
+      make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16, .merging = Merging::always});
   const std::vector<Merge>& merges = plan.steps().back()->merges;
-  REQUIRE(static_cast<size_t>(std::count_if(merges.begin(), merges.end(), [](const Merge& merge) { return merge.taken; })) == anchors - 1);
+  REQUIRE(static_cast<size_t>(std::count_if(merges.begin(), merges.end(),
+                                            [](const Merge& merge) { return merge.taken; })) == anchors - 1);
   check_families(graph, families, Merging::always);
 }
 
@@ -22,13 +24,15 @@ TEST_CASE("expansion and depthwise in bands") {
 
 TEST_CASE("expansion, dilated depthwise and mean") {
   Net net;
-  const auto y = net.op("hardswish", {net.depthwise(net.op("sigmoid", {net.conv(net.stored({1, 32, 7, 5}), 20)}), 5, 1, 2)});
+  const auto y = net.op(
+      "hardswish", {net.depthwise(net.op("sigmoid", {net.conv(net.stored({1, 32, 7, 5}), 20)}), 5, 1, 2)});
   check_merged(net.optimized({y, net.mean(y)}), 3, {"plane-fma", "plane-lanes"});
 }
 
 TEST_CASE("depthwise and mean") {
   Net net;
-  check_merged(net.optimized({net.mean(net.op("relu", {net.depthwise(net.stored({2, 18, 6, 7}))}))}), 2, {"plane"});
+  check_merged(net.optimized({net.mean(net.op("relu", {net.depthwise(net.stored({2, 18, 6, 7}))}))}), 2,
+               {"plane"});
 }
 
 TEST_CASE("depthwise into a pointwise convolution") {
@@ -49,7 +53,9 @@ TEST_CASE("a shortcut convolution along K") {
   Net net;
   const auto branch = net.stored({1, 12, 3, 2});
   const auto trunk = net.stored({1, 22, 5, 4});
-  check_merged(net.optimized({net.op("relu", {net.op("add", {net.conv(branch, 14, kernel), net.conv(trunk, 14, 1, 2)})})}), 2, {"fma", "lanes", "staged"});
+  check_merged(net.optimized({net.op(
+                   "relu", {net.op("add", {net.conv(branch, 14, kernel), net.conv(trunk, 14, 1, 2)})})}),
+               2, {"fma", "lanes", "staged"});
 }
 
 TEST_CASE("a norm into a linear layer") {

@@ -12,7 +12,8 @@ TEST_CASE("means across the lanes and along them") {
 TEST_CASE("softmax and layer norm") {
   Net net;
   const auto x = net.stored({3, 5, 70}, 2);
-  check_families(net.optimized({net.op("softmax", {x}), net.op("log_softmax", {x}, {{"axis", 1}})}), {"normalize"});
+  check_families(net.optimized({net.op("softmax", {x}), net.op("log_softmax", {x}, {{"axis", 1}})}),
+                 {"normalize"});
 }
 
 TEST_CASE("attention, with keys and queries that do not fill a fragment") {
@@ -21,7 +22,8 @@ TEST_CASE("attention, with keys and queries that do not fill a fragment") {
   const auto x = net.input({1, 37, 4});
   Names operands;
   for (int i = 0; i < 3; ++i) {
-    operands.push_back(net.op("transpose", {net.reshape(net.linear(x, 32), {1, 37, 2, 16})}, {{"perm", Ints{0, 2, 1, 3}}}));
+    operands.push_back(
+        net.op("transpose", {net.reshape(net.linear(x, 32), {1, 37, 2, 16})}, {{"perm", Ints{0, 2, 1, 3}}}));
   }
   if (masked) operands.push_back(net.input({1, 1, 37, 37}));
   check_families(net.optimized({net.op("attention", operands)}), {"attention", "flash"});
@@ -29,5 +31,7 @@ TEST_CASE("attention, with keys and queries that do not fill a fragment") {
 
 TEST_CASE("elementwise work with broadcasts") {
   Net net;
-  check_families(net.optimized({net.op("sigmoid", {net.op("sub", {net.input({3, 1, 35}), net.input({9, 1})})})}), {"elementwise"});
+  check_families(
+      net.optimized({net.op("sigmoid", {net.op("sub", {net.input({3, 1, 35}), net.input({9, 1})})})}),
+      {"elementwise"});
 }

@@ -12,7 +12,8 @@ namespace vkfuse {
 namespace {
 
 Gpu& device() {
-  static Gpu gpu({.validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr});  // NOLINT(concurrency-mt-unsafe)
+  static Gpu gpu(
+      {.validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr});  // NOLINT(concurrency-mt-unsafe)
   return gpu;
 }
 
@@ -23,7 +24,8 @@ Names parameters_of(const std::string& variant) {
   Names parameters;
   for (size_t at = 0; (at = variant.find_first_of("0123456789", at)) != std::string::npos;) {
     const size_t end = variant.find_first_not_of("0123456789", at);
-    parameters.push_back(family_of(variant) + std::to_string(parameters.size()) + "=" + variant.substr(at, end - at));
+    parameters.push_back(family_of(variant) + std::to_string(parameters.size()) + "=" +
+                         variant.substr(at, end - at));
     at = end;
   }
   return parameters;
@@ -34,12 +36,14 @@ Names covering(const Names& variants) {
   std::set<std::string> covered;
   const auto news = [&](const std::string& variant) {
     const Names parameters = parameters_of(variant);
-    return std::count_if(parameters.begin(), parameters.end(), [&](const auto& p) { return !covered.contains(p); });
+    return std::count_if(parameters.begin(), parameters.end(),
+                         [&](const auto& p) { return !covered.contains(p); });
   };
   Names chosen{variants[0]};
   while (true) {
     for (const std::string& parameter : parameters_of(chosen.back())) covered.insert(parameter);
-    const auto best = std::max_element(variants.begin(), variants.end(), [&](const auto& a, const auto& b) { return news(a) < news(b); });
+    const auto best = std::max_element(variants.begin(), variants.end(),
+                                       [&](const auto& a, const auto& b) { return news(a) < news(b); });
     if (news(*best) == 0) return chosen;
     chosen.push_back(*best);
   }
@@ -51,12 +55,14 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
   // The plan is a GPU's, since on a software device the heuristic offers fewer unrolled forms.
   Capabilities capabilities = device().capabilities();
   capabilities.software = false;
-  const bool all = options.all || std::getenv("VKFUSE_ALL_VARIANTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  const bool all =
+      options.all || std::getenv("VKFUSE_ALL_VARIANTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   PlanOptions planning{.precision = options.precision, .merging = options.merging};
   const Plan first = make_plan(graph, capabilities, planning);
   REQUIRE(first.cpu_node_count() == 0);
   std::map<std::string, Names> waiting;
-  for (const Step* step : first.steps()) waiting[step->key] = all ? step->candidates : covering(step->candidates);
+  for (const Step* step : first.steps())
+    waiting[step->key] = all ? step->candidates : covering(step->candidates);
 
   const Tensors inputs = random_inputs(graph);
   const Tensors answers = interpret(graph, inputs);
@@ -69,15 +75,16 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
     }
     std::erase_if(waiting, [](const auto& entry) { return entry.second.empty(); });
     Session session(&device(), graph, make_plan(graph, capabilities, planning), {.poison = true});
-    const Tensors outputs = session.observe(inputs, [&](const Step& step, const Tensors& before, const Tensors& after) {
-      Names wanted;
-      for (const Placed& output : step.outputs) wanted.push_back(output.name);
-      const Difference difference = compare(after, interpret(graph, step.nodes, before, wanted));
-      INFO(step.key << ", " << step.variant << ": " << to_string(difference));
-      CHECK(step.variant == planning.choices.at(step.key));
-      CHECK(difference.error <= tolerance);
-      families.insert(family_of(step.variant));
-    });
+    const Tensors outputs =
+        session.observe(inputs, [&](const Step& step, const Tensors& before, const Tensors& after) {
+          Names wanted;
+          for (const Placed& output : step.outputs) wanted.push_back(output.name);
+          const Difference difference = compare(after, interpret(graph, step.nodes, before, wanted));
+          INFO(step.key << ", " << step.variant << ": " << to_string(difference));
+          CHECK(step.variant == planning.choices.at(step.key));
+          CHECK(difference.error <= tolerance);
+          families.insert(family_of(step.variant));
+        });
     CHECK(compare(outputs, answers).error <= 4 * tolerance);
     // With barriers in place of separate submissions, the bits are the same.
     CHECK(session.run(inputs) == outputs);
@@ -91,7 +98,8 @@ void check_families(const Graph& graph, const Names& families, Merging merging) 
   for (const std::string& family : check_variants(graph, {Precision::fp16, merging})) ran.push_back(family);
   for (const std::string& family : families) {
     INFO(family);
-    if (device().capabilities().matrix || !on_matrices.contains(family)) CHECK(std::count(ran.begin(), ran.end(), family) > 0);
+    if (device().capabilities().matrix || !on_matrices.contains(family))
+      CHECK(std::count(ran.begin(), ran.end(), family) > 0);
   }
 }
 

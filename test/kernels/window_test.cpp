@@ -6,7 +6,9 @@ using namespace vkfuse;
 TEST_CASE("depthwise convolution") {
   const auto [kernel, stride] = GENERATE(table<int64_t, int64_t>({{3, 1}, {5, 2}}));
   Net net;
-  check_families(net.optimized({net.op("hardswish", {net.depthwise(net.stored({2, 22, 9, 7}), kernel, stride)})}), {"depthwise"});
+  check_families(
+      net.optimized({net.op("hardswish", {net.depthwise(net.stored({2, 22, 9, 7}), kernel, stride)})}),
+      {"depthwise", "plane"});
 }
 
 TEST_CASE("convolution whose groups split a quad") {
@@ -16,6 +18,23 @@ TEST_CASE("convolution whose groups split a quad") {
 
 TEST_CASE("average pool with padding") {
   Net net;
-  const Attrs attrs{{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"ceil_mode", 1}};
+  const Attrs attrs{
+      {"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"ceil_mode", 1}};
   check_families(net.optimized({net.op("average_pool", {net.stored({1, 18, 8, 7})}, attrs)}), {"window"});
+}
+
+TEST_CASE("dilated depthwise convolution") {
+  Net net;
+  check_families(net.optimized({net.depthwise(net.stored({1, 10, 6, 7}), 3, 1, 2)}), {"window", "plane"});
+}
+
+TEST_CASE("a concat that is only a layout in memory") {
+  Net net;
+  const auto a = net.stored({2, 16, 4, 2});
+  const auto b = net.depthwise(a);
+  const auto two = net.op("concat", {a, b}, {{"axis", 1}});
+  const auto three = net.op("concat", {two, net.stored({2, 10, 4, 2})}, {{"axis", 1}});
+  const Graph graph = net.optimized({net.mean(two), net.mean(three)});
+  CHECK(make_plan(graph, desktop_capabilities(), {.merging = Merging::never}).steps().size() == 5);
+  check_families(graph, {"reduce"});
 }

@@ -18,15 +18,20 @@ class Net {
 
   // An input as kernels leave their results: blocked along `axis`, and halves under fp16.
   std::string stored(const Shape& shape, size_t axis = 1) {
-    if (axis == 1) return op("max_pool", {input(shape)}, {{"kernel_shape", kernel_along_width(shape)}, {"pads", pads_along_width(shape)}});
+    if (axis == 1)
+      return op("max_pool", {input(shape)},
+                {{"kernel_shape", kernel_along_width(shape)}, {"pads", pads_along_width(shape)}});
     return op("layer_normalization", {input(shape), weight({shape.back()}, 1)});
   }
 
-  std::string constant(const Tensor& tensor) { return graph_.constants.emplace(fresh(), tensor).first->first; }
+  std::string constant(const Tensor& tensor) {
+    return graph_.constants.emplace(fresh(), tensor).first->first;
+  }
 
   std::string weight(const Shape& shape, double fan_in = 1) {
     std::vector<double> values(element_count(shape));
-    for (double& value : values) value = (static_cast<double>(random_() % 2001) / 1000 - 1) * std::sqrt(3 / fan_in);
+    for (double& value : values)
+      value = (static_cast<double>(random_() % 2001) / 1000 - 1) * std::sqrt(3 / fan_in);
     return constant(Tensor::from_doubles({DType::float32, shape}, values));
   }
 
@@ -36,11 +41,17 @@ class Net {
   }
 
   // Padded to keep the size at stride 1.
-  std::string conv(const std::string& x, int64_t outputs, int64_t kernel = 1, int64_t stride = 1, int64_t groups = 1, int64_t dilation = 1) {
+  std::string conv(const std::string& x, int64_t outputs, int64_t kernel = 1, int64_t stride = 1,
+                   int64_t groups = 1, int64_t dilation = 1) {
     const int64_t inputs = shape_of(x)[1] / groups;
     const int64_t pad = kernel / 2 * dilation;
-    return op("conv2d", {x, weight({outputs, inputs, kernel, kernel}, static_cast<double>(inputs * kernel * kernel)), weight({outputs}, 9)},
-              {{"stride", Ints{stride, stride}}, {"padding", Ints{pad, pad}}, {"dilation", Ints{dilation, dilation}}, {"groups", groups}});
+    return op("conv2d",
+              {x, weight({outputs, inputs, kernel, kernel}, static_cast<double>(inputs * kernel * kernel)),
+               weight({outputs}, 9)},
+              {{"stride", Ints{stride, stride}},
+               {"padding", Ints{pad, pad}},
+               {"dilation", Ints{dilation, dilation}},
+               {"groups", groups}});
   }
 
   std::string depthwise(const std::string& x, int64_t kernel = 3, int64_t stride = 1, int64_t dilation = 1) {
@@ -50,11 +61,16 @@ class Net {
 
   std::string linear(const std::string& x, int64_t outputs) {
     const int64_t inputs = shape_of(x).back();
-    return op("add", {op("mat_mul", {x, weight({inputs, outputs}, static_cast<double>(inputs))}), weight({outputs}, 9)});
+    return op("add", {op("mat_mul", {x, weight({inputs, outputs}, static_cast<double>(inputs))}),
+                      weight({outputs}, 9)});
   }
 
-  std::string mean(const std::string& x, const Ints& axes = {2, 3}) { return op("reduce_mean", {x, constant(Tensor::list(axes))}); }
-  std::string reshape(const std::string& x, const Shape& shape) { return op("reshape", {x, constant(Tensor::list(shape))}); }
+  std::string mean(const std::string& x, const Ints& axes = {2, 3}) {
+    return op("reduce_mean", {x, constant(Tensor::list(axes))});
+  }
+  std::string reshape(const std::string& x, const Shape& shape) {
+    return op("reshape", {x, constant(Tensor::list(shape))});
+  }
 
   Graph optimized(const Names& outputs) const {
     Graph graph = typed(outputs);
