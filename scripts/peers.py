@@ -43,7 +43,7 @@ def fold_batch_norms(module: nn.Module, inputs: list[Tensor]) -> nn.Module:
         if isinstance(layer, nn.Conv2d):
             results.append((result, layer))
         elif isinstance(layer, nn.BatchNorm2d):
-            feeders.update({layer: conv for value, conv in results if value is arguments[0]})
+            feeders.update((layer, conv) for value, conv in results if value is arguments[0])
 
     sample = [value[:1] for value in inputs]
     with nn.modules.module.register_module_forward_hook(observe):
