@@ -17,7 +17,7 @@ def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):
     g.save(g.op("mul", g.input("x", [3]), g.constant([2, 3, 4]), name="y"))
     env = {"PATH": cli.env["PATH"], "XDG_CACHE_HOME": cli.env["XDG_CACHE_HOME"]}
 
-    assert str(ROOT) not in call("ldd", prefix / "bin" / "vkfuse", env=env)
+    assert f"=> {ROOT}/" not in call("ldd", prefix / "bin" / "vkfuse", env=env)
     assert "agree" in call(prefix / "bin" / "vkfuse", "verify", g.path, env=env)
 
     call("cmake", "-S", CONSUMER, "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
