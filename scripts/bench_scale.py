@@ -19,7 +19,6 @@ from harness import DEFAULT_BINARY, markdown_table
 
 MOST_TIME_RATIO = 15
 MOST_MEMORY_RATIO = 2.5
-REPEATS = 3
 
 
 class Graph:
@@ -109,7 +108,7 @@ def optimize(binary: Path, model: Path, folder: Path) -> tuple[float, int]:
 def time_shape(binary: Path, shape: Shape, nodes: int, folder: Path) -> float:
     graph = Graph()
     (folder / "graph.json").write_text(graph.text(shape(graph, nodes)))
-    return min(optimize(binary, folder / "graph.json", folder)[0] for _ in range(REPEATS))
+    return optimize(binary, folder / "graph.json", folder)[0]
 
 
 def main() -> int:

@@ -41,8 +41,8 @@ inline void load_model(const MappedFile& file, const char* path) {
   interpret(graph, zeros);
 }
 
-// `reader` is json, onnx, safetensors or npy. Returns whether the bytes were accepted.
-inline bool read(std::string_view reader, std::span<const std::byte> bytes) {
+// `reader` is json, onnx, safetensors or npy.
+inline void read(std::string_view reader, std::span<const std::byte> bytes) {
   const MappedFile file{nullptr, bytes};
   try {
     if (reader == "json") load_model(file, "test/formats/samples/fuzzed.json");
@@ -51,9 +51,8 @@ inline bool read(std::string_view reader, std::span<const std::byte> bytes) {
     if (reader == "safetensors") {
       for (const auto& named : parse_safetensors(file).tensors) touch(named.second);
     }
-    return true;
   } catch (const Error&) {
-    return false;
+    return;
   }
 }
 
