@@ -84,7 +84,9 @@ Annotations annotate(const Graph& shown, const Plan& plan, const std::vector<Pas
                      const std::vector<double>& step_ms) {
   const std::vector<const Step*> steps = plan.steps();
   NodeIndex step_index;
+  std::set<std::string> read_on_device;
   for (size_t i = 0; i < steps.size(); ++i) {
+    for (const Placed& input : steps[i]->inputs) read_on_device.insert(input.name);
     for (const Node& node : steps[i]->nodes) step_index.add(node, i);
   }
   const Reasons on_cpu = cpu_reasons(plan);
@@ -102,6 +104,8 @@ Annotations annotate(const Graph& shown, const Plan& plan, const std::vector<Pas
     }
     Names reasons;
     on_cpu.add_to(reasons, node);
+    const bool unclaimed = kernels.empty() && reasons.empty();
+    if (unclaimed && read_on_device.contains(node.outputs.front())) kernels.emplace_back("in place");
     if (!kernels.empty()) annotation.placement = "gpu";
     if (!reasons.empty()) annotation.placement = "cpu";
     unfused.add_to(reasons, node);

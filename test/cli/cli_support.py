@@ -74,6 +74,7 @@ MEANINGS = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
+    "concat": lambda *parts, axis: np.concatenate(parts, axis),
     "clamp": clamp,
     "hardtanh": lambda x, min=-1, max=1: clamp(x, min, max),
     "relu": lambda x: clamp(x, 0),

@@ -45,6 +45,13 @@ def test_dump_graph_shows_placement_and_writes_shaders(cli):
     assert all("void main" in shader.read_text() for shader in shaders)
 
 
+def test_dump_graph_places_a_node_that_needs_no_kernel(cli):
+    g = Graph()
+    first = g.conv(g.input("x", [1, 16, 8, 8]), 16)
+    g.save(g.conv(g.op("concat", first, g.conv(first, 16, 3, padding=[1, 1]), axis=1), 16, 3))
+    assert [node["placement"] for node in cli.json("dump-graph", g.path)["nodes"]] == ["gpu"] * 4
+
+
 def test_dump_graph_formats(cli):
     model = two_layers().path
     assert cli("dump-graph", model, "--format", "dot").stdout.startswith("digraph")

@@ -164,4 +164,19 @@ Value branches(GraphMaker& make, const Value& x) {
   return make.reshape(make.transpose(split, {0, 2, 1, 3, 4}), shape);
 }
 
+// Concats of concats, as in DenseNet, of parts that can mostly lie side by side in memory.
+Value dense_block(GraphMaker& make, const Value& x) {
+  const auto grow = [&](const Value& from) {
+    return layer(make, from, {make.one_of({16, 16, 16, 32, 8, 5})});
+  };
+  Names parts{grow(with_rank(make, x, 4))};
+  Value all = parts[0];
+  for (int64_t left = make.between(1, 3); left > 0; --left) {
+    parts.push_back(grow(make.one_in(2) ? all : activation(make, all)));
+    const Names joined_parts = make.one_of({parts, {all, parts.back()}, {parts.back(), all}});
+    all = make.op("concat", joined_parts, {{"axis", 1}});
+  }
+  return grow(all);
+}
+
 }  // namespace vkfuse::recipes

@@ -18,7 +18,7 @@ const std::vector<Recipe> kGlue{activation, activation, unary, binary, binary, b
 const std::vector<Recipe> kForImages{
     convolution, convolution, convolution,       convolution,       rare_convolution,   pool,
     pool,        resampling,  inverted_residual, inverted_residual, squeeze_and_excite, residual_block,
-    branches,    reduction,   normalization};
+    branches,    dense_block, reduction,         normalization};
 const std::vector<Recipe> kForRows{product,       product,       product,   reduction,   reduction,
                                    normalization, normalization, attention, feed_forward};
 

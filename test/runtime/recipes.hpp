@@ -24,6 +24,7 @@ Value inverted_residual(GraphMaker& make, const Value& x);
 Value squeeze_and_excite(GraphMaker& make, const Value& x);
 Value residual_block(GraphMaker& make, const Value& x);
 Value branches(GraphMaker& make, const Value& x);
+Value dense_block(GraphMaker& make, const Value& x);
 
 // row_recipes.cpp
 Value product(GraphMaker& make, const Value& x);

@@ -95,7 +95,7 @@ Trial random_trial(Random& random, bool fuse) {
 
 std::string to_string(const Trial& trial) {
   constexpr std::array kLimits{"the device's", "a large GPU's", "minimal", "cramped"};
-  constexpr std::array kMerging{"as predicted", "never", "always"};
+  constexpr std::array kMerging{"as predicted", "never", "if plausible", "always"};
   return fmt::format("{}, {}, {} limits, merging {}, {} variants", name_of(trial.precision),
                      trial.fuse ? "fused" : "unfused", kLimits.at(static_cast<size_t>(trial.limits)),
                      kMerging.at(static_cast<size_t>(trial.merging)),
