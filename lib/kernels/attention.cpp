@@ -166,10 +166,10 @@ void add_matrix(const Task& task, const Attention& attention, Candidates& candid
         const Demand demand =
             matrix_demand(attention, rows, chunk, subgroups * task.capabilities->subgroup_size);
         if (demand.threads % rows != 0 || !fits(demand, *task.capabilities)) continue;
-        candidates.push_back(
-            {fmt::format("flash {}x{} subgroups{}", rows, 16 * chunk, subgroups),
-             predicted_cycles(demand, *task.capabilities),
-             [=](Program& program) { write_matrix(program, attention, rows, chunk, demand); }, demand});
+        candidates.push_back({fmt::format("flash {}x{} subgroups{}", rows, 16 * chunk, subgroups),
+                              predicted_cycles(demand, *task.capabilities), [=](Program& program) {
+                                write_matrix(program, attention, rows, chunk, demand);
+                              }});
       }
     }
   }

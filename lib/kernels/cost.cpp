@@ -6,6 +6,7 @@
 namespace vkfuse {
 namespace {
 
+constexpr double kDispatchCycles = 3600;
 constexpr int64_t kWarp = 32;
 constexpr int64_t kRegistersPerUnit = 65536;
 constexpr int64_t kRegistersPerThread = 255;
@@ -41,17 +42,18 @@ double predicted_cycles(const Demand& demand, const Capabilities& capabilities) 
                    4 * int64_t{capabilities.shared_bytes} / (demand.shared_bytes + 1024)}));
   const double waves =
       std::max(1.0, (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
-  const double tensor = demand.matrix_macs / 512;
   // One thread's path through the kernel, a unit's time for one workgroup, and the time of the shared cache.
-  const double latency = 300 * demand.round_trips + 0.5 * demand.instructions + 11 * demand.accesses +
-                         1.5 * tensor / warps + demand.barriers * (55 + 7 * warps);
-  const double throughput = std::max({demand.bytes / 200, 0.18 * warps * demand.instructions,
-                                      1.3 * warps * demand.accesses, 0.2 * tensor}) +
-                            120 + 0.3 * warps;
-  const double traffic = 0.0167 * real(demand.groups) * demand.bytes / real(capabilities.compute_units);
-  const double crowding = std::max(0.0, real(demand.registers) / real(most_registers(demand.threads)) - 0.8);
-  const double fetching = 3.1 * (demand.code > 0 ? demand.code : demand.instructions);
-  return 3250 + fetching + (waves * latency + real(per_unit) * throughput + traffic) * (1 + 0.5 * crowding);
+  const double latency = 390 * demand.round_trips + demand.instructions + 6.5 * demand.accesses +
+                         demand.barriers * (90 + 2 * warps);
+  const double throughput =
+      80 + warps * (0.07 * demand.instructions + 1.15 * demand.accesses) + demand.matrix_macs / 8000;
+  const double traffic = 0.011 * real(demand.groups) * demand.bytes / real(capabilities.compute_units);
+  // A compiler that is short of registers waits for each load sooner, and in the end spills.
+  const double registers = real(demand.registers);
+  const double crowding = 1 + 0.27 * std::clamp((registers - 88) / 40, 0.0, 1.0) +
+                          0.28 * std::max(0.0, registers / real(most_registers(demand.threads)) - 0.8);
+  const double fetching = 2.9 * (demand.code > 0 ? demand.code : demand.instructions);
+  return kDispatchCycles + fetching + (waves * latency + real(per_unit) * throughput + traffic) * crowding;
 }
 
 Ints doublings(int64_t first, int64_t last, int64_t needed) {

@@ -79,7 +79,7 @@ void add_depthwise(const Task& task, const Node& anchor, Candidates& candidates)
       if (!fits(demand, *task.capabilities)) continue;
       candidates.push_back({fmt::format("depthwise {}x{} threads{}", tile.height, tile.width, threads),
                             predicted_cycles(demand, *task.capabilities),
-                            [=](Program& program) { write_depthwise(program, conv, tile, demand); }, demand});
+                            [=](Program& program) { write_depthwise(program, conv, tile, demand); }});
     }
   }
 }

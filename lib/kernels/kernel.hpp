@@ -7,7 +7,6 @@
 
 #include "base/capabilities.hpp"
 #include "graph/graph.hpp"
-#include "kernels/cost.hpp"
 #include "kernels/layout.hpp"
 
 // What the planner asks of the kernels: whether they take a node, which variants exist, and a variant's code.
@@ -80,7 +79,6 @@ struct Candidate {
   std::string name;
   double cost = 0;  // predicted, in cycles
   std::function<void(Program&)> write;
-  Demand demand;
 };
 
 // Why no kernel takes this primitive node, if so.

@@ -57,11 +57,9 @@ void add_normalize(const Task& task, const Node& anchor, Candidates& candidates)
     if (steps > kMostKept) demand.round_trips = static_cast<double>(steps);
     if (!fits(demand, *task.capabilities)) continue;
     candidates.push_back({fmt::format("normalize team{} threads{}", sizes.first, sizes.second),
-                          predicted_cycles(demand, *task.capabilities),
-                          [=, &anchor](Program& program) {
+                          predicted_cycles(demand, *task.capabilities), [=, &anchor](Program& program) {
                             write_normalize(program, anchor, reduction, sizes.first, sizes.second);
-                          },
-                          demand});
+                          }});
   }
 }
 

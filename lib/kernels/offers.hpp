@@ -31,10 +31,9 @@ class Offers {
     std::partial_sort(ranking_.begin(), end, ranking_.end());
     for (auto ranked = ranking_.begin(); ranked != end; ++ranked) {
       const Variant& variant = variants_[ranked->second];
-      candidates.push_back(
-          {variant.name(), ranked->first,
-           [family = family_, variant](Program& program) { family->write(program, variant); },
-           family_->demand(variant)});
+      candidates.push_back({variant.name(), ranked->first, [family = family_, variant](Program& program) {
+                              family->write(program, variant);
+                            }});
     }
   }
 

@@ -95,11 +95,9 @@ void add_reduce(const Task& task, const Node& anchor, Candidates& candidates) {
     const Demand demand = reduction.demand(sizes.first, sizes.second, state_bytes);
     if (!fits(demand, *task.capabilities)) continue;
     candidates.push_back({fmt::format("reduce team{} threads{}", sizes.first, sizes.second),
-                          predicted_cycles(demand, *task.capabilities),
-                          [=, &anchor](Program& program) {
+                          predicted_cycles(demand, *task.capabilities), [=, &anchor](Program& program) {
                             write_reduce(program, anchor, reduction, sizes.first, sizes.second);
-                          },
-                          demand});
+                          }});
   }
 }
 

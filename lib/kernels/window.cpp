@@ -66,7 +66,7 @@ void add_window(const Task& task, const Node& anchor, Candidates& candidates) {
     if (!fits(demand, *task.capabilities)) continue;
     candidates.push_back({fmt::format("window threads{}", threads),
                           predicted_cycles(demand, *task.capabilities),
-                          [=](Program& program) { write_window(program, conv, sweep, demand); }, demand});
+                          [=](Program& program) { write_window(program, conv, sweep, demand); }});
   }
 }
 
