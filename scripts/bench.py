@@ -17,6 +17,7 @@ import multiprocessing
 import os
 import shlex
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -116,9 +117,19 @@ def time_vkfuse(options: argparse.Namespace, model: Path, flags: list[str], tune
         tuning = model.with_suffix(".tuning.json")
         Path(str(tuning)).unlink(missing_ok=True)
         harness.call_vkfuse(options.vkfuse, "tune", model, *flags, "--budget", options.tune, "-o", tuning)
-    timing = ["--tuning", tuning, "--repeat", options.repeat, "--warmup", peers.WARMUP]
-    report, outputs = harness.run_vkfuse(options.vkfuse, model, inputs, [*flags, *timing])
-    return report | {"error": harness.relative_error(outputs, answers)}
+    with tempfile.TemporaryDirectory() as cache:
+        run = functools.partial(harness.run_vkfuse, options.vkfuse, model, inputs)
+        common = [*flags, "--tuning", tuning, "--cache-dir", cache, "--warmup", peers.WARMUP]
+        cold = run([*common, "--profile", "--repeat", 20])[0]
+        report, outputs = run([*common, "--repeat", options.repeat])
+    kernels = cold["profile"]["kernels"]
+    return report | {
+        "error": harness.relative_error(outputs, answers),
+        "cold_compile_ms": cold["timings_ms"]["compile"],
+        "gflop": sum(kernel["gflop_per_s"] * kernel["ms"] for kernel in kernels) / 1000,
+        "megabytes": sum(kernel["gb_per_s"] * kernel["ms"] for kernel in kernels),
+        "profile": cold["profile"],
+    }
 
 
 def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, Worker]) -> Result:
@@ -156,6 +167,9 @@ def table_line(row: Result, name: str, run: Result) -> dict[str, str]:
     times = {key: (run.get("timings_ms", {}).get(key) or {}).get("median") for key in ("gpu", "wall")}
     line |= {f"{key} ms": cell(value, ".3f") for key, value in times.items()}
     line |= {"dispatches": cell(run.get("dispatches")), "cpu nodes": cell(run.get("cpu_nodes"))}
+    line |= {"GFLOP": cell(run.get("gflop"), ".2f"), "MB moved": cell(run.get("megabytes"), ".0f")}
+    line["compile ms, cold"] = cell(run.get("cold_compile_ms"), ".0f")
+    line["warm"] = cell(run.get("timings_ms", {}).get("compile"), ".0f")
     for peer, result in row["peers"].items():
         key = "wall" if peer == "ncnn" else "gpu"
         ours, theirs = times[key], result.get("ms")
@@ -210,6 +224,7 @@ def main() -> int:
     options.work.mkdir(parents=True, exist_ok=True)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(options.work.resolve() / "inductor")
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(options.threads))
+    os.environ["__GL_SHADER_DISK_CACHE"] = "0"  # NVIDIA's own cache would make a cold start warm
     deadline = time.monotonic() + options.prepare_seconds
     log(f"preparing {len(options.models)} models")
     teams = {}
