@@ -143,9 +143,8 @@ def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, W
         outputs = result.pop("outputs", [])
         if [output.size for output in outputs] == [answer.size for answer in answers]:
             result["error"] = harness.relative_error(outputs, answers)
-    settings = [
-        (precision, variant) for precision in options.precisions for variant in ("", *options.variant)
-    ]
+    settings = [(precision, "") for precision in options.precisions]
+    settings += [(options.precisions[0], variant) for variant in options.variant]
     for precision, variant in settings:
         for tuned in (False, True) if options.tune and precision == "fp16" and not variant else (False,):
             name = " ".join(filter(None, (precision, "tuned" * tuned, variant)))

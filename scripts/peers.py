@@ -128,7 +128,7 @@ def convert_for_ncnn(module: nn.Module, inputs: list[Tensor], folder: Path) -> N
         subprocess.run(command, cwd=folder, capture_output=True, check=True)
 
 
-def time_ncnn(folder: Path, image: Tensor, repeat: int, turned_off: tuple[str, ...]) -> Timed:
+def load_ncnn(folder: Path, turned_off: tuple[str, ...]) -> Any:
     import ncnn
 
     net = ncnn.Net()
@@ -139,6 +139,12 @@ def time_ncnn(folder: Path, image: Tensor, repeat: int, turned_off: tuple[str, .
         raise RuntimeError("ncnn cannot load the converted model")
     if not net.opt.use_vulkan_compute:
         raise RuntimeError("ncnn finds no Vulkan device")
+    return net
+
+
+def time_ncnn(net: Any, image: Tensor, repeat: int) -> Timed:
+    import ncnn
+
     pixels = ncnn.Mat(image.numpy()).clone()
     times = []
     for _ in range(WARMUP + repeat):
@@ -159,6 +165,7 @@ def ncnn_vulkan(
 ) -> Timed:
     """Host to host, and the best of its precision and kernel settings."""
     convert_for_ncnn(module, inputs, folder)
+    nets = [load_ncnn(folder, off) for off in NCNN_SETTINGS]
     wait_for_turn()
-    runs = [time_ncnn(folder, inputs[0][0], min(repeat, 50), off) for off in NCNN_SETTINGS]
+    runs = [time_ncnn(net, inputs[0][0], min(repeat, 50)) for net in nets]
     return min(runs, key=lambda run: run[0])

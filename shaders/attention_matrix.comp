@@ -107,10 +107,10 @@ void run(uint group) {
 
     float before = top;
     [[unroll]] for (uint i = 0u; i < MEMBERS; ++i) top = max(top, partials[row][i]);
-    float fade = exp(before - top);
+    float fade = fade_below(before, top);
     sum *= fade;
     [[unroll]] for (uint i = 0u; i < SCORE_ITEMS; ++i) {
-      vec4 weight = exp(score[i] - top);
+      vec4 weight = exp_below(score[i], vec4(top));
       sum += dot(weight, vec4(1.0));
       uint quad = i * MEMBERS + member;
       if (quad < CHUNK_QUADS) weights[row * WEIGHT_PITCH + quad] = pack_half4(weight);

@@ -24,8 +24,8 @@ void run(uint group) {
     score += load_mask(head, query, key).x;
 #endif
     float top = max(state.top, score);
-    float fade = exp(state.top - top);
-    float weight = exp(score - top);
+    float fade = fade_below(state.top, top);
+    float weight = fade_below(score, top);
     state.top = top;
     state.sum = state.sum * fade + weight;
     [[unroll]] for (uint i = 0u; i < SLICE_QUADS; ++i) {

@@ -29,7 +29,12 @@ uvec4 w_words[K][N][W_WORDS];
 FragmentSum sums[M][N];
 vec4 totals[TILE_QUADS];  // the result
 #if NORMALIZED
+// A norm that centres its rows ignores a shift, so each row loses a typical value of its own. Otherwise a large
+// mean would drown a small variance.
+f16vec4 leading[M][X_RUNS];
 vec2 moments[M][X_RUNS];  // the sum of the activations, and of their squares
+
+float16_t pivot_of(f16vec4 x) { return max(min(x[0], x[1]), min(max(x[0], x[1]), x[2])); }
 #endif
 
 void start_loads(Tile tile, uint step, uint k) {
@@ -62,6 +67,9 @@ void multiply_loaded(uint k) {
     FragmentX x;
     [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
       f16vec4 quad = halves_of(x_words[k][m][i]);
+#if NORMALIZED
+      if (CENTRED == 1) quad -= pivot_of(leading[m][i]);
+#endif
       [[unroll]] for (uint j = 0u; j < X_RUN; ++j) x[X_ELEMENTS[i * X_RUN + j]] = quad[X_RUN == 4 ? j : X_PLACE(i) % 4];
 #if NORMALIZED
       [[unroll]] for (uint j = 0u; j < X_RUN; ++j) {
@@ -76,6 +84,13 @@ void multiply_loaded(uint k) {
 
 void start_product(Tile tile, uint part) {
   [[unroll]] for (uint k = 0u; k < K; ++k) start_loads(tile, part, k);
+#if NORMALIZED
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
+      leading[m][i] = halves_of(load_a(tile.batch, min(tile.row + m * X_ROWS + X_ROW(i), tile.last_row), 0u, 0u, 0u));
+    }
+  }
+#endif
 }
 
 // Sums every SPLIT-th step, beginning with number `part`.

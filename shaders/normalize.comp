@@ -42,7 +42,7 @@ void run(uint group) {
 #if MODE == SOFTMAX || MODE == LOG_SOFTMAX
   State total = State(vec4(-3.402823466e38), vec4(0.0));
   EACH_STEP total.top = mix(total.top, max(total.top, X(i)), real(step_at(i)));
-  EACH_STEP total.sum += mix(vec4(0.0), exp(X(i) - total.top), real(step_at(i)));
+  EACH_STEP total.sum += mix(vec4(0.0), exp_below(X(i), total.top), real(step_at(i)));
   total = row_total(total);
 #else
   // The mean comes first: the squares of large values would lose a small variance.
@@ -63,7 +63,7 @@ void run(uint group) {
   EACH_STEP {
     if (step_at(i) >= LENGTH || quad_of(item) >= QUADS) continue;
 #if MODE == SOFTMAX
-    vec4 value = exp(X(i) - total.top) / total.sum;
+    vec4 value = exp_below(X(i), total.top) / total.sum;
 #elif MODE == LOG_SOFTMAX
     vec4 value = X(i) - total.top - log(total.sum);
 #else

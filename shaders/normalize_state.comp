@@ -4,7 +4,7 @@ struct State { vec4 top; vec4 sum; };
 
 State combine(State a, State b) {
   vec4 top = max(a.top, b.top);
-  return State(top, a.sum * exp(a.top - top) + b.sum * exp(b.top - top));
+  return State(top, a.sum * exp_below(a.top, top) + b.sum * exp_below(b.top, top));
 }
 
 State turn(State state) { return State(state.top.yzwx, state.sum.yzwx); }

@@ -146,7 +146,8 @@ std::optional<Gemm> after_norm(const Task& task, const Node& norm, const Node& p
   const bool is_norm = norm.op == "layer_normalization" || norm.op == "rms_normalization";
   if (!is_norm || product.op != "mat_mul" || !only_feeds_product(task, norm, product)) return std::nullopt;
   std::optional<Gemm> gemm = gemm_of(product, task, false);
-  if (!gemm || !gemm->weights || gemm->batch.count > 1 || !normalizes_rows(task, norm, *gemm))
+  if (!gemm || !gemm->weights || gemm->batch.count > 1 || gemm->depth % 16 != 0 ||
+      !normalizes_rows(task, norm, *gemm))
     return std::nullopt;
   gemm->a = {[&task, &norm, a = gemm->a[0]](const Index& row, const Index& k) {
     return before_norm(task, norm, a(row, k)).value_or(Element{});

@@ -31,7 +31,7 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
                             : gemm.taps > 1  ? 8
                                              : 3) *
                                static_cast<double>(gemm.a.size()) +
-                           (gemm.norm ? 12 : 0);
+                           (gemm.norm ? 14 : 0);
   const double block = quads * gathering + static_cast<double>(2 * m + 2 * n + 2 * m * n);
   const auto blocks = static_cast<double>(trips * step_blocks);
   const auto setup = static_cast<double>(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + 4 * m * n);

@@ -61,8 +61,11 @@ TEST_CASE("a shortcut convolution along K") {
 TEST_CASE("a norm into a linear layer") {
   const std::string norm = GENERATE("layer_normalization", "rms_normalization");
   Net net;
-  Names operands{net.op("add", {net.stored({1, 19, 40}, 2), net.weight({})}), net.weight({40})};
-  if (norm == "layer_normalization") operands.push_back(net.weight({40}));
+  // The mean of each row is far above its deviation.
+  const auto rows = net.op("add", {net.op("round", {net.stored({1, 19, 48}, 2)}),
+                                   net.constant(Tensor::scalar(DType::float32, 100))});
+  Names operands{rows, net.weight({48})};
+  if (norm == "layer_normalization") operands.push_back(net.weight({48}));
   const auto tokens = net.op("transpose", {net.op(norm, operands)}, {{"perm", Ints{1, 0, 2}}});
   check_merged(net.optimized({net.linear(tokens, 22)}), 2, {"lanes"});
 }

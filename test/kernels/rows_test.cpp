@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "kernels/variants.hpp"
 #include "support/catch.hpp"
 
@@ -25,7 +27,13 @@ TEST_CASE("attention, with keys and queries that do not fill a fragment") {
     operands.push_back(
         net.op("transpose", {net.reshape(net.linear(x, 32), {1, 37, 2, 16})}, {{"perm", Ints{0, 2, 1, 3}}}));
   }
-  if (masked) operands.push_back(net.input({1, 1, 37, 37}));
+  if (masked) {
+    // The lowest float, as exporters write it, on the first keys of every query and on all keys of some.
+    std::vector<double> mask(size_t{37} * 37);
+    for (size_t i = 0; i < mask.size(); ++i)
+      mask[i] = i % 37 < 2 * (i / 37) ? -FLT_MAX : 0.01 * static_cast<double>(i % 37);
+    operands.push_back(net.constant(Tensor::from_doubles({DType::float32, {1, 1, 37, 37}}, mask)));
+  }
   check_families(net.optimized({net.op("attention", operands)}), {"attention", "flash"});
 }
 
@@ -34,4 +42,9 @@ TEST_CASE("elementwise work with broadcasts") {
   check_families(
       net.optimized({net.op("sigmoid", {net.op("sub", {net.input({3, 1, 35}), net.input({9, 1})})})}),
       {"elementwise"});
+}
+
+TEST_CASE("softmax of a lone element") {
+  Net net;
+  check_families(net.optimized({net.op("softmax", {net.input({1, 1})})}), {"normalize"});
 }
