@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Cli:
 
     def start(self, *words, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        # A shell's background job inherits an ignored SIGINT, which vkfuse would respect.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         return subprocess.Popen([VKFUSE, *map(str, words)], env=self.env, **options)
 
     def __call__(self, *words, status=0, **options):

@@ -41,6 +41,7 @@ def test_no_driver(cli):
     ],
 )
 def test_a_failing_device_gives_advice_and_no_result(cli, mode, advice):
+    cli("run", two_layers().path)  # so that the fault strikes the model, and not a first probe of the device
     mock(cli, mode)
     assert advice in cli.error("run", two_layers().path, "--output-dir", "out", kind="device")
     assert not Path("out").exists()
