@@ -143,16 +143,17 @@ def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, W
         outputs = result.pop("outputs", [])
         if [output.size for output in outputs] == [answer.size for answer in answers]:
             result["error"] = harness.relative_error(outputs, answers)
-    settings = [(precision, "") for precision in options.precisions]
-    settings += [(options.precisions[0], variant) for variant in options.variant]
-    for precision, variant in settings:
-        for tuned in (False, True) if options.tune and precision == "fp16" and not variant else (False,):
-            name = " ".join(filter(None, (precision, "tuned" * tuned, variant)))
-            try:
-                flags = ["--precision", precision, *shlex.split(variant)]
-                row["runs"][name] = time_vkfuse(options, model, flags, tuned)
-            except Exception as fault:
-                row["runs"][name] = harness.failure(fault)
+    first = options.precisions[0]
+    settings = [(precision, "", False) for precision in options.precisions]
+    settings += [(first, variant, False) for variant in options.variant]
+    settings += [(first, variant, True) for variant in ("", *options.tuned_variant) if options.tune]
+    for precision, variant, tuned in settings:
+        name = " ".join(filter(None, (precision, "tuned" * tuned, variant)))
+        try:
+            flags = ["--precision", precision, *shlex.split(variant)]
+            row["runs"][name] = time_vkfuse(options, model, flags, tuned)
+        except Exception as fault:
+            row["runs"][name] = harness.failure(fault)
     return row
 
 
@@ -204,6 +205,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add(
         "--variant", action="append", default=[], metavar="FLAGS", help="add a row, as in --variant=--no-fuse"
     )
+    add("--tuned-variant", action="append", default=[], metavar="FLAGS", help="the same, after --tune")
     add("--repeat", type=int, default=200)
     add("--work", type=Path, default=Path("build/bench"), help="keeps exports and compiled kernels")
     add("--json", type=Path, help="rewritten after each model (default: WORK/results.json)")

@@ -42,7 +42,14 @@ void run(uint group) {
 #if MODE == SOFTMAX || MODE == LOG_SOFTMAX
   State total = State(vec4(-3.402823466e38), vec4(0.0));
   EACH_STEP total.top = mix(total.top, max(total.top, X(i)), real(step_at(i)));
-  EACH_STEP total.sum += mix(vec4(0.0), exp_below(X(i), total.top), real(step_at(i)));
+  // No lane may work with the lowest float as a constant: NVIDIA's compiler folds that to NaN.
+#if FOLD_LANES
+  total.top = vec4(max(max(total.top.x, total.top.y), max(total.top.z, total.top.w)));
+#endif
+  EACH_STEP {
+    bvec4 counts = real(step_at(i));
+    total.sum += mix(vec4(0.0), exp_below(mix(total.top, X(i), counts), total.top), counts);
+  }
   total = row_total(total);
 #else
   // The mean comes first: the squares of large values would lose a small variance.

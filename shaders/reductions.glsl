@@ -24,8 +24,7 @@ Best best_of(Best a, Best b, bool last) {
 // A query whose keys are all masked gives zeros.
 vec4 weighted_mean(vec4 total, float weight) { return weight == 0.0 ? vec4(0.0) : total / weight; }
 
-// exp(x - top). Without `precise`, NVIDIA's compiler scales both by log2(e) first, and the lowest float
-// overflows.
+// exp(x - top). `precise` forbids scaling both by log2(e) first, where the lowest float would overflow.
 vec4 exp_below(vec4 x, vec4 top) {
   precise vec4 difference = x - top;
   return exp(difference);

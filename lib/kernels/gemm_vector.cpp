@@ -16,6 +16,8 @@ struct VectorTile {
   bool dot;
 
   int64_t threads() const { return down * beside * team; }
+  // Of a team, that each sum a part of one item.
+  int64_t leaders() const { return team / (rows * quads); }
   std::string name() const {
     return fmt::format("{} {}x{} group{}x{} split{}", dot ? "dot" : "fma", rows, 4 * quads, down, beside,
                        team);
@@ -33,7 +35,8 @@ struct VectorGemm {
   int64_t unroll(const VectorTile& tile) const {
     if (task->capabilities->software) return 1;
     const auto loads = static_cast<int64_t>(static_cast<double>(tile.rows) * gemm.a_loads) + 4 * tile.quads;
-    return ceil_div(steps(tile), ceil_div(steps(tile), std::max<int64_t>(40 / loads, 1)));
+    const int64_t whole = std::max<int64_t>(ceil_div(gemm.depth, 4) / tile.team, 1);
+    return ceil_div(whole, ceil_div(whole, std::max<int64_t>(40 / loads, 1)));
   }
 
   Demand demand(const VectorTile& tile) const {
@@ -41,8 +44,8 @@ struct VectorGemm {
     const int64_t turn = unroll(tile);
     const auto all_steps = static_cast<double>(steps(tile));
     const auto items = static_cast<double>(ceil_div(sums, tile.team));
-    const auto exchanged = static_cast<double>(
-        tile.team == 1 ? 0 : sums * (1 + std::min<int64_t>(tile.team, 8) + tile.team / 32));
+    const auto exchanged =
+        static_cast<double>(tile.team == 1 ? 0 : 2 * sums + std::min<int64_t>(tile.leaders(), 12));
     // A CPU loads the weights once for all its lanes if they share their columns.
     const bool uniform_weights = task->capabilities->software && tile.beside == 1 && tile.team == 1;
     const double a_loads = static_cast<double>(tile.rows) * gemm.a_loads;
@@ -54,17 +57,19 @@ struct VectorGemm {
     const int64_t columns = 4 * tile.beside * tile.quads;
     return {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
             .threads = tile.threads(),
-            .shared_bytes = tile.team == 1 ? 0 : tile.threads() * sums * 16,
+            .shared_bytes =
+                tile.threads() * 16 * ((tile.team > 1 && sums > 1 ? sums : 0) + (tile.leaders() > 1 ? 1 : 0)),
             .bytes = gemm.bytes(rows, columns, task->halves ? 2 : 4) +
                      static_cast<double>(rows * columns) * epilogue.bytes,
             .registers = 28 + 4 * sums + std::min<int64_t>(4 * (tile.rows + 4 * tile.quads) * turn, 64),
             .instructions = all_steps * step + ending,
             .accesses = all_steps * (a_loads + static_cast<double>((uniform_weights ? 1 : 4) * tile.quads)) +
                         2 * exchanged + items * epilogue.accesses,
-            .round_trips = static_cast<double>(ceil_div(steps(tile), turn)) + (items > 1 ? 0.5 : 0),
-            .barriers = tile.team == 1  ? 0.0
-                        : tile.team > 8 ? 2.0
-                                        : 1.0,
+            .round_trips = static_cast<double>(ceil_div(steps(tile), turn)) + (items > 1 ? 0.5 : 0) +
+                           (ceil_div(gemm.depth, 4) % tile.team > 0 && all_steps > 1 ? 0.7 : 0),
+            .barriers = (tile.team > 1 && sums > 1 ? 1.0 : 0.0) + (tile.leaders() > 12  ? 2.0
+                                                                   : tile.leaders() > 1 ? 1.0
+                                                                                        : 0.0),
             .code = static_cast<double>(turn + steps(tile) % turn) * step + ending};
   }
 
@@ -81,8 +86,7 @@ struct VectorGemm {
                     {"TEAM", tile.team},
                     {"DOT", tile.dot},
                     {"UNROLL", unroll(tile)}});
-    program.include("gemm_vector_state.comp");
-    program.include("team.comp");
+    if (tile.leaders() > 1) program.include("column_total.comp");
     program.launch("gemm_vector.comp", demand(tile).groups, tile.threads());
   }
 };
@@ -143,7 +147,7 @@ void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates)
       if (rows > gemm.row.count || quads > gemm.quad().count) continue;
       const Ints besides = doublings(1, 16, ceil_div(gemm.quad().count, quads));
       const Ints downs = doublings(1, 64, ceil_div(gemm.row.count, rows));
-      for (const int64_t team : doublings(1, rows * quads > 8 ? 4 : 128, ceil_div(gemm.depth, 4))) {
+      for (const int64_t team : doublings(1, 128, ceil_div(gemm.depth, 4))) {
         for (const int64_t beside : besides) {
           for (const int64_t down : downs) {
             const VectorTile tile{rows, quads, down, beside, team, dot};

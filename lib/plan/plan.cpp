@@ -46,6 +46,8 @@ Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanO
 }
 
 std::string placement_of(std::string_view op) {
+  if (op == "cum_sum" || op == "grid_sample" || op == "scatter_nd")
+    return "gpu for the forms that a pass rewrites; else cpu";
   if (!has_kernel(op)) return "cpu";
   if (op == "max_pool") return "gpu; cpu for integers and for indices";
   return takes_integers(op) ? "gpu" : "gpu; cpu for integers";

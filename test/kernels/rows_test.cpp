@@ -44,7 +44,9 @@ TEST_CASE("elementwise work with broadcasts") {
       {"elementwise"});
 }
 
-TEST_CASE("softmax of a lone element") {
+TEST_CASE("softmax of less than a quad") {
+  const int64_t length = GENERATE(1, 2, 3);
   Net net;
-  check_families(net.optimized({net.op("softmax", {net.input({1, 1})})}), {"normalize"});
+  const auto x = net.input({1, length});
+  check_families(net.optimized({net.op("softmax", {x}), net.op("log_softmax", {x})}), {"normalize"});
 }
