@@ -27,7 +27,7 @@ install(RUNTIME_DEPENDENCY_SET carried DESTINATION ${private_lib_dir}
 install(DIRECTORY lib/include/vkfuse TYPE INCLUDE)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/vkfuse)
 install(DIRECTORY docs TYPE DOC)
-install(FILES LICENSE README.md TYPE DOC OPTIONAL)
+install(FILES LICENSE README.md TYPE DOC)
 
 install(EXPORT vkfuse NAMESPACE vkfuse:: FILE vkfuseConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(vkfuseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
