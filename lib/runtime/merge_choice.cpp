@@ -46,6 +46,7 @@ std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capab
     const PlanOptions forced{options.precision, options.fuse, std::move(choices), merging};
     Plan plan = make_plan(graph, capabilities, forced);
     const auto same = [&](const Grouping& other) { return choices_of(other.plan) == choices_of(plan); };
+    if (merging == Merging::never) std::erase_if(groupings, same);
     if (std::none_of(groupings.begin(), groupings.end(), same))
       groupings.push_back({forced, std::move(plan)});
   };
@@ -78,8 +79,9 @@ Grouping fastest_grouping(const std::vector<Grouping>& groupings,
       times.push_back(0);
       for (const Step* step : steps) times.back() += time_of(*step);
     }
-    for (const Step* step : stretch[std::min_element(times.begin(), times.end()) - times.begin()])
-      add_merges(*step, options.choices);
+    // Of equal times, and so of unknown ones, the last has no merge.
+    const auto fastest = std::min_element(times.rbegin(), times.rend());
+    for (const Step* step : stretch[times.rend() - fastest - 1]) add_merges(*step, options.choices);
   }
   return {options, make_plan(graph, capabilities, options)};
 }

@@ -13,7 +13,7 @@ struct Grouping {
 };
 
 // With the earliest merges of each chain, with those that the earliest preclude, with shorter chains, and
-// with none. Equal plans appear once.
+// with none. Equal plans appear once, and the one with no merge is last.
 std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capabilities,
                                    const PlanOptions& options);
 

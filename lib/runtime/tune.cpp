@@ -40,7 +40,7 @@ class Tuner {
     for (size_t rank = 0; rank < kLeaders; ++rank)
       plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
     if (!stopped_) round(plans);
-    return conclude(fastest());
+    return conclude();
   }
 
  private:
@@ -156,10 +156,10 @@ class Tuner {
     return result.rejected.size() > rejected;
   }
 
-  TuneResult conclude(const Grouping& grouping) {
+  TuneResult conclude() {
     TuneResult result;
-    // Where the heuristic's own variant is off, the cause is the precision, which no variant mends.
-    for (const Step* step : grouping.plan.steps()) judged_.insert(step->key + step->candidates[0]);
+    // Where the heuristic's own unmerged variant is off, the cause is the precision, which no variant mends.
+    for (const Step* step : groupings_.back().plan.steps()) judged_.insert(step->key + step->candidates[0]);
     const auto settle = [&](Session& tuned) {
       std::tie(result.before_ms, result.after_ms) = trials_.race(tuned);
       result.improved = result.after_ms <= result.before_ms;
@@ -167,7 +167,7 @@ class Tuner {
         keep((result.improved ? tuned : trials_.baseline()).plan(), result);
     };
     while (result.choices.empty()) {
-      trials_.for_each({options_for(grouping, [&](const std::string& key) { return ranked(key, 0); })},
+      trials_.for_each({options_for(fastest(), [&](const std::string& key) { return ranked(key, 0); })},
                        settle);
     }
     return result;
