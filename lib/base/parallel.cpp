@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/shape.hpp"
+
 namespace vkfuse {
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work) {
@@ -35,6 +37,15 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
     drain();
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void for_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work) {
+  constexpr int64_t kOperationsPerRange = int64_t{1} << 16;
+  const int64_t length = std::max<int64_t>(kOperationsPerRange / std::max<int64_t>(cost, 1), 1);
+  parallel_for(ceil_div(count, length), [&](size_t range) {
+    const int64_t begin = static_cast<int64_t>(range) * length;
+    work(begin, std::min(begin + length, count));
+  });
 }
 
 }  // namespace vkfuse

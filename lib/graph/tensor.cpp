@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace vkfuse {
 namespace {
@@ -123,10 +124,11 @@ Ints Tensor::to_ints() const {
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == type_.dtype) return *this;
   Tensor result({dtype, shape()});
-  const int64_t total = count();
-  for (int64_t i = 0; i < total; ++i) {
-    is_float(type_.dtype) ? result.set_double(i, get_double(i)) : result.set_int(i, get_int(i));
-  }
+  for_ranges(count(), 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      is_float(type_.dtype) ? result.set_double(i, get_double(i)) : result.set_int(i, get_int(i));
+    }
+  });
   return result;
 }
 

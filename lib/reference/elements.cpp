@@ -4,8 +4,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/parallel.hpp"
-
 namespace vkfuse::reference {
 namespace {
 
@@ -29,7 +27,9 @@ auto row_taker(size_t size) {
 
 void load(const Tensor& tensor, int64_t first, std::span<double> values, int64_t stride) {
   const int64_t count = std::ssize(values);
-  if (tensor.dtype() == DType::float32) {
+  if (tensor.dtype() == DType::float32 && stride == 1) {
+    std::copy_n(tensor.values<float>().data() + first, count, values.begin());
+  } else if (tensor.dtype() == DType::float32) {
     const float* source = tensor.values<float>().data();
     for (int64_t i = 0; i < count; ++i) values[i] = source[first + i * stride];
   } else {
@@ -39,6 +39,18 @@ void load(const Tensor& tensor, int64_t first, std::span<double> values, int64_t
 
 void load(const Tensor& tensor, int64_t first, std::span<int64_t> values, int64_t stride) {
   for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = tensor.get_int(first + i * stride);
+}
+
+void load_at(const Tensor& tensor, int64_t first, std::span<const int64_t> offsets,
+             std::span<double> values) {
+  const auto load_with = [&](const auto& element) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = offsets[i] < 0 ? 0 : element(first + offsets[i]);
+  };
+  if (tensor.dtype() == DType::float32) {
+    load_with([source = tensor.values<float>()](int64_t at) { return source[at]; });
+  } else {
+    load_with([&](int64_t at) { return tensor.get_double(at); });
+  }
 }
 
 void store(Tensor& tensor, int64_t first, std::span<const double> values) {
@@ -52,15 +64,6 @@ void store(Tensor& tensor, int64_t first, std::span<const double> values) {
 
 void store(Tensor& tensor, int64_t first, std::span<const int64_t> values) {
   for (const int64_t value : values) tensor.set_int(first++, value);
-}
-
-void for_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work) {
-  constexpr int64_t kOperationsPerRange = int64_t{1} << 16;
-  const int64_t length = std::max<int64_t>(kOperationsPerRange / std::max<int64_t>(cost, 1), 1);
-  parallel_for(ceil_div(count, length), [&](size_t range) {
-    const int64_t begin = static_cast<int64_t>(range) * length;
-    work(begin, std::min(begin + length, count));
-  });
 }
 
 Tensor take(const Tensor& source, std::vector<Ints> offsets, const Tensor* fill) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cmath>
-#include <functional>
 #include <limits>
 #include <span>
 
+#include "base/parallel.hpp"
 #include "graph/tensor.hpp"
 
 // Reading, writing and moving the elements of tensors of any type. Floats are computed as double, and the
@@ -16,11 +16,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Elements `first`, `first + stride`, ...
 void load(const Tensor& tensor, int64_t first, std::span<double> values, int64_t stride = 1);
 void load(const Tensor& tensor, int64_t first, std::span<int64_t> values, int64_t stride = 1);
+// Elements `first + offsets[i]`, and zero for a negative offset.
+void load_at(const Tensor& tensor, int64_t first, std::span<const int64_t> offsets, std::span<double> values);
 void store(Tensor& tensor, int64_t first, std::span<const double> values);
 void store(Tensor& tensor, int64_t first, std::span<const int64_t> values);
-
-// Calls `work(begin, end)` on all cores for ranges that cover `count` items of about `cost` operations each.
-void for_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work);
 
 // An offset for which `take` gives the fill value.
 constexpr int64_t kOutside = -(int64_t{1} << 50);

@@ -34,15 +34,18 @@ void multiply_integers(const NodeView& view, const Ints& lefts, const Ints& righ
 }
 
 // The rows of matrices that start at `offsets`.
-Product::Reader row_reader(const Tensor& tensor, Ints offsets) {
+Product::RowReader row_reader(const Tensor& tensor, Ints offsets) {
   return [&tensor, offsets = std::move(offsets)](int64_t batch, int64_t row, std::span<double> values) {
     load(tensor, offsets[batch] + row * std::ssize(values), values);
   };
 }
 
-Product::Reader column_reader(const Tensor& tensor, Ints offsets) {
-  return [&tensor, offsets = std::move(offsets)](int64_t batch, int64_t column, std::span<double> values) {
-    load(tensor, offsets[batch] + column, values, tensor.shape().back());
+Product::PanelReader panel_reader(const Tensor& tensor, Ints offsets, int64_t row_stride,
+                                  int64_t column_stride) {
+  return [=, &tensor, offsets = std::move(offsets)](int64_t batch, int64_t column, const Panel& panel) {
+    for (int64_t k = 0; k < panel.depth(); ++k) {
+      load(tensor, offsets[batch] + k * row_stride + column * column_stride, panel.row(k), column_stride);
+    }
   };
 }
 
@@ -76,11 +79,13 @@ void weigh_scores(const NodeView& view, int64_t mask_offset, Tensor& scores) {
 Results mat_mul(const NodeView& view, const TensorType& result) {
   const Ints lefts = matrix_offsets(view.shape(0), result.shape);
   const Ints rights = matrix_offsets(view.shape(1), result.shape);
-  const int64_t rows = result.shape[result.rank() - 2];
   Tensor output(result);
   if (is_float(result.dtype)) {
-    multiply({std::ssize(lefts), rows, result.shape.back(), view.shape(0).back(),
-              row_reader(view.value(0), lefts), column_reader(view.value(1), rights), writer(output, rows)});
+    // Matrices that all meet the same one are one tall matrix, for which that is read once.
+    const int64_t batches = rights.back() == 0 ? 1 : std::ssize(rights);
+    const int64_t rows = result.count() / result.shape.back() / batches;
+    multiply({batches, rows, result.shape.back(), view.shape(0).back(), row_reader(view.value(0), lefts),
+              panel_reader(view.value(1), rights, result.shape.back(), 1), writer(output, rows)});
   } else {
     multiply_integers(view, lefts, rights, output);
   }
@@ -98,10 +103,10 @@ Results attention(const NodeView& view, const TensorType& result) {
   Tensor scores({DType::float64, {queries, keys}});
   for (int64_t head = 0; head < std::ssize(masks); ++head) {
     multiply({1, queries, keys, size, row_reader(view.value(0), {head * queries * size}),
-              row_reader(view.value(1), {head * keys * size}), writer(scores, queries)});
+              panel_reader(view.value(1), {head * keys * size}, 1, size), writer(scores, queries)});
     weigh_scores(view, masks[head], scores);
     multiply({1, queries, width, keys, row_reader(scores, {0}),
-              column_reader(view.value(2), {head * keys * width}),
+              panel_reader(view.value(2), {head * keys * width}, width, 1),
               writer(output, queries, head * queries * width)});
   }
   return {output};

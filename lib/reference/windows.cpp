@@ -122,8 +122,7 @@ Results convolve(const NodeView& view, const TensorType& result) {
   const Window window = window_of(view);
   const bool transposed = view.node().op == "conv_transpose";
   const Tensor weights = transposed ? as_forward_weights(view.value(1), window.groups) : view.value(1);
-  const Tensor input = view.value(0).cast(DType::float64);
-  const std::span<const double> elements = input.values<double>();
+  const Tensor& input = view.value(0);
   const int64_t channels = input.shape()[1] / window.groups;
   const int64_t filters = result.shape[1] / window.groups;
   const int64_t taps = element_count(window.kernel);
@@ -135,12 +134,16 @@ Results convolve(const NodeView& view, const TensorType& result) {
   product.left_row = [&](int64_t batch, int64_t row, std::span<double> values) {
     load(weights, filter_of(batch, row) * product.depth, values);
   };
-  product.right_column = [&](int64_t batch, int64_t position, std::span<double> values) {
-    const Footprint footprint(window, position, transposed);
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const int64_t first = (batch * channels + channel) * plane;
-      footprint.for_each(
-          [&](int64_t tap, int64_t at) { values[channel * taps + tap] = elements[first + at]; });
+  product.right_panel = [&](int64_t batch, int64_t first_position, const Panel& panel) {
+    Ints offsets(taps * panel.columns, kOutside);
+    for (int64_t column = 0; column < panel.columns; ++column) {
+      Footprint(window, first_position + column, transposed).for_each([&](int64_t tap, int64_t at) {
+        offsets[tap * panel.columns + column] = at;
+      });
+    }
+    for (int64_t k = 0; k < panel.depth(); ++k) {
+      load_at(input, (batch * channels + k / taps) * plane,
+              std::span(offsets).subspan(k % taps * panel.columns), panel.row(k));
     }
   };
   product.write = [&](int64_t batch, int64_t row, int64_t position, std::span<double> sums) {

@@ -1,18 +1,39 @@
 #include "runtime/compare.hpp"
 
 #include <cmath>
-#include <limits>
+#include <mutex>
 
 #include "base/error.hpp"
+#include "reference/elements.hpp"
 
 namespace vkfuse {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using reference::kInfinity;
 
 double float_error(double got, double want, double scale) {
   if (got == want || (std::isnan(got) && std::isnan(want))) return 0;
   return std::isfinite(got) && std::isfinite(want) ? std::abs(got - want) / scale : kInfinity;
+}
+
+std::vector<double> doubles_of(const Tensor& tensor, int64_t begin, int64_t end) {
+  std::vector<double> values(end - begin);
+  reference::load(tensor, begin, values);
+  return values;
+}
+
+ValueRange joined(const ValueRange& a, const ValueRange& b) {
+  return {std::min(a.min, b.min), std::max(a.max, b.max), a.not_finite + b.not_finite};
+}
+
+struct ElementError {
+  double error = 0;
+  int64_t index = 0;
+};
+
+// Of equals the earlier, so that the order in which threads finish does not show.
+ElementError worse(const ElementError& a, const ElementError& b) {
+  return b.error > a.error || (b.error == a.error && b.index < a.index) ? b : a;
 }
 
 Ints coordinates_of(int64_t index, const Shape& shape) {
@@ -28,15 +49,16 @@ Ints coordinates_of(int64_t index, const Shape& shape) {
 
 ValueRange range_of(const Tensor& tensor) {
   ValueRange range{kInfinity, -kInfinity};
-  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    const double value = tensor.get_double(i);
-    if (std::isfinite(value)) {
-      range.min = std::min(range.min, value);
-      range.max = std::max(range.max, value);
-    } else {
-      ++range.not_finite;
+  std::mutex mutex;
+  for_ranges(tensor.count(), 1, [&](int64_t begin, int64_t end) {
+    ValueRange part{kInfinity, -kInfinity};
+    for (const double value : doubles_of(tensor, begin, end)) {
+      part = joined(part,
+                    std::isfinite(value) ? ValueRange{value, value} : ValueRange{kInfinity, -kInfinity, 1});
     }
-  }
+    const std::scoped_lock lock(mutex);
+    range = joined(range, part);
+  });
   return range.min <= range.max ? range : ValueRange{.not_finite = range.not_finite};
 }
 
@@ -48,18 +70,22 @@ Difference compare(const std::string& name, const Tensor& got, const Tensor& wan
   const double magnitude = range_of(want).magnitude();
   const double scale = magnitude > 0 ? magnitude : 1;
   const bool exact = !is_float(got.dtype()) && !is_float(want.dtype());
-  int64_t worst = 0;
-  double worst_error = 0;
-  for (int64_t i = 0, count = want.count(); i < count; ++i) {
-    double error = float_error(got.get_double(i), want.get_double(i), scale);
-    if (exact && got.get_int(i) != want.get_int(i)) error = std::max(error, 1.0);
-    if (error > worst_error) {
-      worst = i;
-      worst_error = error;
+  ElementError worst;
+  std::mutex mutex;
+  for_ranges(want.count(), 1, [&](int64_t begin, int64_t end) {
+    const std::vector<double> gots = doubles_of(got, begin, end);
+    const std::vector<double> wants = doubles_of(want, begin, end);
+    ElementError part;
+    for (int64_t i = begin; i < end; ++i) {
+      double error = float_error(gots[i - begin], wants[i - begin], scale);
+      if (exact && got.get_int(i) != want.get_int(i)) error = std::max(error, 1.0);
+      part = worse(part, {error, i});
     }
-  }
-  return {name, worst_error, coordinates_of(worst, want.shape()), got.get_double(worst),
-          want.get_double(worst)};
+    const std::scoped_lock lock(mutex);
+    worst = worse(worst, part);
+  });
+  return {name, worst.error, coordinates_of(worst.index, want.shape()), got.get_double(worst.index),
+          want.get_double(worst.index)};
 }
 
 Difference compare(const Tensors& got, const Tensors& want) {

@@ -182,10 +182,13 @@ void DeviceMemory::record_downloads(Commands& commands, const std::vector<Placed
   commands.barrier(Actor::transfer, Actor::host);
 }
 
-Tensors DeviceMemory::inspect(const std::vector<Placed>& values) const {
+Tensors DeviceMemory::inspect(const std::vector<Placed>& values) {
   Tensors tensors;
   for (const Placed& value : values) {
-    const Buffer copy(*device_, value.region.bytes, Memory::host, "inspected value");
+    if (!inspected_ || inspected_->bytes() < value.region.bytes) {
+      inspected_.emplace(*device_, value.region.bytes, Memory::host, "inspected value");
+    }
+    const Buffer& copy = *inspected_;
     Commands commands(*device_, "inspect");
     commands.copy(range(value.region), {&copy});
     commands.barrier(Actor::transfer, Actor::host);

@@ -21,7 +21,7 @@ class DeviceMemory {
   void read(const Placed& value, Tensor& tensor);
 
   // Reads values from any buffer, slowly.
-  Tensors inspect(const std::vector<Placed>& values) const;
+  Tensors inspect(const std::vector<Placed>& values);
   // Fills all that kernels write with a pattern that is NaN in both precisions.
   void poison() const;
 
@@ -44,6 +44,7 @@ class DeviceMemory {
   vulkan::Device* device_;
   std::vector<Slot> slots_;
   Copier copier_;
+  std::optional<vulkan::Buffer> inspected_;  // kept, since pinning host memory is slow
 };
 
 }  // namespace vkfuse
