@@ -84,12 +84,23 @@ def attention(g: Graph, x: str) -> str:
     return g.op("add", x, g.op("mat_mul", g.op("softmax", g.op("mat_mul", q, k)), v))
 
 
+def shuffle(g: Graph, x: str) -> str:
+    turned = g.op("transpose", g.op("reshape", x, g.constant([3], [2, 8, 4], "int64")), perm=[2, 0, 1])
+    return g.op("reshape", turned, g.constant([4], [1, 4, 4, 4], "int64"))
+
+
+def one_concat(g: Graph, nodes: int) -> list[str]:
+    return [g.op("concat", *(g.op("elu", "x", alpha=index) for index in range(nodes)), axis=1)]
+
+
 SHAPES: dict[str, Shape] = {
     "residual blocks": deep(residual),
     "attention blocks": deep(attention),
     "elementwise chain": deep(lambda g, x: g.op("add", g.op("sin", x), "x")),
     "chain that merges away": deep(lambda g, x: g.op("relu", g.op("transpose", g.op("transpose", x)))),
     "chain of views": deep(lambda g, x: g.op("gather", x, g.constant([4], [3, 0, 2, 1], "int64"), axis=2)),
+    "chain of shuffles": deep(shuffle),
+    "inputs of one concat": one_concat,
     "branches of one value": wide(lambda g: g.op("mat_mul", "x", g.weights(4, 4))),
     "outputs": lambda g, nodes: [g.op("elu", "x", alpha=index) for index in range(nodes)],
 }

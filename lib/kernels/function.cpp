@@ -97,11 +97,11 @@ std::string Function::read(const std::string& value, const Position& position) {
   std::string key;
   for (const Index& index : position) key += index.glsl() + ",";
   key += ";" + value;
-  for (const auto& scope : scopes_) {
-    if (const auto known = scope.find(key); known != scope.end()) return known->second;
+  for (const Scope& scope : scopes_) {
+    if (const auto known = scope.known.find(key); known != scope.known.end()) return known->second;
   }
   std::string result = compute(value, position);
-  scopes_.back()[key] = result;
+  scopes_.back().known[key] = result;
   return result;
 }
 
@@ -169,11 +169,14 @@ std::string Function::let(const std::string& type, const std::string& stem, cons
   return name;
 }
 
-void Function::line(const std::string& text) { text_ += std::string(2 * scopes_.size(), ' ') + text + "\n"; }
+void Function::line(const std::string& text) {
+  text_ += std::string(2 * scopes_.size(), ' ') + text + "\n";
+  length_ += scopes_.back().trips * static_cast<double>(text.size());
+}
 
-void Function::open(const std::string& header) {
+void Function::open(const std::string& header, int64_t trips) {
   line(header + " {");
-  scopes_.emplace_back();
+  scopes_.push_back({.trips = scopes_.back().trips * static_cast<double>(trips)});
 }
 
 void Function::close() {

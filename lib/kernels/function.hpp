@@ -69,19 +69,27 @@ class Function {
   std::string fresh(const std::string& stem);
 
   void line(const std::string& text);
-  // A block. What was read inside it is forgotten at its end.
-  void open(const std::string& header);
+  // A block that runs `trips` times. What was read inside it is forgotten at its end.
+  void open(const std::string& header, int64_t trips = 1);
   void close();
+  // In characters, were its loops unrolled.
+  double length() const { return length_; }
 
   // Adds the function to the program.
   void finish(const std::string& signature);
 
  private:
+  struct Scope {
+    std::map<std::string, std::string> known;  // the code of each element that was read
+    double trips = 1;                          // with those of the blocks around it
+  };
+
   std::string compute(const std::string& value, const Position& position);
 
   Program* program_;
   std::string text_;
-  std::vector<std::map<std::string, std::string>> scopes_{1};
+  double length_ = 0;
+  std::vector<Scope> scopes_{1};
   std::map<std::string, int> uses_;
 };
 

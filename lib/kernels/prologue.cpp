@@ -14,6 +14,10 @@ constexpr int64_t kSmall = 16384;
 // A GEMM repeats its prologue for each workgroup along the columns.
 constexpr int64_t kMostColumns = 512;
 constexpr size_t kMostCheapNodes = 4;
+// In characters of GLSL: some hundred plain loads.
+constexpr double kLongestRead = 8000;
+// Index arithmetic can grow with each of them, even where it ends up short.
+constexpr ptrdiff_t kMostReshapesInARead = 6;
 
 bool reads(const Node& node, const std::string& value) {
   return std::find(node.inputs.begin(), node.inputs.end(), value) != node.inputs.end();
@@ -38,6 +42,15 @@ bool loads_quads(const Task& task, const std::string& value, size_t axis) {
 }
 
 }  // namespace
+
+bool is_short_to_read(const Task& task, const std::string& value) {
+  const auto reshapes = [](const Node& node) { return node.op == "reshape"; };
+  if (std::count_if(task.nodes.begin(), task.nodes.end(), reshapes) > kMostReshapesInARead) return false;
+  Program trial(task);
+  Function function(trial);
+  function.read(value, Sweep(task.graph->shape_of(value), std::nullopt).position);
+  return function.length() <= kLongestRead;
+}
 
 bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe) {
   const Graph& graph = *task.graph;

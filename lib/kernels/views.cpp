@@ -130,7 +130,8 @@ std::string read_resize(Function& function, const Node& node, const Position& po
     if (taps.taps == 0) continue;
     const Variable tap{function.fresh("tap"), taps.taps};
     function.open(fmt::format("{0}for (uint {1} = 0u; {1} < {2}u; ++{1})",
-                              taps.taps <= 4 ? "[[unroll]] " : "", tap.name, taps.taps));
+                              taps.taps <= 4 ? "[[unroll]] " : "", tap.name, taps.taps),
+                  taps.taps);
     ++loops;
     const Shape shape{graph.shape_of(node.outputs[0])[axis], taps.taps};
     const auto look_up = [&](const Tensor& table) {

@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kNone = Dataflow::kNone;
 constexpr size_t kMostMembers = 64;
 constexpr size_t kMostLoads = 12;
+// Each one can multiply the size of the index arithmetic after it.
+constexpr ptrdiff_t kMostReshapes = 3;
 
 using Numbers = std::vector<size_t>;
 using Operation = Dataflow::Operation;
@@ -175,6 +177,9 @@ std::string_view Fuser::obstacle(size_t index, size_t group, const Numbers& join
   if (!joined.empty()) std::sort(members.begin(), members.end());
   members.push_back(index);
   if (members.size() > kMostMembers) return "the group would have too many nodes";
+  const auto reshapes = [&](size_t member) { return at(member).node.op == "reshape"; };
+  if (std::count_if(members.begin(), members.end(), reshapes) > kMostReshapes)
+    return "the group would have too many reshapes";
   return count_loads(members) > kMostLoads ? "the group would read too many tensors" : "";
 }
 

@@ -40,6 +40,7 @@ const std::vector<Pass>& pipeline() {
       {"samples_to_gathers", {samples_to_gathers}},
       {"scans_to_sums", {scans_to_sums}},
       {"merge_views", {merge_views}},
+      {"split_concats", {split_concats}},
       {"merge_duplicates", {merge_duplicates}},
       {"merge_clamps", {merge_clamps}},
       {"find_activations", {find_activations}},

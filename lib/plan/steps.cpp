@@ -43,6 +43,7 @@ class Drafter {
       if (is_free_concat(unit)) continue;
       Task task = task_of(unit.nodes, unit.outputs);
       for (const std::string& input : unit.inputs) absorb(task, input);
+      find_inputs(task);
       if (can_wait(unit, task)) {
         waiting_[unit.outputs[0]] = std::move(task.nodes);
       } else {
@@ -90,7 +91,7 @@ class Drafter {
                                   [&](const Node& node) { return moves_indices(node, graph_); });
     return options_.fuse && unit.outputs.size() == 1 && task.anchors().empty() &&
            task.nodes.size() <= kMostRecipeNodes && !partition_.host_reads.contains(value) &&
-           (free || readers_of(value).size() == 1);
+           (free || readers_of(value).size() == 1) && is_short_to_read(task, value);
   }
 
   // What is not stored by a kernel comes from the host, dense.
@@ -120,6 +121,7 @@ class Drafter {
       return;
     }
     Task alone = task_of(recipe, {value});
+    find_inputs(alone);
     emit(alone, recipe);
     waiting_.erase(waiting);
   }
@@ -213,8 +215,7 @@ class Drafter {
     }
   }
 
-  void emit(Task& task, const std::vector<Node>& own_nodes, const Unit* unit = nullptr) {
-    find_inputs(task);
+  void emit(const Task& task, const std::vector<Node>& own_nodes, const Unit* unit = nullptr) {
     std::optional<Draft> draft = draft_of(task, describe_step(task));
     if (!draft) unsupported("{}: no kernel fits this device", describe(own_nodes[0]));
     if (unit && options_.fuse && !task.anchors().empty()) merge_with_recent(*draft, *unit);
