@@ -1,8 +1,7 @@
 #include "base/error.hpp"
-#include "kernels/cost.hpp"
 #include "kernels/epilogue.hpp"
-#include "kernels/families.hpp"
 #include "kernels/fragments.hpp"
+#include "kernels/offers.hpp"
 
 namespace vkfuse {
 namespace {
@@ -91,11 +90,8 @@ void add_vector(const Task& task, const Attention& attention, Candidates& candid
           .instructions = static_cast<double>(keys * (20 + 10 * loads) + 10 * team * slice),
           .accesses = static_cast<double>(keys * loads + team * slice),
           .round_trips = static_cast<double>(keys)};
-      if (!fits(demand, *task.capabilities)) continue;
-      candidates.push_back({fmt::format("attention team{} threads{}", team, threads),
-                            predicted_cycles(demand, *task.capabilities), [=](Program& program) {
-                              write_vector(program, attention, slice, team, demand);
-                            }});
+      offer(candidates, task, fmt::format("attention team{} threads{}", team, threads), demand,
+            [=](Program& program) { write_vector(program, attention, slice, team, demand); });
     }
   }
 }
@@ -165,11 +161,9 @@ void add_matrix(const Task& task, const Attention& attention, Candidates& candid
       for (const int64_t subgroups : {4, 8}) {
         const Demand demand =
             matrix_demand(attention, rows, chunk, subgroups * task.capabilities->subgroup_size);
-        if (demand.threads % rows != 0 || !fits(demand, *task.capabilities)) continue;
-        candidates.push_back({fmt::format("flash {}x{} subgroups{}", rows, 16 * chunk, subgroups),
-                              predicted_cycles(demand, *task.capabilities), [=](Program& program) {
-                                write_matrix(program, attention, rows, chunk, demand);
-                              }});
+        if (demand.threads % rows != 0) continue;
+        offer(candidates, task, fmt::format("flash {}x{} subgroups{}", rows, 16 * chunk, subgroups), demand,
+              [=](Program& program) { write_matrix(program, attention, rows, chunk, demand); });
       }
     }
   }

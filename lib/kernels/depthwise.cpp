@@ -1,6 +1,5 @@
 #include "base/error.hpp"
-#include "kernels/cost.hpp"
-#include "kernels/families.hpp"
+#include "kernels/offers.hpp"
 #include "kernels/sweep.hpp"
 #include "kernels/taps.hpp"
 
@@ -76,10 +75,8 @@ void add_depthwise(const Task& task, const Node& anchor, Candidates& candidates)
     if (tile.height * tile.width > 1 && std::max(window.stride[0], window.stride[1]) > 2) continue;
     for (const int64_t threads : doublings(32, 256, sweep_of(conv, tile).items())) {
       const Demand demand = demand_of(conv, tile, threads);
-      if (!fits(demand, *task.capabilities)) continue;
-      candidates.push_back({fmt::format("depthwise {}x{} threads{}", tile.height, tile.width, threads),
-                            predicted_cycles(demand, *task.capabilities),
-                            [=](Program& program) { write_depthwise(program, conv, tile, demand); }});
+      offer(candidates, task, fmt::format("depthwise {}x{} threads{}", tile.height, tile.width, threads),
+            demand, [=](Program& program) { write_depthwise(program, conv, tile, demand); });
     }
   }
 }

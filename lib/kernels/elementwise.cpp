@@ -1,6 +1,5 @@
 #include "base/error.hpp"
-#include "kernels/cost.hpp"
-#include "kernels/families.hpp"
+#include "kernels/offers.hpp"
 #include "kernels/sweep.hpp"
 
 namespace vkfuse {
@@ -15,13 +14,11 @@ void add_elementwise(const Task& task, Candidates& candidates) {
   for (const int64_t threads : doublings(64, 512, sweep.items())) {
     const Demand demand{
         .groups = ceil_div(sweep.items(), threads), .threads = threads, .instructions = 30, .accesses = 3};
-    if (!fits(demand, *task.capabilities)) continue;
-    candidates.push_back({fmt::format("elementwise threads{}", threads),
-                          predicted_cycles(demand, *task.capabilities), [=](Program& program) {
-                            define_stores(program, sweep.site(first));
-                            sweep.define(program);
-                            program.launch("elementwise.comp", demand.groups, threads);
-                          }});
+    offer(candidates, task, fmt::format("elementwise threads{}", threads), demand, [=](Program& program) {
+      define_stores(program, sweep.site(first));
+      sweep.define(program);
+      program.launch("elementwise.comp", demand.groups, threads);
+    });
   }
 }
 

@@ -81,6 +81,9 @@ struct Candidate {
   std::function<void(Program&)> write;
 };
 
+// A variant's name is its family's, a space, and its sizes.
+inline std::string_view family_of(std::string_view variant) { return variant.substr(0, variant.find(' ')); }
+
 // Why no kernel takes this primitive node, if so.
 std::optional<std::string> refusal(const Node& node, const Graph& graph);
 

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "graph/geometry.hpp"
-#include "kernels/families.hpp"
+#include "kernels/offers.hpp"
 #include "kernels/reduction.hpp"
 
 namespace vkfuse {
@@ -55,11 +55,10 @@ void add_normalize(const Task& task, const Node& anchor, Candidates& candidates)
     demand.accesses *= 3;
     demand.registers += 12 * std::min(steps, kMostKept);
     if (steps > kMostKept) demand.round_trips = static_cast<double>(steps);
-    if (!fits(demand, *task.capabilities)) continue;
-    candidates.push_back({fmt::format("normalize team{} threads{}", sizes.first, sizes.second),
-                          predicted_cycles(demand, *task.capabilities), [=, &anchor](Program& program) {
-                            write_normalize(program, anchor, reduction, sizes.first, sizes.second);
-                          }});
+    offer(candidates, task, fmt::format("normalize team{} threads{}", sizes.first, sizes.second), demand,
+          [=, &anchor](Program& program) {
+            write_normalize(program, anchor, reduction, sizes.first, sizes.second);
+          });
   }
 }
 

@@ -8,6 +8,13 @@
 
 namespace vkfuse {
 
+// Adds one variant, if it fits the device.
+inline void offer(Candidates& candidates, const Task& task, std::string name, const Demand& demand,
+                  std::function<void(Program&)> write) {
+  if (!fits(demand, *task.capabilities)) return;
+  candidates.push_back({std::move(name), predicted_cycles(demand, *task.capabilities), std::move(write)});
+}
+
 // The most variants of one family that are offered: beyond them the prediction is seldom beaten.
 constexpr size_t kMostOfAFamily = 64;
 

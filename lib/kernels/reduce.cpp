@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "graph/geometry.hpp"
 #include "kernels/expression.hpp"
-#include "kernels/families.hpp"
+#include "kernels/offers.hpp"
 #include "kernels/reduction.hpp"
 
 namespace vkfuse {
@@ -93,11 +93,10 @@ void add_reduce(const Task& task, const Node& anchor, Candidates& candidates) {
   const int64_t state_bytes = finds_index(anchor) || type.dtype == DType::int64 ? 32 : 16;
   for (const auto& sizes : reduction.teams()) {
     const Demand demand = reduction.demand(sizes.first, sizes.second, state_bytes);
-    if (!fits(demand, *task.capabilities)) continue;
-    candidates.push_back({fmt::format("reduce team{} threads{}", sizes.first, sizes.second),
-                          predicted_cycles(demand, *task.capabilities), [=, &anchor](Program& program) {
-                            write_reduce(program, anchor, reduction, sizes.first, sizes.second);
-                          }});
+    offer(candidates, task, fmt::format("reduce team{} threads{}", sizes.first, sizes.second), demand,
+          [=, &anchor](Program& program) {
+            write_reduce(program, anchor, reduction, sizes.first, sizes.second);
+          });
   }
 }
 

@@ -1,6 +1,5 @@
 #include "base/error.hpp"
-#include "kernels/cost.hpp"
-#include "kernels/families.hpp"
+#include "kernels/offers.hpp"
 #include "kernels/sweep.hpp"
 #include "kernels/taps.hpp"
 
@@ -63,10 +62,8 @@ void add_window(const Task& task, const Node& anchor, Candidates& candidates) {
                         .instructions = 40 + 25 * taps,
                         .accesses = 2 * taps + 2,
                         .round_trips = 1 + taps / 12};
-    if (!fits(demand, *task.capabilities)) continue;
-    candidates.push_back({fmt::format("window threads{}", threads),
-                          predicted_cycles(demand, *task.capabilities),
-                          [=](Program& program) { write_window(program, conv, sweep, demand); }});
+    offer(candidates, task, fmt::format("window threads{}", threads), demand,
+          [=](Program& program) { write_window(program, conv, sweep, demand); });
   }
 }
 

@@ -84,6 +84,12 @@ Names outside_inputs(const std::vector<Node>& nodes, const Graph& graph) {
   return inputs;
 }
 
+const std::vector<size_t>& Partition::readers_of(const std::string& value) const {
+  static const std::vector<size_t> none;
+  const auto found = gpu_readers.find(value);
+  return found == gpu_readers.end() ? none : found->second;
+}
+
 Partition partition(const Graph& graph, bool fuse, const Evictions& evictions) {
   Partition result{units_of(graph, fuse, evictions)};
   drop_unneeded(result.units, graph);

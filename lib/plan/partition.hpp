@@ -21,6 +21,8 @@ struct Partition {
   std::vector<Unit> units;  // by stage, and in dependency order within one
   std::unordered_map<std::string, std::vector<size_t>> gpu_readers;
   std::unordered_set<std::string> host_reads;  // the graph's outputs and the inputs of CPU nodes
+
+  const std::vector<size_t>& readers_of(const std::string& value) const;
 };
 
 // Why a node must run on the CPU although a kernel takes it, by its first output.

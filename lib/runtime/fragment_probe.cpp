@@ -31,10 +31,6 @@ std::string key_of(const DeviceInfo& info) {
   return "fragments " + info.id + std::string(shader_file("fragment_probe.comp"));
 }
 
-vulkan::DiskCache cache_in(const std::filesystem::path& cache_dir) {
-  return vulkan::DiskCache(cache_dir.empty() ? cache_dir : cache_dir / "shaders");
-}
-
 std::string ask(vulkan::Device& device, const Fragment& fragment) {
   const Capabilities& capabilities = device.info().capabilities;
   const std::string source = fmt::format(
@@ -43,7 +39,7 @@ std::string ask(vulkan::Device& device, const Fragment& fragment) {
       shader_file("head_matrix.comp"), capabilities.subgroup_size, fragment.m, fragment.n, fragment.k,
       kMostHeld, shader_file("fragment_probe.comp"));
   const vulkan::Pipeline pipeline(device, {"fragment probe", source, 3, capabilities.subgroup_size, true},
-                                  cache_in({}));
+                                  vulkan::shader_cache_in({}));
   const vulkan::Buffer halves = indices<uint16_t>(device, float_to_half);
   const vulkan::Buffer floats = indices<float>(device, std::identity());
   const vulkan::Buffer answer(device, sizeof(Answer), vulkan::Memory::host, "held elements");
@@ -74,14 +70,14 @@ Capabilities probed_capabilities(vulkan::Device& device, const std::filesystem::
   const DeviceInfo& info = device.info();
   if (const auto recalled = recalled_capabilities(info, cache_dir)) return *recalled;
   const std::string answer = ask(device, info.capabilities.matrix.value_or(Fragment{}));
-  cache_in(cache_dir).store(key_of(info), answer);
+  vulkan::shader_cache_in(cache_dir).store(key_of(info), answer);
   return with_answer(info.capabilities, answer);
 }
 
 std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info,
                                                   const std::filesystem::path& cache_dir) {
   if (!info.capabilities.matrix) return info.capabilities;
-  const std::optional<std::string> answer = cache_in(cache_dir).find(key_of(info));
+  const std::optional<std::string> answer = vulkan::shader_cache_in(cache_dir).find(key_of(info));
   return answer ? std::optional(with_answer(info.capabilities, *answer)) : std::nullopt;
 }
 

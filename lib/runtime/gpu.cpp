@@ -52,8 +52,7 @@ const vulkan::Pipeline& Gpu::pipeline(const Shader& shader) {
     const std::lock_guard lock(mutex_);
     if (const auto found = pipelines_.find(key); found != pipelines_.end()) return *found->second;
   }
-  const vulkan::DiskCache cache(cache_dir_.empty() ? cache_dir_ : cache_dir_ / "shaders");
-  auto made = std::make_unique<vulkan::Pipeline>(*device_, source, cache);
+  auto made = std::make_unique<vulkan::Pipeline>(*device_, source, vulkan::shader_cache_in(cache_dir_));
   device_->check_validation();
   const std::lock_guard lock(mutex_);
   return *pipelines_.try_emplace(key, std::move(made)).first->second;

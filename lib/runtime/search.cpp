@@ -4,12 +4,11 @@
 #include <cctype>
 #include <cmath>
 
+#include "kernels/kernel.hpp"
 #include "runtime/timing.hpp"
 
 namespace vkfuse {
 namespace {
-
-std::string_view family_of(std::string_view variant) { return variant.substr(0, variant.find(' ')); }
 
 std::vector<double> sizes_of(std::string_view variant) {
   std::vector<double> sizes;

@@ -23,4 +23,9 @@ class DiskCache {
   std::filesystem::path folder_;
 };
 
+// Its place in vkfuse's cache folder. An empty path keeps nothing.
+inline DiskCache shader_cache_in(const std::filesystem::path& cache_dir) {
+  return DiskCache(cache_dir.empty() ? cache_dir : cache_dir / "shaders");
+}
+
 }  // namespace vkfuse::vulkan

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "kernels/kernel.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/compare.hpp"
 #include "runtime/session.hpp"
@@ -17,14 +18,12 @@ Gpu& device() {
   return gpu;
 }
 
-std::string family_of(const std::string& variant) { return variant.substr(0, variant.find(' ')); }
-
 // Each number of a variant's name, with the family and its place in the name.
 Names parameters_of(const std::string& variant) {
   Names parameters;
   for (size_t at = 0; (at = variant.find_first_of("0123456789", at)) != std::string::npos;) {
     const size_t end = variant.find_first_not_of("0123456789", at);
-    parameters.push_back(family_of(variant) + std::to_string(parameters.size()) + "=" +
+    parameters.push_back(std::string(family_of(variant)) + std::to_string(parameters.size()) + "=" +
                          variant.substr(at, end - at));
     at = end;
   }
@@ -83,7 +82,7 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
           INFO(step.key << ", " << step.variant << ": " << to_string(difference));
           CHECK(step.variant == planning.choices.at(step.key));
           CHECK(difference.error <= tolerance);
-          families.insert(family_of(step.variant));
+          families.emplace(family_of(step.variant));
         });
     CHECK(compare(outputs, answers).error <= 4 * tolerance);
     // With barriers in place of separate submissions, the bits are the same.
