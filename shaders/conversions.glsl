@@ -2,7 +2,11 @@
 
 vec4 unpack_half4(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
 
-uvec2 pack_half4(vec4 x) { return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw)); }
+// A driver that truncates would bias every layer, and store an overflow as the largest half.
+uvec2 pack_half4(vec4 x) {
+  if (ROUNDS_HALVES == 0) x = round_to_half(x);
+  return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+}
 
 float half_of(uint word, uint index) { return unpackHalf2x16(word >> (index % 2u * 16u)).x; }
 

@@ -32,7 +32,19 @@ vec4 float_sub(vec4 a, vec4 b) { return a - b; }
 
 vec4 float_mul(vec4 a, vec4 b) { return a * b; }
 
-vec4 float_div(vec4 a, vec4 b) { return a / b; }
+// A GPU's quotients and roots may be off in the last place, so that floor(41 / 41) is 0. These two are exact
+// where the result is whole, or for a quotient a half, which is where rounding it would show.
+vec4 float_div(vec4 a, vec4 b) {
+  vec4 quotient = a / b;
+  vec4 nearest = 0.5 * roundEven(2.0 * quotient);
+  return mix(quotient, nearest, equal(nearest * b, a));
+}
+
+vec4 float_sqrt(vec4 x) {
+  vec4 root = sqrt(x);
+  vec4 nearest = roundEven(root);
+  return nan_unless(mix(root, nearest, equal(nearest * nearest, x)), not(negative_lanes(x)));
+}
 
 // These four pass a NaN on, which the built-in min and max need not.
 vec4 float_clamp_min(vec4 x, vec4 bound) { return mix(x, bound, lessThan(x, bound)); }
@@ -57,8 +69,6 @@ vec4 float_sign(vec4 x) { return mix(sign(x), x, nan_lanes(x)); }
 
 vec4 float_reciprocal(vec4 x) { return 1.0 / x; }
 
-vec4 float_sqrt(vec4 x) { return nan_unless(sqrt(x), not(negative_lanes(x))); }
-
 vec4 float_exp(vec4 x) { return exp(x); }
 
 vec4 float_log(vec4 x) {
@@ -69,10 +79,13 @@ vec4 float_log(vec4 x) {
 // The built-in pow is undefined for a negative base, and inexact for the small exponents that are common.
 float pow_one(float base, float exponent) {
   if (exponent == 0.0 || base == 1.0) return 1.0;
-  if (exponent == 1.0) return base;
-  if (exponent == 2.0) return base * base;
-  if (exponent == 3.0) return base * base * base;
+  if (exponent == 0.5 && base > 0.0) return float_sqrt(vec4(base)).x;
   bool whole = floor(exponent) == exponent;
+  if (whole && exponent > 0.0 && exponent < 32.0) {
+    float product = 1.0;
+    [[unroll]] for (int bit = 0; bit < 5; ++bit, base *= base) product *= (int(exponent) >> bit & 1) != 0 ? base : 1.0;
+    return product;
+  }
   if (base < 0.0 && !whole && !isinf(base)) return uintBitsToFloat(0x7fc00000u);
   float of_zero = exponent > 0.0 ? 0.0 : uintBitsToFloat(0x7f800000u);
   float magnitude = base == 0.0 ? of_zero : abs(base) == 1.0 ? 1.0 : pow(abs(base), exponent);

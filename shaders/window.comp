@@ -20,5 +20,5 @@ void run(uint group) {
     total = fma(x, load_weight(quad, tap), total);
 #endif
   }
-  finish(MODE == AVERAGE ? total / count : total, operands, quad, row);
+  finish(MODE == AVERAGE ? float_div(total, vec4(count)) : total, operands, quad, row);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,12 +29,16 @@ struct Capabilities {
   uint32_t offset_alignment = 256;
   uint64_t max_buffer_bytes = uint64_t{1} << 27;  // the least of a binding's range and an allocation
 
+  // The loads and stores that one invocation may make, on a driver that silently cuts long loops short.
+  double max_accesses = HUGE_VAL;
+
   // The fields below are hints or optional features.
   bool software = false;           // a CPU implementation: few threads, emulated matrices
   uint32_t compute_units = 8;      // multiprocessors; an estimate where the driver does not say
   uint32_t subgroup_size = 0;      // a size that a pipeline can require with full subgroups, or 0
   bool subgroup_shuffle = false;   // subgroupShuffleXor in compute shaders
   bool preserves_nan = false;      // shaderSignedZeroInfNanPreserveFloat32
+  bool rounds_halves = false;      // packHalf2x16 is known to round to nearest
   std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
 };
 
@@ -61,6 +66,7 @@ inline Capabilities desktop_capabilities() {
           .subgroup_size = 32,
           .subgroup_shuffle = true,
           .preserves_nan = true,
+          .rounds_halves = true,
           .matrix = desktop_fragment()};
 }
 

@@ -25,6 +25,8 @@ bool fits(const Demand& demand, const Capabilities& capabilities) {
 
 double predicted_cycles(const Demand& demand, const Capabilities& capabilities) {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
+  // Last of all, and the plan then leaves its nodes to the CPU.
+  if (demand.accesses > capabilities.max_accesses) return HUGE_VAL;
   if (capabilities.software) {
     // Time is the work of all threads, and that of compiling, which grows with the code.
     const double thread =

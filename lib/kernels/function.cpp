@@ -177,6 +177,7 @@ void Function::line(const std::string& text) {
 void Function::open(const std::string& header, int64_t trips) {
   line(header + " {");
   scopes_.push_back({.trips = scopes_.back().trips * static_cast<double>(trips)});
+  program_->note_read_trips(scopes_.back().trips);
 }
 
 void Function::close() {

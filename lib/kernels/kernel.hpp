@@ -63,8 +63,9 @@ struct Kernel {
   std::array<uint32_t, 3> groups{1, 1, 1};
   uint32_t subgroup_size = 0;
   bool matrix = false;
-  std::string head;  // the GLSL before the buffers' declarations
-  std::string body;  // and after
+  double read_trips = 1;  // the most turns that loops make within one generated load
+  std::string head;       // the GLSL before the buffers' declarations
+  std::string body;       // and after
 
   uint64_t constant_bytes() const;
   // `bindings` has one entry an operand. If `windowed`, operands may share a binding, and push constant i
@@ -77,7 +78,8 @@ class Program;
 // A variant of a kernel family. All variants of a task give its results the same layouts.
 struct Candidate {
   std::string name;
-  double cost = 0;  // predicted, in cycles
+  double cost = 0;      // predicted, in cycles
+  double accesses = 0;  // of a thread, if each generated load is one
   std::function<void(Program&)> write;
 };
 

@@ -12,7 +12,8 @@ namespace vkfuse {
 inline void offer(Candidates& candidates, const Task& task, std::string name, const Demand& demand,
                   std::function<void(Program&)> write) {
   if (!fits(demand, *task.capabilities)) return;
-  candidates.push_back({std::move(name), predicted_cycles(demand, *task.capabilities), std::move(write)});
+  candidates.push_back(
+      {std::move(name), predicted_cycles(demand, *task.capabilities), demand.accesses, std::move(write)});
 }
 
 // The most variants of one family that are offered: beyond them the prediction is seldom beaten.
@@ -38,9 +39,9 @@ class Offers {
     std::partial_sort(ranking_.begin(), end, ranking_.end());
     for (auto ranked = ranking_.begin(); ranked != end; ++ranked) {
       const Variant& variant = variants_[ranked->second];
-      candidates.push_back({variant.name(), ranked->first, [family = family_, variant](Program& program) {
-                              family->write(program, variant);
-                            }});
+      candidates.push_back(
+          {variant.name(), ranked->first, family_->demand(variant).accesses,
+           [family = family_, variant](Program& program) { family->write(program, variant); }});
     }
   }
 

@@ -114,9 +114,10 @@ void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
   include(file);
   include("main.comp");
   kernel_.name = kernel_name(*task_);
-  kernel_.head = fmt::format("#version 450\n// {}\n#define PRESERVE_NAN {:d}\n{}{}\n{}\n", kernel_.name,
-                             task_->capabilities->preserves_nan, shader_file("head.comp"),
-                             kernel_.matrix ? shader_file("head_matrix.comp") : "", macros_);
+  kernel_.head =
+      fmt::format("#version 450\n// {}\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n{}{}\n{}\n",
+                  kernel_.name, task_->capabilities->preserves_nan, task_->capabilities->rounds_halves,
+                  shader_file("head.comp"), kernel_.matrix ? shader_file("head_matrix.comp") : "", macros_);
   kernel_.body = std::move(code_);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/index.hpp"
 #include "kernels/kernel.hpp"
 
@@ -51,6 +53,8 @@ class Program {
   // Counts memory instructions, by which layouts are compared.
   void count_accesses(int64_t count) { accesses_ += count; }
   int64_t accesses() const { return accesses_; }
+
+  void note_read_trips(double trips) { kernel_.read_trips = std::max(kernel_.read_trips, trips); }
 
   Kernel take() { return std::move(kernel_); }
 

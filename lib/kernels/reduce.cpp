@@ -32,8 +32,8 @@ void define_value_state(Program& program, const Node& node, const Reduction& red
   program.define("IDENTITY", identity);
   program.define("combine", function_for(op, dtype));
   program.define("TURN", function_for("turn", dtype));
-  const std::string mean =
-      fmt::format("(total / {})", float_literal(static_cast<double>(element_count(reduction.reduced))));
+  const std::string mean = fmt::format("float_div(total, vec4({}))",
+                                       float_literal(static_cast<double>(element_count(reduction.reduced))));
   const std::string total =
       is_float(dtype) || dtype == DType::int64 ? "total" : convert("total", DType::int32, dtype);
   program.define("RESULT(total)", node.op == "reduce_mean" ? mean : total);

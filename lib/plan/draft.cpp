@@ -25,7 +25,8 @@ std::optional<Draft> draft_of(Task task, Step step, size_t stage, const PlanOpti
   step.variant = chosen->name;
   for (const auto& [value, layout] : task.inputs) step.inputs.push_back({value, layout});
   Kernel kernel = generate(task, *chosen);
-  return Draft{std::move(step), std::move(kernel), stage, {}, std::move(task), candidates[0].cost};
+  const double accesses = chosen->accesses * kernel.read_trips;
+  return Draft{std::move(step), std::move(kernel), stage, {}, std::move(task), candidates[0].cost, accesses};
 }
 
 }  // namespace vkfuse

@@ -19,7 +19,8 @@ struct Draft {
   size_t stage = 0;
   Names own_nodes;  // first outputs of the nodes that would go to the CPU if the step did not fit the device
   Task task;
-  double cycles = 0;  // predicted, of its likeliest variant
+  double cycles = 0;    // predicted, of its likeliest variant
+  double accesses = 0;  // of a thread
 };
 
 // Sets `task.inputs`. What is not among the `stored` values comes from the host, dense.

@@ -53,6 +53,9 @@ class Placer {
     if (largest > page_)
       evict(draft,
             fmt::format("it needs a buffer of {} bytes, and the device binds at most {}", largest, page_));
+    if (draft.accesses > capabilities_.max_accesses) {
+      evict(draft, "its loops are longer than this driver runs them; a newer one has no such limit");
+    }
     if (is_windowed(draft, capabilities_) && draft.kernel.operands.size() > kMostPushConstants) {
       evict(draft,
             fmt::format("it has {} operands, more than the device can bind", draft.kernel.operands.size()));

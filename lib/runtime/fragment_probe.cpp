@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/dtype.hpp"
+#include "base/error.hpp"
 #include "kernels/library.hpp"
 #include "vulkan/commands.hpp"
 
@@ -69,9 +70,13 @@ Capabilities with_answer(Capabilities capabilities, const std::string& answer) {
 Capabilities probed_capabilities(vulkan::Device& device, const std::filesystem::path& cache_dir) {
   const DeviceInfo& info = device.info();
   if (const auto recalled = recalled_capabilities(info, cache_dir)) return *recalled;
-  const std::string answer = ask(device, info.capabilities.matrix.value_or(Fragment{}));
-  vulkan::shader_cache_in(cache_dir).store(key_of(info), answer);
-  return with_answer(info.capabilities, answer);
+  try {
+    const std::string answer = ask(device, info.capabilities.matrix.value_or(Fragment{}));
+    vulkan::shader_cache_in(cache_dir).store(key_of(info), answer);
+    return with_answer(info.capabilities, answer);
+  } catch (const Error& error) {
+    throw error.within("trying the device's matrices, which --no-matrix leaves out");
+  }
 }
 
 std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info,

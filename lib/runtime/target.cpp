@@ -9,7 +9,7 @@ namespace vkfuse {
 
 Capabilities TargetOptions::limit(Capabilities offered) const {
   if (!matrix) offered.matrix.reset();
-  return minimal ? Capabilities{} : offered;
+  return minimal ? Capabilities{.max_accesses = offered.max_accesses} : offered;
 }
 
 std::filesystem::path default_cache_dir() {
@@ -32,6 +32,7 @@ Target::Target(TargetOptions options) : options_(std::move(options)) {
 Target::Opened Target::open(TargetOptions options, std::promise<std::optional<DeviceInfo>> chosen) {
   Opened opened;
   bool told = false;
+  options.device.matrix = options.matrix && !options.minimal;
   options.device.on_chosen = [&](const DeviceInfo& info) {
     chosen.set_value(info);
     told = true;

@@ -12,6 +12,8 @@ namespace vkfuse::vulkan {
 namespace {
 
 constexpr const char* kMatrixExtension = "VK_KHR_cooperative_matrix";
+// A driver on top of another API, such as MoltenVK, offers this, and then it must be enabled.
+constexpr const char* kPortabilityExtension = "VK_KHR_portability_subset";
 
 struct DeviceType {
   VkPhysicalDeviceType type;
@@ -53,6 +55,7 @@ class Survey {
 
   std::optional<Adapter> run() {
     if (api_ < VK_API_VERSION_1_1 || !find_queue()) return std::nullopt;
+    if (offers(kPortabilityExtension)) adapter_.extensions.push_back(kPortabilityExtension);
     read_identity();
     read_limits();
     read_compute_units();
@@ -108,6 +111,7 @@ class Survey {
       const auto driver =
           query<VkPhysicalDeviceDriverProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
       info.driver = fmt::format("{} {}", &driver.driverName[0], &driver.driverInfo[0]);
+      note_faults(driver.driverID);
     }
     // The pipeline cache's UUID, unlike the device's own, is shared by equal cards.
     const std::string uuid(std::begin(properties.pipelineCacheUUID), std::end(properties.pipelineCacheUUID));
@@ -118,6 +122,16 @@ class Survey {
       const VkMemoryHeap& heap = adapter_.memory.memoryHeaps[i];
       if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
       info.memory_bytes = std::max<uint64_t>(info.memory_bytes, heap.size);
+    }
+  }
+
+  // What Vulkan gives no way to ask.
+  void note_faults(VkDriverId driver) {
+    capabilities().rounds_halves = driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+    // Older lavapipe ends an invocation's loops after 65,535 turns in all. Nested loops take a few an access.
+    if (driver == VK_DRIVER_ID_MESA_LLVMPIPE &&
+        adapter_.properties.driverVersion < VK_MAKE_API_VERSION(0, 26, 2, 0)) {
+      capabilities().max_accesses = 16'000;
     }
   }
 
@@ -220,11 +234,12 @@ class Survey {
         {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
     std::optional<Fragment> best;
     for (const VkCooperativeMatrixPropertiesKHR& form : forms) {
-      const bool usable =
-          form.scope == VK_SCOPE_SUBGROUP_KHR && form.saturatingAccumulation == VK_FALSE &&
-          form.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && form.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-          form.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && form.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-          16 % form.MSize == 0 && 16 % form.NSize == 0 && 16 % form.KSize == 0;
+      const bool usable = form.scope == VK_SCOPE_SUBGROUP_KHR && form.saturatingAccumulation == VK_FALSE &&
+                          form.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+                          form.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+                          form.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+                          form.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR && 16 % form.MSize == 0 &&
+                          (form.NSize == 8 || form.NSize == 16) && (form.KSize == 8 || form.KSize == 16);
       if (usable && (!best || form.MSize * form.NSize * form.KSize > best->m * best->n * best->k)) {
         best = Fragment{form.MSize, form.NSize, form.KSize};
       }

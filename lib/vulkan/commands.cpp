@@ -24,7 +24,8 @@ Scope scope_of(Actor actor) {
 
 }  // namespace
 
-Commands::Commands(Device& device, const std::string& name, uint32_t timestamps) : device_(&device) {
+Commands::Commands(Device& device, const std::string& name, uint32_t timestamps)
+    : device_(&device), receipt_(device, sizeof(uint32_t), Memory::host, name + " receipt") {
   const VolkDeviceTable& api = device.api();
   const VkFenceCreateInfo fence_info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
   fence_ = {device, api.vkCreateFence, api.vkDestroyFence, fence_info, "making a fence"};
@@ -127,10 +128,22 @@ void Commands::timestamp() {
                                      timestamps_++);
 }
 
+void Commands::end() {
+  device_->api().vkCmdPipelineBarrier(buffer_, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                      VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, nullptr, 0, nullptr, 0, nullptr);
+  fill(receipt_, ~0U);
+  barrier(Actor::transfer, Actor::host);
+  check(device_->api().vkEndCommandBuffer(buffer_), "recording commands");
+}
+
 void Commands::run() {
-  if (std::exchange(recording_, false))
-    check(device_->api().vkEndCommandBuffer(buffer_), "recording commands");
+  if (std::exchange(recording_, false)) end();
+  std::byte& receipt = receipt_.mapped()[0];
+  receipt = std::byte{0};
+  receipt_.flush();
   device_->execute(buffer_, fence_.get());
+  receipt_.invalidate();
+  if (receipt == std::byte{0}) device_->check_work(VK_ERROR_DEVICE_LOST, "waiting for the device");
 }
 
 std::vector<double> Commands::intervals_ms() const {

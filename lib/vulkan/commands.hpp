@@ -35,7 +35,11 @@ class Commands {
  private:
   VkDescriptorSet make_set(const Pipeline& pipeline, const std::vector<Range>& bindings);
 
+  void end();
+
   Device* device_;
+  // The last command writes to it. The fence proves nothing, since a lost device may signal that too.
+  Buffer receipt_;
   std::vector<Handle<VkDescriptorPool>> set_pools_;
   uint32_t descriptors_left_ = 0;  // in the last of them
   Handle<VkQueryPool> queries_;

@@ -22,6 +22,7 @@ Device::Device(const DeviceOptions& options)
       timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)) {
   const std::vector<Adapter> adapters = find_adapters(instance_);
   adapter_ = adapters[choose_device(infos_of(adapters), options.selector)];
+  if (!options.matrix) adapter_.info.capabilities.matrix.reset();
   if (options.on_chosen) options.on_chosen(info());
   if (timeout_seconds_ <= 0) {
     timeout_seconds_ = info().capabilities.software ? kSoftwareTimeoutSeconds : kGpuTimeoutSeconds;
@@ -85,16 +86,22 @@ void Device::end_label(VkCommandBuffer commands) const {
 
 void Device::execute(VkCommandBuffer commands, VkFence fence) {
   if (hung_) fail(ErrorKind::device, "{} hung earlier, and must be opened again", info().name);
+  if (lost_) check(VK_ERROR_DEVICE_LOST, "submitting work");
   check_validation();  // invalid commands could crash the driver
   const VkSubmitInfo submission{
       .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   {
     const std::lock_guard lock(queue_mutex_);
-    check(api_.vkQueueSubmit(queue_, 1, &submission, fence), "submitting work");
+    check_work(api_.vkQueueSubmit(queue_, 1, &submission, fence), "submitting work");
   }
   wait(fence);
   check(api_.vkResetFences(device_, 1, &fence), "resetting a fence");
   check_validation();
+}
+
+void Device::check_work(VkResult result, std::string_view doing) {
+  if (result == VK_ERROR_DEVICE_LOST) lost_ = true;
+  check(result, doing);
 }
 
 void Device::wait(VkFence fence) {
@@ -115,7 +122,7 @@ void Device::wait(VkFence fence) {
          "another --device",
          info().name, timeout_seconds_);
   }
-  check(result, "waiting for the device");
+  check_work(result, "waiting for the device");
 }
 
 }  // namespace vkfuse::vulkan

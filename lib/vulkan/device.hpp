@@ -28,6 +28,8 @@ class Device {
 
   // Returns when the commands have finished, with the fence reset.
   void execute(VkCommandBuffer commands, VkFence fence);
+  // Throws as `check` does. Once the device is lost, `execute` refuses all work.
+  void check_work(VkResult result, std::string_view doing);
   // After a hang the device may still be using any object, so none is destroyed.
   bool hung() const { return hung_; }
   void check_validation() { instance_.check_validation(); }
@@ -45,6 +47,7 @@ class Device {
   std::mutex queue_mutex_;
   double timeout_seconds_;
   std::atomic<bool> hung_ = false;
+  std::atomic<bool> lost_ = false;
   PFN_vkSetDebugUtilsObjectNameEXT set_name_ = nullptr;
   PFN_vkCmdBeginDebugUtilsLabelEXT begin_label_ = nullptr;
   PFN_vkCmdEndDebugUtilsLabelEXT end_label_ = nullptr;

@@ -3,6 +3,8 @@
 //   out_of_memory   every allocation fails
 //   cannot_open     the device is listed, but does not open
 //   bad_pipeline    the driver cannot compile
+//   bad_matrices    nor can it, but only with a required subgroup size
+//   lost_quietly    the first submission that dispatches is dropped, and its fence signalled
 //   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches
 //   discrete        a GPU whose memory the host cannot reach, beside host memory that is not coherent
 //   no_timestamps
@@ -45,6 +47,10 @@ VkResult lose_at_submit(VkQueue queue, uint32_t count, const VkSubmitInfo* submi
   return state.dispatched ? VK_ERROR_DEVICE_LOST : REAL(vkQueueSubmit)(queue, count, submits, fence);
 }
 
+VkResult drop_submission(VkQueue queue, uint32_t count, const VkSubmitInfo* submits, VkFence fence) {
+  return REAL(vkQueueSubmit)(queue, state.dispatched ? 0 : count, submits, fence);
+}
+
 template <VkResult kFault>
 VkResult fail_at_wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
                       uint64_t timeout) {
@@ -68,6 +74,14 @@ VkResult refuse_pipelines(VkDevice /*device*/, VkPipelineCache /*cache*/, uint32
                           const VkComputePipelineCreateInfo* /*infos*/,
                           const VkAllocationCallbacks* /*allocator*/, VkPipeline* /*pipelines*/) {
   return VK_ERROR_UNKNOWN;
+}
+
+VkResult refuse_matrices(VkDevice device, VkPipelineCache cache, uint32_t count,
+                         const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* allocator,
+                         VkPipeline* pipelines) {
+  return infos->stage.pNext
+             ? VK_ERROR_UNKNOWN
+             : REAL(vkCreateComputePipelines)(device, cache, count, infos, allocator, pipelines);
 }
 
 VkResult old_version(uint32_t* version) {
@@ -147,6 +161,8 @@ PFN_vkVoidFunction override_for(std::string_view name) {
       OVERRIDE("out_of_memory", vkAllocateMemory, refuse_memory),
       OVERRIDE("cannot_open", vkCreateDevice, refuse_device),
       OVERRIDE("bad_pipeline", vkCreateComputePipelines, refuse_pipelines),
+      OVERRIDE("bad_matrices", vkCreateComputePipelines, refuse_matrices),
+      OVERRIDE("lost_quietly", vkQueueSubmit, drop_submission),
       OVERRIDE("lost_at_submit", vkQueueSubmit, lose_at_submit),
       OVERRIDE("lost_at_wait", vkGetFenceStatus, never_ready),
       OVERRIDE("lost_at_wait", vkWaitForFences, fail_at_wait<VK_ERROR_DEVICE_LOST>),

@@ -37,6 +37,7 @@ def test_no_driver(cli):
         ("bad_pipeline", "another --device"),
         ("lost_at_submit", "device was lost"),
         ("lost_at_wait", "device was lost"),
+        ("lost_quietly", "device was lost"),
         ("hang", "--timeout"),
     ],
 )
@@ -56,6 +57,15 @@ def test_memory_that_is_out_of_reach_or_not_coherent(cli, side):
     for graph in (cpu_island, lambda side: two_layers()):
         assert cli.check(graph(side), "--device", software, "--repeat", 2)["device"]["type"] == "discrete"
     cli("verify", cpu_island(side).path, "--device", software)
+
+
+def test_faulty_matrices_can_be_left_out(cli):
+    has_matrices = cli.json("devices")["devices"][0]["matrix"] is not None
+    mock(cli, "bad_matrices")
+    if has_matrices:
+        assert "--no-matrix" in cli.error("run", two_layers().path, kind="device")
+    cli.check(two_layers(), "--no-matrix")
+    cli.check(two_layers(), "--limits", "minimal")
 
 
 def test_a_device_without_timestamps(cli):

@@ -1,0 +1,70 @@
+"""What Vulkan leaves to the driver, on each one that is installed."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def run_everywhere(cli, inputs, nodes, *flags, constants=()):
+    """Yields each device's value of `y`. A node is (op, inputs, output) with optional attributes."""
+    graph = {
+        "vkfuse": 1,
+        "inputs": [{"name": name, "dtype": "float32", "shape": x.shape} for name, x in inputs.items()],
+        "constants": [
+            {"name": name, "dtype": "int64", "shape": [len(data)], "data": data} for name, data in constants
+        ],
+        "nodes": [
+            {"op": op, "inputs": operands, "outputs": [output], "attrs": dict(*attrs)}
+            for op, operands, output, *attrs in nodes
+        ],
+        "outputs": ["y"],
+    }
+    Path("model.json").write_text(json.dumps(graph))
+    for name, x in inputs.items():
+        np.save(f"{name}.npy", x.astype(np.float32))
+        flags += ("--input", f"{name}={name}.npy")
+    for device, _ in enumerate(cli.json("devices")["devices"]):
+        cli("run", "model.json", "--device", device, "--output-dir", "out", *flags)
+        yield np.load("out/y.npy")
+
+
+@pytest.mark.parametrize("flags", [(), ("--limits", "minimal")])
+def test_long_rows_are_summed_to_their_end(cli, flags):
+    x = np.ones((32, 300_000))
+    for y in run_everywhere(cli, {"x": x}, [("softmax", ["x"], "y", {"axis": 1})], *flags):
+        np.testing.assert_allclose(y, 1 / x.shape[1], rtol=1e-4)
+    for y in run_everywhere(cli, {"a": x[:8], "b": x[:8].T}, [("mat_mul", ["a", "b"], "y")], *flags):
+        np.testing.assert_array_equal(y, x.shape[1])
+
+
+def test_a_large_window_is_read_to_its_end(cli):
+    x = np.zeros((1, 1, 301, 300))
+    x[0, 0, -1, -1] = 7
+    for y in run_everywhere(cli, {"x": x}, [("max_pool", ["x"], "y", {"kernel_shape": [300, 300]})]):
+        assert y.ravel().tolist() == [0, 7]
+    shrink = ("resize", ["x", "", "", "sizes"], "y", {"mode": "linear", "antialias": 1})
+    for y in run_everywhere(cli, {"x": np.ones_like(x)}, [shrink], constants=[("sizes", [1, 1, 1, 1])]):
+        np.testing.assert_allclose(y, 1, rtol=1e-3)
+
+
+def test_halves_are_stored_rounded_to_nearest(cli):
+    x = np.float32([1 + 3 * 2**-12, -1 - 3 * 2**-12, 1 + 2**-11, 65519, 65520, -1e5, 3 * 2**-26, 0])
+    with np.errstate(over="ignore"):
+        want = x.astype(np.float16).astype(np.float32)
+    pool = {"kernel_shape": [1, 2], "pads": [0, 0, 0, 1]}
+    nodes = [("max_pool", ["x"], "stored", pool), ("max_pool", ["stored"], "y", pool)]
+    for y in run_everywhere(cli, {"x": x.reshape(1, -1, 1, 1)}, nodes, "--precision", "fp16"):
+        np.testing.assert_allclose(np.clip(y.ravel(), -1e9, 1e9), np.clip(want, -1e9, 1e9), rtol=0, atol=2**-24)
+
+
+def test_whole_quotients_roots_and_powers_are_exact(cli):
+    a, b = np.meshgrid(np.arange(1, 257), np.arange(1, 257))
+    for y in run_everywhere(cli, {"a": a * b / 2, "b": b}, [("div", ["a", "b"], "y")]):
+        np.testing.assert_array_equal(y, a / 2)
+    for y in run_everywhere(cli, {"x": np.arange(4096) ** 2}, [("sqrt", ["x"], "y")]):
+        np.testing.assert_array_equal(y, np.arange(4096))
+    base, exponent = np.meshgrid(np.arange(-10, 11), np.arange(8))
+    for y in run_everywhere(cli, {"a": base, "b": exponent}, [("pow", ["a", "b"], "y")]):
+        np.testing.assert_array_equal(y, base**exponent)
