@@ -172,6 +172,7 @@ Address add_weights(Program& program, const Gemm& gemm, const Packing& packing) 
 
 void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates) {
   add_vector_gemm(task, gemm, candidates);
+  add_tiled_gemm(task, gemm, candidates);
   add_lane_gemm(task, gemm, candidates);
   add_staged_gemm(task, gemm, candidates);
 }

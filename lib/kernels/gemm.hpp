@@ -56,6 +56,7 @@ void define_vector_b(Program& program, const Gemm& gemm, bool dot = false);
 // Each family adds its variants.
 void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_tiled_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_staged_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 

@@ -35,7 +35,7 @@ def test_long_rows_are_summed_to_their_end(cli, flags):
     x = np.ones((32, 300_000))
     for y in run_everywhere(cli, {"x": x}, [("softmax", ["x"], "y", {"axis": 1})], *flags):
         np.testing.assert_allclose(y, 1 / x.shape[1], rtol=1e-4)
-    for y in run_everywhere(cli, {"a": x[:8], "b": x[:8].T}, [("mat_mul", ["a", "b"], "y")], *flags):
+    for y in run_everywhere(cli, {"a": x[:16], "b": x[:16].T}, [("mat_mul", ["a", "b"], "y")], *flags):
         np.testing.assert_array_equal(y, x.shape[1])
 
 

@@ -7,7 +7,7 @@ TEST_CASE("pointwise convolution, with ragged tiles and a residual") {
   Net net;
   const auto x = net.stored({1, 72, 7, 5});
   check_families(net.optimized({net.op("relu", {net.op("add", {net.conv(x, 72), x})})}),
-                 {"dot", "fma", "lanes", "staged"});
+                 {"dot", "fma", "lanes", "staged", "tiled"});
 }
 
 TEST_CASE("every candidate of a small pointwise convolution") {
@@ -19,13 +19,13 @@ TEST_CASE("every candidate of a small pointwise convolution") {
 TEST_CASE("strided 3x3 convolution over a batch") {
   Net net;
   check_families(net.optimized({net.conv(net.stored({2, 32, 9, 8}), 22, 3, 2)}),
-                 {"dot", "fma", "lanes", "staged"});
+                 {"dot", "fma", "lanes", "staged", "tiled"});
 }
 
 TEST_CASE("a stem, which reads the input as the host wrote it") {
   Net net;
   check_families(net.optimized({net.mean(net.conv(net.input({1, 3, 13, 12}), 16, 5, 2))}),
-                 {"fma", "lanes", "staged"});
+                 {"fma", "lanes", "staged", "tiled"});
 }
 
 TEST_CASE("grouped and dilated convolution") {
@@ -44,11 +44,22 @@ TEST_CASE("transposed convolution") {
 TEST_CASE("linear layer over tokens") {
   Net net;
   check_families(net.optimized({net.op("gelu", {net.linear(net.stored({1, 19, 48}, 2), 35)})}),
-                 {"fma", "lanes"});
+                 {"fma", "lanes", "tiled"});
 }
 
 TEST_CASE("product of two values, with a broadcast batch") {
   Net net;
   check_families(net.optimized({net.op("mat_mul", {net.input({2, 3, 5, 9}), net.input({3, 9, 7})})}),
                  {"dot", "fma"});
+}
+
+TEST_CASE("product of two values that spans several tiles and ends in the middle of a stage") {
+  Net net;
+  check_families(net.optimized({net.op("mat_mul", {net.input({2, 1, 37, 70}), net.input({2, 70, 21})})}),
+                 {"tiled"});
+}
+
+TEST_CASE("grouped convolution whose groups are not whole blocks of channels") {
+  Net net;
+  check_families(net.optimized({net.conv(net.stored({1, 12, 5, 4}), 40, 3, 1, 2)}), {"tiled"});
 }
