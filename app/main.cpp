@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 
 #include "base/exceptions.hpp"
 #include "commands.hpp"
@@ -18,6 +20,9 @@ int main(int argc, char** argv) {
     if (std::find(argv, argv + argc, std::string_view("--json")) != argv + argc) {
       std::puts(Json::object({{"error", to_json(error)}}).text().c_str());
     }
-    return error.kind() == ErrorKind::device ? kDeviceFailure : kBadInput;
+    if (error.kind() != ErrorKind::device) return kBadInput;
+    // A driver that hung still has threads at work, which exit handlers would pull the ground from under.
+    std::fflush(nullptr);
+    std::_Exit(kDeviceFailure);
   }
 }

@@ -162,15 +162,18 @@ Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, P
 
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console) {
   ModelFile opened = open_model(arguments);
-  Tensors values = read_inputs(arguments, opened.graph, input_files(arguments, opened, console), console);
+  const std::vector<NamedFile> files = input_files(arguments, opened, console);
+  for (const NamedFile& file : files) opened.files.push_back(file.path);
+  Tensors values = read_inputs(arguments, opened.graph, files, console);
   return bind_model(arguments, std::move(opened), std::move(values), purpose, console);
 }
 
-void protect_model(const Model& model, const std::filesystem::path& path) {
+void protect_sources(const Model& model, const std::filesystem::path& path) {
   std::error_code ignored;
   for (const std::filesystem::path& file : model.files) {
     if (!std::filesystem::equivalent(file, path, ignored)) continue;
-    fail(ErrorKind::usage, "writing {} would overwrite the model; choose another name", path.string());
+    fail(ErrorKind::usage, "writing {} would overwrite {}, which this command reads; choose another name",
+         path.string(), file.string());
   }
 }
 

@@ -38,8 +38,8 @@ enum class Purpose {
 };
 
 struct Model {
-  Graph graph;  // with types
-  std::vector<std::filesystem::path> files;
+  Graph graph;                               // with types
+  std::vector<std::filesystem::path> files;  // all that the command reads
   Tensors inputs;
 };
 
@@ -48,7 +48,7 @@ Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, P
 // All of the above.
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console);
 
-// Throws if `path` is one of the model's own files.
-void protect_model(const Model& model, const std::filesystem::path& path);
+// Throws if `path` is one of `model.files`.
+void protect_sources(const Model& model, const std::filesystem::path& path);
 
 }  // namespace vkfuse::app

@@ -33,6 +33,10 @@ Job load_job(const Arguments& arguments, Console& console) {
     values.emplace(job.batch->input(), job.batch->first_value(arguments, opened.graph));
     job.from_image = job.from_image || is_image_file(job.batch->files().front());
   }
+  for (const NamedFile& file : files) opened.files.push_back(file.path);
+  if (job.batch)
+    opened.files.insert(opened.files.end(), job.batch->files().begin(), job.batch->files().end());
+  opened.files.insert(opened.files.end(), {arguments.labels, arguments.compile.tuning});
   job.model = bind_model(arguments, std::move(opened), std::move(values), Purpose::run, console);
   job.files = std::move(files);
   job.loading.stop();
@@ -138,7 +142,7 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
 int run_command(const Arguments& arguments, Console& console) {
   const Target target(arguments.target);
   Job job = load_job(arguments, console);
-  protect_model(job.model, arguments.trace);
+  protect_sources(job.model, arguments.trace);
   const Answers answers(arguments, job.model.graph, job.from_image);
   if (!job.batch) answers.protect(job.files);
   CompiledModel compiled = naming_model(

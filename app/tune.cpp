@@ -60,19 +60,20 @@ int tune_command(const Arguments& arguments, Console& console) {
   const DeviceInfo& device = target.gpu()->info();
   const std::filesystem::path file = to_cache ? cached_tuning_path(arguments.target.cache_dir, device)
                                               : std::filesystem::path(arguments.output);
-  protect_model(model, file);
+  protect_sources(model, file);
   // If the file cannot be written, the time to learn it is before the budget is spent.
   add_to_tuning(file, device, {}, to_cache);
 
   CompileOptions compile = arguments.compile;
   if (compile.tuning.empty()) compile.tuning = file.string();
   const auto hold = console.interrupts().hold();
-  const TuneOptions options{planning_for(target, compile).options, arguments.budget,
-                            default_tolerances(model.graph, compile.precision).kernel, [&](double spent) {
-                              console.progress(static_cast<size_t>(spent * (kProgressSteps - 1)),
-                                               kProgressSteps, "tuning");
-                              return !console.interrupts().pending();
-                            }};
+  const bool halves = !rounded_to_halves(model.graph).empty();
+  const TuneOptions options{
+      planning_for(target, compile).options, arguments.budget,
+      (halves ? kHalfTolerances : default_tolerances(compile.precision)).kernel, [&](double spent) {
+        console.progress(static_cast<size_t>(spent * (kProgressSteps - 1)), kProgressSteps, "tuning");
+        return !console.interrupts().pending();
+      }};
   const TuneResult result = naming_model(arguments.model, [&] {
     return tune(*target.gpu(), model.graph, target.capabilities(), model.inputs, options);
   });

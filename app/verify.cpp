@@ -27,9 +27,11 @@ Verifier check_all(const Arguments& arguments, Model& model, const Target& targe
   const size_t stages = pass_names().size() + 1;
   size_t done = 0;
   console.progress(done, stages, "reference");
-  Verifier verifier(
-      graph, model.inputs,
-      given ? Tolerances{*given, *given, *given} : default_tolerances(graph, arguments.compile.precision));
+  const auto unless_given = [&](const Tolerances& defaults) {
+    return given ? Tolerances{*given, *given, *given} : defaults;
+  };
+  Verifier verifier(graph, model.inputs, unless_given(default_tolerances(arguments.compile.precision)),
+                    unless_given(kHalfTolerances));
   PassOptions options = arguments.compile.passes;
   options.after_each = [&](const PassReport& pass, const Graph& after) {
     console.progress(done++, stages, pass.name);
@@ -59,7 +61,8 @@ Json to_json(const Check* check) {
                       {"value", worst.value},
                       {"at", worst.at},
                       {"got", worst.got},
-                      {"want", worst.want}};
+                      {"want", worst.want},
+                      {"at_jumps", check->at_jumps}};
   if (check->kind == CheckKind::kernel) {
     fields.insert(fields.end(), {{"nodes", check->nodes},
                                  {"drift", check->drift ? Json(check->drift->error) : Json()},
@@ -75,21 +78,28 @@ std::string describe(const Check& check) {
 }
 
 void print_checks(const Verifier& verifier, Console& console) {
-  std::vector<Row> rows{{"check", "", "error", "drift", "", "nodes"}};
+  std::vector<Row> rows{{"check", "", "error", "limit", "drift", "", "nodes"}};
   for (const Check& check : verifier.checks()) {
     const char* verdict = check.overflows ? "OVERFLOW" : "DIFFERS";
     rows.push_back({std::string(name_of(check.kind)), check.name,
-                    fmt::format("{:.1e}", check.difference.error),
+                    fmt::format("{:.1e}", check.difference.error), fmt::format("{:.0e}", check.tolerance),
                     check.drift ? fmt::format("{:.1e}", check.drift->error) : "",
                     check.passed() ? "ok" : verdict, abridge(check.nodes, 3)});
   }
-  console.table(rows, "llrrll");
+  console.table(rows, "llrrrll");
   console.write("\n");
 }
 
 void print_verdict(const Verifier& verifier, const Names& suggestions, Console& console) {
   const Check* failure = verifier.first_failure();
-  if (failure == nullptr) return console.line("all {} agree", count_of(verifier.checks().size(), "check"));
+  if (failure == nullptr) {
+    for (const Check& check : verifier.checks()) {
+      if (check.at_jumps == 0 || check.kind == CheckKind::pass) continue;
+      console.line("{}: excused {} at a rounding boundary or a near tie", describe(check),
+                   count_of(check.at_jumps, "element"));
+    }
+    return console.line("all {} agree", count_of(verifier.checks().size(), "check"));
+  }
   console.line("first difference: {}", describe(*failure));
   console.line("  {}, tolerance {:g}", to_string(failure->difference), failure->tolerance);
   if (const Check* drift = verifier.first_drift(); drift && failure->kind == CheckKind::output) {
@@ -101,7 +111,9 @@ void print_verdict(const Verifier& verifier, const Names& suggestions, Console& 
                  describe(*broken));
     console.line("  {}", to_string(*broken->drift));
   }
-  if (!suggestions.empty()) console.line("try: --keep-fp32 {}", join(suggestions, " --keep-fp32 "));
+  std::string flags;
+  for (const std::string& node : suggestions) flags += " --keep-fp32 " + shell_quoted(node);
+  if (!flags.empty()) console.line("try:{}", flags);
 }
 
 }  // namespace

@@ -46,6 +46,17 @@ MappedFile map_file(const std::filesystem::path& path) {
           {static_cast<const std::byte*>(address), size}};
 }
 
+void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (struct stat status{}; stat(from.c_str(), &status) == 0) chmod(to.c_str(), status.st_mode & 0777U);
+}
+
+std::filesystem::path link_target(const std::filesystem::path& path) {
+  std::error_code failure;
+  if (!std::filesystem::is_symlink(path, failure)) return path;
+  const std::filesystem::path target = std::filesystem::canonical(path, failure);
+  return failure ? path : target;
+}
+
 AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code ignored;  // `open` reports whatever matters
   if (std::filesystem::is_directory(path_, ignored)) {
@@ -54,10 +65,11 @@ AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
   if (std::filesystem::is_other(path_, ignored)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
-    if (auto target = std::filesystem::canonical(path_, ignored); !target.empty()) path_ = std::move(target);
+    path_ = link_target(path_);
     std::filesystem::create_directories(path_.parent_path(), ignored);
     temporary_ = path_.parent_path() / fmt::format(".vkfuse-{}-{:08x}.tmp", getpid(), std::random_device()());
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor_ >= 0) copy_permissions(path_, temporary_);
   }
   if (descriptor_ < 0) fail_with_errno();
 }

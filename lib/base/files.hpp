@@ -20,8 +20,15 @@ struct MappedFile {
 // Errors name the path. A pipe is read to its end.
 MappedFile map_file(const std::filesystem::path& path);
 
+// Does nothing if `from` is missing.
+void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to);
+
+// What a symbolic link leads to, if that exists. Any other path stays as it is.
+std::filesystem::path link_target(const std::filesystem::path& path);
+
 // Writes to a temporary file beside `path`, which `commit` renames into place. Without a commit nothing
-// remains, and a reader never sees half a file. Missing folders are made.
+// remains, and a reader never sees half a file. Missing folders are made, and a file that is replaced hands
+// down its permissions.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

@@ -94,4 +94,11 @@ std::string printable(std::string_view text) { return escape_controls(text, fals
 
 std::string printable_lines(std::string_view text) { return escape_controls(text, true); }
 
+std::string shell_quoted(const std::string& word) {
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
+  return word.find_first_not_of(kPlain) == std::string::npos ? word : quoted + "'";
+}
+
 }  // namespace vkfuse

@@ -32,4 +32,7 @@ std::string printable(std::string_view text);
 // The same, but line breaks stay.
 std::string printable_lines(std::string_view text);
 
+// As one word of a shell command.
+std::string shell_quoted(const std::string& word);
+
 }  // namespace vkfuse

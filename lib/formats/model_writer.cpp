@@ -35,7 +35,7 @@ void check_not_protected(const fs::path& path, const std::vector<fs::path>& prot
   for (const fs::path& source : protect) {
     if (std::error_code ignored; fs::equivalent(path, source, ignored)) {
       fail(ErrorKind::usage,
-           "writing {} would overwrite {}, which the model was read from; choose another name with -o",
+           "writing {} would overwrite {}, which this command reads; choose another name with -o",
            path.string(), source.string());
     }
   }
@@ -49,15 +49,33 @@ bool written_by_vkfuse(const fs::path& weights) {
   }
 }
 
+bool reads(const fs::path& graph, const fs::path& weights) {
+  try {
+    std::error_code ignored;
+    return fs::is_regular_file(graph, ignored) &&
+           fs::equivalent(read_model(graph).files.back(), weights, ignored);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+fs::path weights_path_for(fs::path graph) {
+  return extension_of(graph) == ".json" ? graph.replace_extension(".safetensors") : graph += ".safetensors";
+}
+
 // The user named only the graph, so a file that happens to have its weights' name may be precious.
 void check_weights_replaceable(const fs::path& weights, const fs::path& graph) {
   std::error_code ignored;
   if (!fs::exists(weights, ignored)) return;
-  if (!fs::is_regular_file(weights, ignored) ||
-      (!fs::exists(graph, ignored) && !written_by_vkfuse(weights))) {
-    fail(ErrorKind::usage,
-         "the weights would overwrite {}, which vkfuse did not write; choose another name with -o",
-         weights.string());
+  const auto refuse = [&](const std::string& why) {
+    fail(ErrorKind::usage, "the weights would overwrite {}, which {}; choose another name with -o",
+         weights.string(), why);
+  };
+  if (!fs::is_regular_file(weights, ignored) || (!written_by_vkfuse(weights) && !reads(graph, weights)))
+    refuse("vkfuse did not write");
+  for (const char* extension : {"", ".json", ".JSON"}) {
+    const fs::path other = fs::path(weights).replace_extension(extension);
+    if (!fs::equivalent(other, graph, ignored) && reads(other, weights)) refuse(other.string() + " needs");
   }
 }
 
@@ -91,6 +109,7 @@ void write_pair(const Graph& graph, GraphJsonParts parts, const Tensors& weights
     AtomicFile staged_weights(staged);
     write_safetensors(weights, staged_weights);
     staged_weights.commit();
+    copy_permissions(weights_path, staged);
   });
 
   const FolderLock lock(path.parent_path());
@@ -125,10 +144,12 @@ std::vector<fs::path> write_model(const Graph& graph, const fs::path& path,
     write_file(path, graph_json(graph, parts));
     return {path};
   }
-  const fs::path weights_path = fs::path(path).replace_extension(".safetensors");
+  // The weights lie beside the file itself, so that all links to it find the same ones.
+  const fs::path target = link_target(path);
+  const fs::path weights_path = weights_path_for(target);
   check_not_protected(weights_path, protect);
-  check_weights_replaceable(weights_path, path);
-  write_pair(graph, std::move(parts), weights, path, weights_path);
+  check_weights_replaceable(weights_path, target);
+  write_pair(graph, std::move(parts), weights, target, weights_path);
   return {path, weights_path};
 }
 

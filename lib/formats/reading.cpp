@@ -92,15 +92,16 @@ std::string decode_text(std::string_view bytes) {
   return to_utf8(bytes);
 }
 
-MappedFile map_beside(const fs::path& model, std::string_view name) {
+fs::path find_beside(const fs::path& model, std::string_view name) {
   const fs::path relative = fs::path(name).lexically_normal();
   if (name.empty() || name.find('\0') != std::string_view::npos)
     invalid("'{}' is not a file name", printable(name));
   if (relative.is_absolute() || *relative.begin() == "..") {
     invalid("'{}' leaves the model's folder; put the file beside the model", name);
   }
-  const fs::path path = model.parent_path() / relative;
   std::error_code failure;
+  fs::path path = link_target(model).parent_path() / relative;
+  if (!fs::exists(path, failure)) path = model.parent_path() / relative;
   const fs::path target = fs::canonical(path, failure);
   if (failure) invalid("{}: {}; it must lie beside the model", path.string(), failure.message());
   // Download caches link both the model and its weights into one other folder.
@@ -109,7 +110,7 @@ MappedFile map_beside(const fs::path& model, std::string_view name) {
     invalid("'{}' is a link that leaves the model's folder; put the file beside the model", name);
   }
   if (!fs::is_regular_file(target, failure)) invalid("{}: is not a regular file", path.string());
-  return map_file(path);
+  return path;
 }
 
 void check_shape(const Shape& shape) {

@@ -33,8 +33,9 @@ void reject_stand_in(std::string_view bytes);
 // UTF-8 without a byte order mark, from UTF-8, UTF-16, UTF-32 or Latin-1.
 std::string decode_text(std::string_view bytes);
 
-// Maps a file that the model at `model` names. It must be a regular file in or below the model's folder.
-MappedFile map_beside(const std::filesystem::path& model, std::string_view name);
+// Finds a file that the model at `model` names. It must be a regular file in or below the model's folder. If
+// `model` is a link, the folder of its target is tried first.
+std::filesystem::path find_beside(const std::filesystem::path& model, std::string_view name);
 
 // Throws if the shape is outside vkfuse's limits.
 void check_shape(const Shape& shape);

@@ -6,16 +6,6 @@
 #include "base/text.hpp"
 
 namespace vkfuse {
-namespace {
-
-std::string shell_quoted(const std::string& word) {
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
-  return word.find_first_not_of(kPlain) == std::string::npos ? word : quoted + "'";
-}
-
-}  // namespace
 
 void Refusal::add(const std::string& op, const std::string& cause, const std::string& label) {
   if (Tally& tally = tallies_[op + ": " + cause]; tally.count++ == 0) tally.example = label;

@@ -10,10 +10,11 @@ namespace vkfuse {
 // out, and one result an output.
 std::vector<Tensor> evaluate_node(const Node& node, const std::vector<const Tensor*>& inputs);
 
-using ValueObserver = std::function<void(const Node& producer, const std::string& name, const Tensor& value)>;
+using ValueObserver = std::function<void(const Node& producer, const std::string& name, Tensor& value)>;
 
 // Runs `nodes` in order, on `inputs` and the graph's constants, and returns the values named in `wanted`.
-// Others are freed after their last use. `observe` sees every value produced, those inside groups too.
+// Others are freed after their last use. `observe` sees every value produced, those inside groups too, and
+// may put another in its place.
 Tensors interpret(const Graph& graph, const std::vector<Node>& nodes, const Tensors& inputs,
                   const Names& wanted, const ValueObserver& observe = {});
 

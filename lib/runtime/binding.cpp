@@ -147,14 +147,20 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
 }
 
 Tensors random_inputs(const Graph& graph, uint32_t seed) {
+  // Beyond this prime the values repeat, since drawing billions would take many seconds.
+  constexpr int64_t kPeriod = (1 << 26) - 5;
   std::mt19937 random(seed);
   Tensors values;
   for (const Input& input : graph.inputs) {
     Tensor& tensor = values[input.name] = Tensor(graph.type_of(input.name));
-    for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    for (int64_t i = 0, count = std::min(tensor.count(), kPeriod); i < count; ++i) {
       const double unit = static_cast<double>(random()) * 0x1p-32;
       tensor.set_double(i, is_float(input.dtype) ? 2 * unit - 1 : static_cast<int>(2 * unit));
     }
+    const std::span<std::byte> bytes = tensor.writable_bytes();
+    const size_t period = kPeriod * size_of(input.dtype);
+    for (size_t at = period; at < bytes.size(); at += period)
+      std::copy_n(bytes.data(), std::min(period, bytes.size() - at), &bytes[at]);
   }
   return values;
 }

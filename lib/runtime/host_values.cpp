@@ -17,7 +17,7 @@ void check_type(const char* role, const std::string& name, const Tensor& tensor,
 
 }  // namespace
 
-HostValues::HostValues(const Graph& graph, const Plan& plan) : graph_(&graph) {
+HostValues::HostValues(const Graph& graph, const Plan& plan) : graph_(&graph), index_checks_(graph) {
   for (const auto& [name, type] : graph.types) {
     if (type.count() == 0) values_.emplace(name, Tensor(type));  // which no kernel produces
   }
@@ -60,6 +60,7 @@ void HostValues::start(const Tensors& inputs, Tensors& outputs) {
     check_type("input", input.name, given->second, graph_->type_of(input.name));
     values_[input.name] = given->second;
   }
+  index_checks_.run(inputs);
 }
 
 void HostValues::run_cpu_nodes(size_t stage) {

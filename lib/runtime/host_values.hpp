@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/plan.hpp"
+#include "runtime/index_checks.hpp"
 
 namespace vkfuse {
 
@@ -28,6 +29,7 @@ class HostValues {
   void plan_cpu_work(const Plan& plan);
 
   const Graph* graph_;
+  IndexChecks index_checks_;
   std::vector<CpuWork> cpu_work_;  // by stage
   Tensors values_;
 };

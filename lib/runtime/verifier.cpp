@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "graph/schema.hpp"
 #include "reference/reference.hpp"
 
 namespace vkfuse {
@@ -49,13 +50,38 @@ bool overflows(const Placed& output, const Tensors& truth) {
          range_of(found->second).magnitude() > kLargestHalf;
 }
 
+bool computes_halves(const Node& node, const Graph& graph) {
+  return schema_of(node.op).kind != OpKind::view &&
+         std::any_of(node.outputs.begin(), node.outputs.end(), [&](const std::string& value) {
+           return !value.empty() && graph.type_of(value).dtype == DType::float16;
+         });
+}
+
+// A check of several values shows the one that is furthest beyond its own tolerance.
+void include(Check& check, const Jumps::Judgement& judgement, double tolerance) {
+  const auto badness = [](double error, double limit) { return error == 0 ? 0 : error / limit; };
+  if (check.difference.value.empty() ||
+      badness(judgement.difference.error, tolerance) > badness(check.difference.error, check.tolerance)) {
+    check.difference = judgement.difference;
+    check.tolerance = tolerance;
+  }
+  check.at_jumps += judgement.excused;
+}
+
 }  // namespace
 
-Tolerances default_tolerances(const Graph& graph, Precision precision) {
-  const bool has_halves = std::any_of(graph.types.begin(), graph.types.end(),
-                                      [](const auto& value) { return value.second.dtype == DType::float16; });
-  if (has_halves) return {.pass = 1e-1, .kernel = 1e-2, .model = 1e-1};
+Tolerances default_tolerances(Precision precision) {
   return precision == Precision::fp16 ? Tolerances{.kernel = 1e-2, .model = 1e-1} : Tolerances{};
+}
+
+std::unordered_set<std::string> rounded_to_halves(const Graph& graph) {
+  std::unordered_set<std::string> rounded;
+  const auto is_rounded = [&](const std::string& value) { return !value.empty() && rounded.contains(value); };
+  for (const Node& node : open_groups(graph.nodes)) {
+    if (computes_halves(node, graph) || std::any_of(node.inputs.begin(), node.inputs.end(), is_rounded))
+      rounded.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return rounded;
 }
 
 std::string_view name_of(CheckKind kind) {
@@ -68,17 +94,30 @@ std::string_view name_of(CheckKind kind) {
   return "expected";
 }
 
-Verifier::Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances)
+Verifier::Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances,
+                   const Tolerances& for_halves)
     : inputs_(std::move(inputs)),
       tolerances_(tolerances),
+      for_halves_(for_halves),
+      in_halves_(rounded_to_halves(loaded)),
       reference_(interpret(loaded, inputs_)),
+      jumps_(loaded, loaded.nodes, inputs_, reference_),
       last_graph_(loaded),
       last_outputs_(reference_) {}
 
 void Verifier::check_pass(const std::string& name, const Graph& after) {
   if (!same_computation(last_graph_, after)) last_outputs_ = interpret(after, inputs_);
   last_graph_ = after;
-  checks_.push_back({CheckKind::pass, name, compare(last_outputs_, reference_), tolerances_.pass});
+  check_outputs({CheckKind::pass, name}, last_outputs_, reference_);
+}
+
+void Verifier::check_outputs(Check check, const Tensors& got, const Tensors& want) {
+  for (const auto& [name, wanted] : want) {
+    const Tolerances& limits = in_halves_.contains(name) ? for_halves_ : tolerances_;
+    const double tolerance = check.kind == CheckKind::pass ? limits.pass : limits.model;
+    include(check, jumps_.judge(name, got.at(name), wanted, tolerance), tolerance);
+  }
+  checks_.push_back(std::move(check));
 }
 
 void Verifier::check_device(const Graph& graph, Session& session) {
@@ -92,15 +131,20 @@ void Verifier::check_device(const Graph& graph, Session& session) {
   // The recording itself, since a missing barrier cannot show while steps run one at a time.
   last_outputs_ = session.run(inputs_);
   for (const auto& [name, want] : reference_) {
-    checks_.push_back(
-        {CheckKind::output, name, compare(name, last_outputs_.at(name), want), tolerances_.model});
+    check_outputs({CheckKind::output, name}, last_outputs_, {{name, want}});
   }
 }
 
 void Verifier::check_step(const Graph& graph, const std::string& name, const Step& step,
                           const Tensors& inputs, const Tensors& outputs, const Tensors& truth) {
-  Check check{
-      .kind = CheckKind::kernel, .name = name, .tolerance = tolerances_.kernel, .nodes = sources_of(step)};
+  Check check{.kind = CheckKind::kernel, .name = name, .nodes = sources_of(step)};
+  bool halves = false;
+  for (const Node& node : step.nodes) {
+    halves = halves || computes_halves(node, graph);
+    if (node.keep_fp32)
+      for (const std::string& source : node.sources()) kept_.insert(source);
+  }
+  const double tolerance = (halves ? for_halves_ : tolerances_).kernel;
   Names wanted;
   Tensors true_outputs;
   for (const Placed& output : step.outputs) {
@@ -108,7 +152,15 @@ void Verifier::check_step(const Graph& graph, const std::string& name, const Ste
     if (truth.contains(output.name)) true_outputs.emplace(output.name, truth.at(output.name));
     check.overflows = check.overflows || overflows(output, truth);
   }
-  check.difference = compare(outputs, interpret(graph, step.nodes, inputs, wanted));
+  const Tensors results = interpret(graph, step.nodes, inputs, wanted);
+  std::optional<Jumps> jumps;  // which copies the graph
+  for (const auto& [value, want] : results) {
+    const Difference difference = compare(value, outputs.at(value), want);
+    if (difference.error > tolerance && !jumps) jumps.emplace(graph, step.nodes, inputs, results);
+    include(check,
+            jumps ? jumps->judge(value, outputs.at(value), want, tolerance) : Jumps::Judgement{difference},
+            tolerance);
+  }
   if (!true_outputs.empty()) check.drift = compare(outputs, true_outputs);
   checks_.push_back(std::move(check));
   note_growth(step);
@@ -132,8 +184,7 @@ void Verifier::note_growth(const Step& step) {
 }
 
 void Verifier::check_expected(const std::string& output, const Tensor& expected) {
-  checks_.push_back(
-      {CheckKind::expected, output, compare(output, last_outputs_.at(output), expected), tolerances_.model});
+  check_outputs({CheckKind::expected, output}, last_outputs_, {{output, expected}});
 }
 
 const Check* Verifier::first_failure() const {
@@ -172,7 +223,7 @@ Names Verifier::fp32_suggestions() const {
     }
   }
   Names nodes;
-  std::unordered_set<std::string> seen;
+  std::unordered_set<std::string> seen = kept_;
   for (const size_t suspect : suspects) {
     for (const std::string& node : checks_[suspect].nodes) {
       if (seen.insert(node).second) nodes.push_back(node);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/compare.hpp"
+#include "runtime/jumps.hpp"
 #include "runtime/session.hpp"
 
 namespace vkfuse {
@@ -10,8 +10,12 @@ struct Tolerances {
   double kernel = 1e-3;
   double model = 1e-3;
 };
-// Wider in fp16, and for a graph that itself computes in halves.
-Tolerances default_tolerances(const Graph& graph, Precision precision);
+Tolerances default_tolerances(Precision precision);
+
+// The default for the values of `rounded_to_halves`.
+constexpr Tolerances kHalfTolerances{.pass = 1e-1, .kernel = 1e-2, .model = 1e-1};
+// The values that the graph itself computes in float16, and all that follow from them.
+std::unordered_set<std::string> rounded_to_halves(const Graph& graph);
 
 enum class CheckKind {
   pass,      // the reference after a pass, against the reference on the graph as loaded
@@ -26,6 +30,7 @@ struct Check {
   std::string name;
   Difference difference;
   double tolerance = 0;
+  int64_t at_jumps = 0;  // elements that differ, but only as `Jumps` excuses
 
   // Of a kernel:
   Names nodes;                      // the user's
@@ -38,7 +43,8 @@ struct Check {
 // Follows one graph with types from loading to the device, and collects a check for each link.
 class Verifier {
  public:
-  Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances);
+  Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances,
+           const Tolerances& for_halves = kHalfTolerances);
 
   void check_pass(const std::string& name, const Graph& after);
   // `graph` is the one from which the session's plan was made.
@@ -63,17 +69,22 @@ class Verifier {
 
   void check_step(const Graph& graph, const std::string& name, const Step& step, const Tensors& inputs,
                   const Tensors& outputs, const Tensors& truth);
+  void check_outputs(Check check, const Tensors& got, const Tensors& want);
   void note_growth(const Step& step);
   const Check* first_drift_above(double limit) const;
 
   Tensors inputs_;
   Tolerances tolerances_;
-  Tensors reference_;  // the outputs of the graph as loaded
+  Tolerances for_halves_;
+  std::unordered_set<std::string> in_halves_;  // of the graph as loaded
+  Tensors reference_;                          // the outputs of the graph as loaded
+  Jumps jumps_;
   Graph last_graph_;
   Tensors last_outputs_;
   std::vector<Check> checks_;
   std::unordered_map<std::string, size_t> producers_;  // the check of the step that wrote each value
   std::vector<Growth> growth_;
+  std::unordered_set<std::string> kept_;  // the user's nodes that are in fp32 already
 };
 
 }  // namespace vkfuse

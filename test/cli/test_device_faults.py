@@ -1,5 +1,6 @@
 """Failing and unusual devices, imitated by mock_loader.cpp."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,13 @@ def test_a_device_without_timestamps(cli):
     timings = cli.check(two_layers(), "--trace", "trace.json")["timings_ms"]
     assert timings["gpu"] is None
     assert timings["wall"]["median"] > 0
+
+
+def test_a_portability_driver_is_found(cli):
+    driver = {"library_path": "libvulkan_lvp.so", "api_version": "1.1.0", "is_portability_driver": True}
+    Path("driver.json").write_text(json.dumps({"file_format_version": "1.0.1", "ICD": driver}))
+    cli.env["VK_DRIVER_FILES"] = cli.env["VK_ICD_FILENAMES"] = str(Path("driver.json").resolve())
+    cli.check(two_layers())
 
 
 def test_vulkan_1_1_is_enough(cli):

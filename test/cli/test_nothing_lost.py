@@ -41,13 +41,13 @@ def test_a_full_disk_leaves_the_old_files(cli, command):
 
 
 @pytest.mark.parametrize(("command", "flag"), [("optimize", "-o"), ("dump-graph", "-o"), ("run", "--trace")])
-def test_no_command_overwrites_its_model(cli, command, flag):
+def test_no_command_overwrites_what_it_reads(cli, command, flag):
     two_layers()
     cli("optimize", "model.json")
     Path("link.json").symlink_to("model.opt.json")
     before = snapshot()
-    for target in ("model.opt.json", "./link.json", "model.opt.safetensors"):
-        cli(command, "model.opt.json", flag, target, status=2)
+    for target in ("model.opt.json", "./link.json", "model.opt.safetensors", "in0.npy"):
+        cli(command, "model.opt.json", "--input", "in0.npy", flag, target, status=2)
     assert snapshot() == before
 
 

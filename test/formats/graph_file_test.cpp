@@ -183,18 +183,41 @@ TEST_CASE("a cut keeps only what its values need") {
   CHECK(read_model(scratch.write("m.json", replaced(kSmall, "clamp", "nms")), {"a"}).graph.nodes.size() == 1);
 }
 
+TEST_CASE("a graph and its weights stay a pair, under any name and through links") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  const auto holds = [&](const char* name, int fill) {
+    return read_model(scratch / name).graph.constants == filled_graph(fill).constants;
+  };
+  write_model(filled_graph(1), scratch / "net.v1");
+  write_model(filled_graph(2), scratch / "net.v2");
+  CHECK(holds("net.v1", 1));
+
+  write_model(filled_graph(3), scratch / "m.json");
+  const auto files = write_model(filled_graph(4), scratch / "real" / "m.json");
+  fs::remove(scratch / "m.json");
+  for (const char* link : {"m.json", "other.json"}) fs::create_symlink(files[0], scratch / link);
+  CHECK(holds("m.json", 4));
+  for (const fs::path& file : files) fs::permissions(file, fs::perms::owner_all);
+  write_model(filled_graph(5), scratch / "other.json");
+  for (const char* name : {"m.json", "other.json", "real/m.json"}) CHECK(holds(name, 5));
+  for (const fs::path& file : files) CHECK(fs::status(file).permissions() == fs::perms::owner_all);
+}
+
 TEST_CASE("writing replaces nothing by accident") {
   const Scratch scratch;
   const auto source = write_model(filled_graph(1), scratch / "m.json");
   std::filesystem::create_symlink(source[0], scratch / "link.json");
-  for (const char* name : {"m.json", "link.json", "m.txt"}) {
-    check_refused([&] { write_model(filled_graph(2), scratch / name, source); },
-                  "which the model was read from");
+  for (const char* name : {"m.json", "link.json", "m"}) {
+    check_refused([&] { write_model(filled_graph(2), scratch / name, source); }, "which this command reads");
   }
   scratch.write("theirs.safetensors", safetensors("{}", 0));
   check_refused([&] { write_model(filled_graph(2), scratch / "theirs.json"); }, "which vkfuse did not write");
+  scratch.write("theirs.json", R"({"of": "another program"})");
+  check_refused([&] { write_model(filled_graph(2), scratch / "theirs.json"); }, "which vkfuse did not write");
+  check_refused([&] { write_model(filled_graph(2), scratch / "m"); }, "m.json needs");
   CHECK(read_model(source[0]).graph.name == "1");
-  CHECK(scratch.file_count() == 4);
+  CHECK(scratch.file_count() == 5);
 }
 
 TEST_CASE("a full disk leaves the old graph and weights") {

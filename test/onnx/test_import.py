@@ -95,6 +95,11 @@ def test_old_initializers_are_plain_constants(tmp_path):
     assert [value["name"] for value in call("dump-graph", path)["inputs"]] == ["x"]
 
 
+def test_a_newer_ir_version_is_refused(tmp_path):
+    check_import(tmp_path, build("y = Neg(x)", {"x": X}, ir_version=14), {"x": X}, -X)
+    assert "IR version 15" in refusal(save(build("y = Neg(x)", {"x": X}, ir_version=15), tmp_path))
+
+
 def test_unnamed_dimensions_are_independent(tmp_path):
     path = save(build("y = Neg(x)", {"x": [None, "?", "?", -1]}), tmp_path)
     check(path, {"x": normal(1, 2, 3, 4)}, -normal(1, 2, 3, 4), *CPU)

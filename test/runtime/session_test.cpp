@@ -13,6 +13,7 @@
 #include "runtime/copier.hpp"
 #include "runtime/pack_ahead.hpp"
 #include "support/catch.hpp"
+#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 
@@ -94,6 +95,22 @@ TEST_CASE("a large copy is whole, and allocates nothing") {
     const size_t after = allocations;
     CHECK(after == before);
     CHECK(std::memcmp(from.data(), to.data(), kBytes) == 0);
+  }
+}
+
+TEST_CASE("an index that an input holds must be in range") {
+  Graph graph = GraphText::parse(
+      "ids = input int64[2]; y = gather(float32[4,3], unsqueeze(copy(ids, dtype=int32), [0]))");
+  infer_types(graph);
+  optimize(graph);
+  Gpu gpu({.validate = true});
+  Session session(&gpu, graph, make_plan(graph, gpu.capabilities()));
+  REQUIRE(session.plan().cpu_node_count() == 0);
+  CHECK(session.run({{"ids", Tensor::list({3, -4})}}) == interpret(graph, {{"ids", Tensor::list({3, 0})}}));
+  for (const int64_t index : {4, -5}) {
+    CHECK_THROWS_WITH(
+        session.run({{"ids", Tensor::list({0, index})}}),
+        fmt::format("input 'ids' holds the index {}, but node 'y' (gather) picks from 4 elements", index));
   }
 }
 

@@ -2,7 +2,10 @@
 
 #include "graph_maker.hpp"
 #include "passes/pipeline.hpp"
+#include "reference/reference.hpp"
+#include "runtime/binding.hpp"
 #include "support/catch.hpp"
+#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 
@@ -101,4 +104,70 @@ TEST_CASE("verify names a kernel that leaves its result unwritten") {
       verify(chain.sample, right_pass, [](Plan& plan) { step_with(plan, "sigmoid").groups[0] = 0; });
   REQUIRE(verifier.first_failure() != nullptr);
   CHECK(verifier.first_failure()->nodes == Names{chain.middle, chain.gate});
+}
+
+TEST_CASE("verify excuses a result at a jump, and no other") {
+  Graph graph = GraphText::parse("x = input float32[6]; y = copy(mul(x, 10), dtype=uint8)");
+  infer_types(graph);
+  const Tensor x = Tensor::from_doubles({DType::float32, {6}}, {0.29999, 0.30001, 0.55, 0.75, 0.95, 0});
+  const auto check_of = [&](const Ints& answer) {
+    Verifier verifier(graph, {{"x", x}}, {});
+    verifier.check_expected("y", Tensor::from_ints({DType::uint8, {6}}, answer));
+    return verifier.checks().back();
+  };
+  const Check flipped = check_of({3, 2, 5, 7, 9, 0});
+  CHECK(flipped.passed());
+  CHECK(flipped.at_jumps == 2);
+  CHECK(check_of({3, 2, 6, 7, 9, 0}).difference.at == Ints{2});
+  CHECK_FALSE(check_of({3, 2, 6, 7, 9, 0}).passed());
+  CHECK_FALSE(check_of({4, 3, 5, 7, 9, 0}).passed());
+}
+
+TEST_CASE("verify excuses a near tie, unless its operand is exact") {
+  const Tensor x = Tensor::from_doubles({DType::float32, {2, 3}}, {1, 1.00001, 0.5, 1, 0.9, 0.5});
+  const auto passes = [&](const std::string& operand, const Ints& answer) {
+    Graph graph = GraphText::parse("x = input float32[2,3]; y = arg_max(" + operand + ", axis=1)");
+    infer_types(graph);
+    Verifier verifier(graph, {{"x", x}}, {});
+    verifier.check_expected("y", Tensor::from_ints({DType::int64, {2, 1}}, answer));
+    return verifier.first_failure() == nullptr;
+  };
+  CHECK(passes("exp(x)", {0, 0}));
+  CHECK_FALSE(passes("exp(x)", {1, 1}));
+  CHECK_FALSE(passes("reshape(x, [2,3])", {0, 0}));
+}
+
+TEST_CASE("verify tells a slight error before a jump from a wrong jump") {
+  GraphMaker make(1);
+  const Value conv = make.op("conv2d", {make.input({1, 4, 32, 32}), make.weights({8, 4, 3, 3}, 2)});
+  const Sample sample = make.finish({make.op("copy", {make.op("floor", {conv})}, {{"dtype", "int32"}})});
+  const auto with_floor_as = [&](const std::string& code) {
+    return verify(sample, right_pass, [&](Plan& plan) {
+      constexpr std::string_view kFloor = "{ return floor(x); }";
+      std::string& source = plan.shaders[step_with(plan, "floor").shader].source;
+      source.replace(source.find(kFloor), kFloor.size(), "{ return " + code + "; }");
+    });
+  };
+  const Verifier slight = with_floor_as("floor(x * 1.0005)");
+  CHECK(slight.first_failure() == nullptr);
+  CHECK(slight.checks().back().at_jumps > 0);
+  const Verifier wrong = with_floor_as("round(x)");
+  REQUIRE(wrong.first_failure() != nullptr);
+  CHECK(wrong.first_failure()->kind == CheckKind::kernel);
+}
+
+TEST_CASE("only what follows from arithmetic in halves has their wider limits") {
+  Graph graph = GraphText::parse(
+      "x = input float32[4]; h = input float16[4];"
+      "y1 = add(x, copy(h, dtype=float32)); y2 = add(x, copy(exp(h), dtype=float32))");
+  infer_types(graph);
+  const Tensors inputs = random_inputs(graph);
+  Verifier verifier(graph, inputs, {});
+  for (const auto& [name, answer] : interpret(graph, inputs)) {
+    Tensor off(answer.type());
+    for (int64_t i = 0; i < 4; ++i) off.set_double(i, 1.02 * answer.get_double(i));
+    verifier.check_expected(name, off);
+    CHECK(verifier.checks().back().passed() == (name == "y2"));
+  }
+  CHECK(verifier.checks().size() == 2);
 }

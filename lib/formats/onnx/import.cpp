@@ -12,6 +12,8 @@
 namespace vkfuse::onnx {
 namespace {
 
+constexpr int64_t kNewestIrVersion = 14;
+
 // Exporters spell a dimension without a name in several ways. Two such dimensions need not be equal.
 bool is_anonymous(const Dim& dim) {
   const auto* name = std::get_if<std::string>(&dim);
@@ -91,6 +93,12 @@ Graph to_graph(const ModelProto& model, GraphProto main, TensorReader& tensors) 
 ModelFile import_model(const MappedFile& file, const std::filesystem::path& path, const Names& cut_at) {
   const ModelProto proto = decode_model(file.text());
   if (!proto.graph) invalid("not an ONNX model, or a truncated one: it has no graph");
+  if (proto.ir_version > kNewestIrVersion) {
+    unsupported(
+        "the file has ONNX IR version {}, and this release reads up to {}; update vkfuse, or export for an "
+        "older one",
+        proto.ir_version, kNewestIrVersion);
+  }
   TensorReader tensors(file, path);
   ModelFile model{.graph = to_graph(proto, decode_graph(*proto.graph), tensors), .files = tensors.files()};
   Graph& graph = model.graph;

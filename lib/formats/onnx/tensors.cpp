@@ -129,7 +129,7 @@ Tensor TensorReader::read_external(const TensorType& type, const Properties& pla
   if (location == place.end()) invalid("its external data has no location");
   const std::string& name = location->second;
   if (!external_.contains(name))
-    external_.emplace(name, within("external data", [&] { return map_beside(path_, name); }));
+    external_.emplace(name, within("external data", [&] { return map_file(find_beside(path_, name)); }));
   const MappedFile& file = external_.at(name);
   const uint64_t offset = size_property(place, "offset", 0);
   const uint64_t length = size_property(place, "length", type.bytes());
@@ -146,7 +146,7 @@ Tensor TensorReader::read_external(const TensorType& type, const Properties& pla
 
 std::vector<std::filesystem::path> TensorReader::files() const {
   std::vector<std::filesystem::path> paths{path_};
-  for (const auto& external : external_) paths.push_back(path_.parent_path() / external.first);
+  for (const auto& external : external_) paths.push_back(find_beside(path_, external.first));
   return paths;
 }
 

@@ -1,0 +1,119 @@
+#include "runtime/jumps.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <utility>
+
+#include "graph/schema.hpp"
+#include "reference/reference.hpp"
+
+namespace vkfuse {
+namespace {
+
+// In pairs that move every element in opposite ways.
+constexpr size_t kMostJumpDraws = 12;
+
+bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
+  return std::find(ops.begin(), ops.end(), node.op) != ops.end();
+}
+
+// Not `equal`, which any movement would upset everywhere.
+bool jumps(const Node& node, const Graph& graph) {
+  const auto is_integer = [&](const std::string& value) {
+    return !value.empty() && !is_float(graph.type_of(value).dtype);
+  };
+  return is_among(node, {"round", "floor", "ceil", "sign", "mod", "hardmax", "thresholded_relu", "shrink"}) ||
+         (node.op != "equal" && std::any_of(node.outputs.begin(), node.outputs.end(), is_integer));
+}
+
+// Whether an implementation's results may differ from the reference's by rounding.
+bool rounds(const Node& node, bool has_rounded_operand) {
+  if (is_among(node, {"round", "floor", "ceil", "sign", "hardmax"})) return false;
+  const bool only_selects =
+      schema_of(node.op).kind == OpKind::view ||
+      is_among(node, {"abs", "cast_like", "clamp", "clip", "copy", "expand", "flatten", "hardtanh",
+                      "identity", "max", "min", "neg", "relu", "split", "squeeze", "unsqueeze", "where"});
+  return has_rounded_operand || !only_selects || node.op == "resize";
+}
+
+// Zeros stay, since clamps and masks make them exactly. The first pair of draws moves by all of `reach`.
+Tensor moved_by(const Tensor& value, double reach, size_t draw, std::minstd_rand& random) {
+  std::uniform_real_distribution<double> unit(-1, 1);
+  Tensor moved(value.type());
+  for (int64_t i = 0, count = value.count(); i < count; ++i) {
+    const double share = draw < 2 ? std::copysign(1, unit(random)) : unit(random);
+    const double element = value.get_double(i);
+    if (element != 0) moved.set_double(i, element + (draw % 2 == 0 ? reach : -reach) * share);
+  }
+  return moved;
+}
+
+}  // namespace
+
+Jumps::Jumps(Graph graph, const std::vector<Node>& nodes, Tensors inputs, Tensors results)
+    : graph_(std::move(graph)), inputs_(std::move(inputs)), results_(std::move(results)) {
+  graph_.nodes.clear();
+  std::unordered_set<std::string> rounded;
+  const auto is_rounded = [&](const std::string& value) { return rounded.contains(value); };
+  for (Node& node : open_groups(nodes)) {
+    const bool inexact = rounds(node, std::any_of(node.inputs.begin(), node.inputs.end(), is_rounded));
+    for (const std::string& output : node.outputs) {
+      if (inexact && !output.empty() && is_float(graph_.type_of(output).dtype)) rounded.insert(output);
+    }
+    for (std::string& input : node.inputs) {
+      if (!is_rounded(input) || !jumps(node, graph_)) continue;
+      std::string copy = input;
+      while (graph_.types.contains(copy) || moved_.contains(copy)) copy += '~';
+      moved_.insert(copy);
+      graph_.nodes.push_back({"copy", {std::exchange(input, copy)}, {copy}});
+    }
+    graph_.nodes.push_back(std::move(node));
+  }
+}
+
+Tensors Jumps::run_moved(double tolerance, size_t draw) const {
+  Names wanted;
+  for (const auto& result : results_) wanted.push_back(result.first);
+  std::minstd_rand random(1 + draw / 2);
+  return interpret(graph_, graph_.nodes, inputs_, wanted,
+                   [&](const Node&, const std::string& name, Tensor& value) {
+                     if (moved_.contains(name))
+                       value = moved_by(value, tolerance * range_of(value).magnitude(), draw, random);
+                   });
+}
+
+Jumps::Judgement Jumps::judge(const std::string& name, const Tensor& got, const Tensor& want,
+                              double tolerance) {
+  Judgement judgement{compare(name, got, want)};
+  if (moved_.empty() || judgement.difference.error <= tolerance) return judgement;
+  const Tensor& result = results_.at(name);
+  const double allowed = is_float(result.dtype()) ? tolerance * range_of(result).magnitude() : 0;
+  std::vector<bool> changes(result.count());
+  double largest_change = 0;
+  std::vector<Tensors>& draws = draws_[tolerance];
+  for (size_t draw = 0; draw < kMostJumpDraws && judgement.difference.error > tolerance; ++draw) {
+    if (draw == draws.size()) draws.push_back(run_moved(tolerance, draw));
+    const Tensor& moved = draws[draw].at(name);
+    for (int64_t i = 0, count = result.count(); i < count; ++i) {
+      const double change = std::abs(moved.get_double(i) - result.get_double(i));
+      if (!std::isfinite(change) || change <= allowed) continue;
+      changes[i] = true;
+      largest_change = std::max(largest_change, change);
+    }
+    Tensor mended(got.type());
+    std::copy(got.bytes().begin(), got.bytes().end(), mended.writable_bytes().begin());
+    judgement.excused = 0;
+    for (int64_t i = 0, count = result.count(); i < count; ++i) {
+      const double distance = std::abs(got.get_double(i) - want.get_double(i));
+      if (changes[i] && distance > allowed && distance <= largest_change + allowed) {
+        mended.set_double(i, want.get_double(i));
+        ++judgement.excused;
+      }
+    }
+    judgement.difference = compare(name, mended, want);
+  }
+  return judgement;
+}
+
+}  // namespace vkfuse
