@@ -79,6 +79,7 @@ vec4 float_log(vec4 x) {
 // The built-in pow is undefined for a negative base, and inexact for the small exponents that are common.
 float pow_one(float base, float exponent) {
   if (exponent == 0.0 || base == 1.0) return 1.0;
+  if (any(nan_lanes(vec4(base, exponent, 0.0, 0.0)))) return uintBitsToFloat(0x7fc00000u);
   if (exponent == 0.5 && base > 0.0) return float_sqrt(vec4(base)).x;
   bool whole = floor(exponent) == exponent;
   if (whole && exponent > 0.0 && exponent < 32.0) {

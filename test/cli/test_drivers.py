@@ -68,3 +68,9 @@ def test_whole_quotients_roots_and_powers_are_exact(cli):
     base, exponent = np.meshgrid(np.arange(-10, 11), np.arange(8))
     for y in run_everywhere(cli, {"a": base, "b": exponent}, [("pow", ["a", "b"], "y")]):
         np.testing.assert_array_equal(y, base**exponent)
+
+
+def test_a_power_passes_a_nan_on(cli):
+    base, exponent = np.float32([np.nan, np.nan, 0, np.nan, 1]), np.float32([-1, 1.5, np.nan, 0, np.nan])
+    for y in run_everywhere(cli, {"a": base, "b": exponent}, [("pow", ["a", "b"], "y")]):
+        np.testing.assert_array_equal(y, [np.nan, np.nan, np.nan, 1, 1])
