@@ -2,8 +2,8 @@
 """Run the node tests of the onnx package through vkfuse.
 
 Every test whose inputs and outputs have vkfuse's types counts, except those named "training". A test is
-right, refused (exit status 2), wrong or crashed. The status is 1 if any is wrong or crashed, or if too few
-are right. Flags after "--" go to `vkfuse run`:
+right, refused (exit status 2), disputed, wrong or crashed. The status is 1 if any is wrong or crashed, or if
+too few are right. Flags after "--" go to `vkfuse run`:
 
     scripts/onnx_conformance.py --filter resize -- --device cpu
 """
@@ -34,6 +34,8 @@ TYPES = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))
     for name in ("float32", "float16", "float64", "int8", "uint8", "int32", "int64", "bool")
 }
+# Its answer counts taps beyond the padding, which neither ONNX Runtime nor the same test in onnx 1.21 does.
+DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 LEAST_RIGHT = 0.72
 QUICK_SHARE = 5  # --quick runs one test in this many
 TIMEOUT_SECONDS = 300
@@ -115,7 +117,9 @@ def judge(case: Case, done: subprocess.CompletedProcess[str]) -> Result:
     for output, want in zip(case.model.graph.output, case.outputs, strict=True):
         fault = difference(np.load(files[output.name]), want) if output.name in files else "is missing"
         if fault:
-            return Result(case.name, "wrong", f"{output.name} {fault}")
+            return Result(
+                case.name, "disputed" if case.name in DISPUTED else "wrong", f"{output.name} {fault}"
+            )
     return Result(case.name, "right")
 
 
@@ -156,10 +160,12 @@ def main() -> int:
     with ThreadPoolExecutor(options.jobs) as pool:
         for result in pool.map(lambda case: run_case(case, options.vkfuse, options.flags), cases):
             counts[result.verdict] += 1
-            if result.verdict in ("wrong", "crashed") or (result.verdict == "refused" and options.refusals):
+            if result.verdict != "right" and (result.verdict != "refused" or options.refusals):
                 print(f"{result.verdict}: {result.name}: {' '.join(result.detail.split())}", flush=True)
     share = counts["right"] / len(cases)
-    others = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("refused", "wrong", "crashed"))
+    others = ", ".join(
+        f"{counts[verdict]} {verdict}" for verdict in ("refused", "disputed", "wrong", "crashed")
+    )
     print(f"onnx {onnx.__version__}, {len(cases)} tests: {counts['right']} right ({share:.1%}), {others}")
     too_few = share < LEAST_RIGHT and not options.filter
     return 1 if too_few or counts["wrong"] or counts["crashed"] else 0

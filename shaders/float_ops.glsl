@@ -76,6 +76,10 @@ vec4 float_log(vec4 x) {
   return nan_unless(mix(y, vec4(uintBitsToFloat(0xff800000u)), equal(x, vec4(0.0))), not(negative_lanes(x)));
 }
 
+vec4 float_expm1(vec4 x) { return expm1(x); }
+
+vec4 float_log1p(vec4 x) { return mix(float_log(1.0 + x), log1p(x), lessThan(abs(x), vec4(0.25))); }
+
 // The built-in pow is undefined for a negative base, and inexact for the small exponents that are common.
 float pow_one(float base, float exponent) {
   if (exponent == 0.0 || base == 1.0) return 1.0;

@@ -125,14 +125,15 @@ ResizeAxis filter_taps(const Node& node, const Resampling& axis) {
 double Resampling::coordinate(std::string_view transform, int64_t at) const {
   const auto x = static_cast<double>(at);
   const auto size = static_cast<double>(input);
-  const double width = size * numerator / denominator;  // the output size before rounding
+  const auto last = static_cast<double>(output - 1);
   if (transform == "asymmetric") return x * denominator / numerator;
-  if (transform == "align_corners") return output > 1 ? x * (size - 1) / (width - 1) : 0;
+  if (transform == "align_corners") return output > 1 ? x * (size - 1) / last : 0;
   if (transform == "tf_crop_and_resize") {
-    return (start + (end - start) * (output > 1 ? x / (width - 1) : 0.5)) * (size - 1);
+    return (start + (end - start) * (output > 1 ? x / last : 0.5)) * (size - 1);
   }
   const double centre = (x + 0.5) * denominator / numerator;
   if (transform == "tf_half_pixel_for_nn") return centre;
+  const double width = size * numerator / denominator;  // the output size before rounding
   if (transform == "half_pixel_symmetric")
     return size / 2 * (1 - static_cast<double>(output) / width) + centre - 0.5;
   return transform == "pytorch_half_pixel" && output == 1 ? 0 : centre - 0.5;

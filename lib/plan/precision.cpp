@@ -60,9 +60,9 @@ void PrecisionPlan::classify(const Node& node, bool keep_fp32) {
 
 bool PrecisionPlan::is_wide(const Node& node) const {
   const auto wide = [&](const std::string& value) { return wide_.contains(value); };
-  if (one_of(node.op, {"reduce_sum", "reduce_prod", "cum_sum", "exp", "sinh", "cosh"})) return true;
-  if (one_of(node.op, {"sigmoid", "hardsigmoid", "tanh", "erf", "sin", "cos", "log", "sqrt", "reciprocal",
-                       "softmax", "layer_normalization", "rms_normalization"})) {
+  if (one_of(node.op, {"reduce_sum", "reduce_prod", "cum_sum", "exp", "expm1", "sinh", "cosh"})) return true;
+  if (one_of(node.op, {"sigmoid", "hardsigmoid", "tanh", "erf", "sin", "cos", "log", "log1p", "sqrt",
+                       "reciprocal", "softmax", "layer_normalization", "rms_normalization"})) {
     return false;
   }
   if (node.op == "copy" &&

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
 #include "reference/product.hpp"
@@ -57,6 +59,7 @@ Product::Writer writer(Tensor& output, int64_t rows, int64_t first = 0) {
 }
 
 // Scales one head's scores, adds the mask that starts at `mask_offset`, and takes the softmax of each row.
+// A query whose keys are all masked gets zeros.
 void weigh_scores(const NodeView& view, int64_t mask_offset, Tensor& scores) {
   const double scale = view.node().float_attr("scale", 1);
   const int64_t keys = scores.shape()[1];
@@ -69,7 +72,11 @@ void weigh_scores(const NodeView& view, int64_t mask_offset, Tensor& scores) {
       if (mask) load(*mask, mask_offset + query * row_stride, bias, shape.back() == 1 ? 0 : 1);
       const std::span<double> row = scores.writable_values<double>().subspan(query * keys, keys);
       for (int64_t key = 0; key < keys; ++key) row[key] = row[key] * scale + bias[key];
-      softmax_in_place(row);
+      if (std::all_of(row.begin(), row.end(), [](double score) { return score == -kInfinity; })) {
+        std::fill(row.begin(), row.end(), 0);
+      } else {
+        softmax_in_place(row);
+      }
     }
   });
 }

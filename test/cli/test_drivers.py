@@ -56,7 +56,9 @@ def test_halves_are_stored_rounded_to_nearest(cli):
     pool = {"kernel_shape": [1, 2], "pads": [0, 0, 0, 1]}
     nodes = [("max_pool", ["x"], "stored", pool), ("max_pool", ["stored"], "y", pool)]
     for y in run_everywhere(cli, {"x": x.reshape(1, -1, 1, 1)}, nodes, "--precision", "fp16"):
-        np.testing.assert_allclose(np.clip(y.ravel(), -1e9, 1e9), np.clip(want, -1e9, 1e9), rtol=0, atol=2**-24)
+        np.testing.assert_allclose(
+            np.clip(y.ravel(), -1e9, 1e9), np.clip(want, -1e9, 1e9), rtol=0, atol=2**-24
+        )
 
 
 def test_whole_quotients_roots_and_powers_are_exact(cli):

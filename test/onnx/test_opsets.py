@@ -61,6 +61,7 @@ def test_meaning_at_opset(opset, body, want, weights, tmp_path):
         (6, "y = Add<broadcast=1, axis=1>(x, x)", "Add: broadcasting along an axis"),
         (6, "y = PRelu(x, x)", "PRelu: its form in an opset this old"),
         (6, "y = Dropout(x)", "Dropout: training mode"),
+        (24, "y = Attention<softcap=2.0, is_causal=1>(x, x, x)", "the order of softcap and mask"),
         (999, "y = Relu(x)", "opset 999"),
     ],
 )

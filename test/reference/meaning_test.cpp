@@ -54,6 +54,8 @@ TEST_CASE("activations") {
       {"sigmoid(float32[3]{-1000,1,1000})", "float32[3]{0,0.7310586,1}"},
       {"gelu(float32[2]{-1,2})", "float32[2]{-0.1586553,1.9544997}"},
       {"gelu(float32[3]{-3000,1,3000}, approximate=tanh)", "float32[3]{0,0.841192,3000}"},
+      {"log1p(float32[3]{1e-10,-1,1})", "float32[3]{1e-10,-inf,0.6931472}"},
+      {"expm1(float32[2]{1e-10,1})", "float32[2]{1e-10,1.7182818}"},
       {"softplus(float32[2]{0,1000})", "float32[2]{0.6931472,1000}"},
       {"elu(float32[2]{-1,2}, alpha=2)", "float32[2]{-1.2642411,2}"},
       {"round(float32[4]{-1.5,0.5,1.5,2.5})", "float32[4]{-2,0,2,2}"},
@@ -101,6 +103,11 @@ TEST_CASE("views and indexing") {
       {"resize(float32[2]{0,4}, _, float32[1]{2}, mode=linear)", "float32[4]{0,1,3,4}"},
       {"resize(float32[2]{0,4}, _, _, [3], mode=linear, coordinate_transformation_mode=align_corners)",
        "float32[3]{0,2,4}"},
+      {"resize(row, _, float32[3]{1,1,0.6}, mode=linear, coordinate_transformation_mode=align_corners)",
+       "float32[1,1,2]{1,4}"},
+      {"resize(float32[3]{0,3,6}, _, float32[1]{1.5}, mode=linear, "
+       "coordinate_transformation_mode=align_corners)",
+       "float32[4]{0,2,4,6}"},
       {"grid_sample(image, float32[1,1,2,2]{0.5,0,-3,0}, align_corners=1)", "float32[1,1,1,2]{5.5,0}"},
   });
 }
@@ -146,6 +153,20 @@ TEST_CASE("windows and products") {
       {"attention(float32[1,1,2,1]{0,0}, float32[1,1,2,1]{1,2}, float32[1,1,2,1]{2,6}, is_causal=1)",
        "float32[1,1,2,1]{2,4}"},
   });
+}
+
+TEST_CASE("what a query sees") {
+  const auto check = [](const std::string& rest, const std::string& answer) {
+    const std::string expression =
+        "attention(float32[1,1,2,1]{0,0}, float32[1,1,4,1], float32[1,1,4,1]{2,6,10,30}, " + rest + ")";
+    check_meanings({{expression.c_str(), ("float32[1,1,2,1]{" + answer + "}").c_str()}});
+  };
+  check("_, _, _, [3], is_causal=1", "4,6");
+  check("_, _, _, [1], is_causal=1", "0,2");
+  check("_, _, _, [3], left_window_size=0", "8,10");
+  check("left_window_size=0, right_window_size=1", "4,8");
+  check("bool[2,4]{0,0,0,0,1,1,0,0}", "0,4");
+  check("bool[2,4]{0,0,0,0,1,1,0,0}, softcap=0.5", "0,4");
 }
 
 // Its sizes are no multiples of the product's tiles and blocks.

@@ -96,8 +96,8 @@ Value activation(GraphMaker& make, const Value& x) {
 Value unary(GraphMaker& make, const Value& x) {
   switch (make.between(0, 5)) {
     case 0: return clamped(make, clamped(make, x));
-    case 1: return make.op(make.one_of({"log", "sqrt", "reciprocal"}), {positive(make, x)});
-    case 2: return make.op(make.one_of({"exp", "sinh", "cosh"}), {make.op("hardtanh", {x})});
+    case 1: return make.op(make.one_of({"log", "log1p", "sqrt", "reciprocal"}), {positive(make, x)});
+    case 2: return make.op(make.one_of({"exp", "expm1", "sinh", "cosh"}), {make.op("hardtanh", {x})});
     case 3: return make.op("pow", {x, make.scalar(make.one_of({2, 3}))});
     default:
       return make.op(make.one_of({"abs", "neg", "elu", "selu", "celu", "mish", "softplus", "softsign", "erf",

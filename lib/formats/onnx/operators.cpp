@@ -222,12 +222,23 @@ void drop_empty_inputs(Draft& draft, Node& node) {
   }
 }
 
+// ONNX swapped the softcap and the mask within these opsets, and a file does not say which order it means.
+void refuse_unclear_order(Draft& /*draft*/, Node& node) {
+  const bool capped = node.float_attr("softcap", 0) > 0;
+  const bool masked = node.has_input(3) || node.has_input(6) || node.int_attr("is_causal", 0) != 0;
+  const bool shown_between = node.has_output(3) && node.int_attr("qk_matmul_output_mode", 0) == 1;
+  if (shown_between ? capped || masked : capped && masked) {
+    unsupported("the order of softcap and mask, on which ONNX's releases differ below opset 25");
+  }
+}
+
 // Every row that matches applies, in this order. Versions that only add types or attributes need none.
 const std::vector<Upgrade>& upgrades() {
   static const std::vector<Upgrade> table{
       {{"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Greater", "Less", "Gemm"},
        7,
        upgrade_broadcast},
+      {{"Attention"}, 25, refuse_unclear_order},
       {{"BatchNormalization", "Dropout"}, 7, require_is_test},
       {{"BatchNormalization"}, kEveryOpset, require_inference},
       {{"BatchNormalization"}, 9, upgrade_spatial},

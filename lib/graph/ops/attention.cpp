@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "graph/ops/support.hpp"
@@ -25,12 +26,22 @@ Shape check_heads(const NodeView& view, const Shape& q, const Shape& k, const Sh
   return {q[0], q[1], q[2], k[2]};
 }
 
+// How many keys before and after its own place a query sees, or -1 for all.
+std::pair<int64_t, int64_t> reach_of(const Node& node) {
+  const int64_t left = node.int_attr("left_window_size", -1);
+  const int64_t right = node.int_attr("right_window_size", -1);
+  if (std::min(left, right) < -1)
+    invalid("a window size is {}, but must be at least -1", std::min(left, right));
+  return {left, node.int_attr("is_causal", 0) != 0 ? 0 : right};
+}
+
 bool is_primitive(const NodeView& view) {
   const Node& node = view.node();
-  const bool plain =
-      node.has_attr("scale") && node.int_attr("is_causal", 0) == 0 && node.float_attr("softcap", 0) <= 0 &&
-      !node.has_input(kPastKey) && !node.has_input(kPastValue) && !node.has_input(kLengths) &&
-      !node.has_output(kPresentKey) && !node.has_output(kPresentValue) && !node.has_output(kScores);
+  const bool plain = node.has_attr("scale") && reach_of(node) == std::pair<int64_t, int64_t>(-1, -1) &&
+                     node.float_attr("softcap", 0) <= 0 && !node.has_input(kPastKey) &&
+                     !node.has_input(kPastValue) && !node.has_input(kLengths) &&
+                     !node.has_output(kPresentKey) && !node.has_output(kPresentValue) &&
+                     !node.has_output(kScores);
   if (!plain || view.rank(kQuery) != 4 || view.shape(kKey)[1] != view.shape(kQuery)[1]) return false;
   if (view.dtype(kValue) != view.dtype(kQuery)) return false;
   if (!node.has_input(kMask)) return true;
@@ -94,21 +105,38 @@ std::string given_bias(const NodeView& view, Builder& builder, const Shape& scor
   return bias;
 }
 
-// What is added to the scores, or an empty name.
-std::string bias_of(const NodeView& view, Builder& builder, const Shape& scores) {
+// The conditions under which a query sees a key. The queries follow the past, or else end with the real keys.
+Names visibility(const NodeView& view, Builder& builder, const Shape& scores) {
   const Node& node = view.node();
+  const auto [left, right] = reach_of(node);
   Names visible;
-  if (node.int_attr("is_causal", 0) != 0) {
-    const int64_t past = node.has_input(kPastKey) ? view.shape(kPastKey)[2] : 0;
-    visible.push_back(diagonal_mask(builder, "less_or_equal", scores[2], scores[3], past));
-  }
+  std::string lengths;
   if (node.has_input(kLengths)) {
     require_type(view, kLengths, Accepts::indices);
     require_shape(view, kLengths, {scores[0]});
-    const std::string keys = builder.cast(positions(builder, scores, 3), view.dtype(kLengths));
-    visible.push_back(
-        builder.add("less", {keys, builder.reshape(view.name(kLengths), {scores[0], 1, 1, 1})}));
+    lengths = builder.reshape(builder.cast(view.name(kLengths), DType::int32), {scores[0], 1, 1, 1});
+    visible.push_back(builder.add("less", {positions(builder, scores, 3), lengths}));
   }
+  if (left < 0 && right < 0) return visible;
+  std::string ahead = builder.add("sub", {positions(builder, scores, 3), positions(builder, scores, 2)});
+  int64_t offset = node.has_input(kPastKey) ? view.shape(kPastKey)[2] : 0;
+  if (!lengths.empty() && !node.has_input(kPastKey)) {
+    ahead = builder.add("sub", {ahead, lengths});
+    offset = -scores[2];
+  }
+  const auto bound = [&](std::string_view op, int64_t distance) {
+    visible.push_back(
+        with_scalar(builder, op, ahead, static_cast<double>(offset) + static_cast<double>(distance)));
+  };
+  if (left >= 0) bound("greater_or_equal", -left);
+  if (right >= 0) bound("less_or_equal", right);
+  return visible;
+}
+
+// What is added to the scores, or an empty name.
+std::string bias_of(const NodeView& view, Builder& builder, const Shape& scores) {
+  const Node& node = view.node();
+  const Names visible = visibility(view, builder, scores);
   if (visible.empty() && !node.has_input(kMask)) return {};
   const std::string hidden = builder.scalar_like(view.name(kQuery), -kInfinity);
   std::string bias =
@@ -131,14 +159,19 @@ Names attend_in_pieces(const NodeView& view, Builder& builder, const Heads& head
   const std::string product =
       builder.add("mat_mul", {wide(heads.query), builder.transpose(wide(heads.key), {0, 1, 3, 2})});
   const std::string scaled = with_scalar(builder, "mul", product, scale);
-  const std::string biased = bias.empty() ? scaled : builder.add("add", {scaled, wide(bias)});
-  std::string capped = biased;
+  std::string capped = scaled;
   if (cap > 0)
     capped =
-        with_scalar(builder, "mul", builder.add("tanh", {with_scalar(builder, "div", biased, cap)}), cap);
-  const std::string weights = builder.add("softmax", {capped});
+        with_scalar(builder, "mul", builder.add("tanh", {with_scalar(builder, "div", scaled, cap)}), cap);
+  const std::string biased = bias.empty() ? capped : builder.add("add", {capped, wide(bias)});
+  std::string weights = builder.add("softmax", {biased});
+  if (!bias.empty()) {
+    const std::string blind =
+        with_scalar(builder, "equal", builder.add("reduce_max", {biased, builder.list({3})}), -kInfinity);
+    weights = builder.add("where", {blind, builder.scalar_like(weights, 0), weights});
+  }
   const std::string result = builder.add("mat_mul", {weights, wide(heads.value)});
-  return {builder.cast(result, dtype), builder.cast(Names{scaled, biased, capped, weights}[shown], dtype)};
+  return {builder.cast(result, dtype), builder.cast(Names{scaled, capped, biased, weights}[shown], dtype)};
 }
 
 void check_operands(const NodeView& view) {
@@ -232,8 +265,10 @@ std::vector<Schema> attention_ops() {
        .max_outputs = 4,
        .attrs = {{"is_causal"},
                  {"kv_num_heads"},
+                 {"left_window_size"},
                  {"q_num_heads"},
                  {"qk_matmul_output_mode"},
+                 {"right_window_size"},
                  {"scale", AttrType::number},
                  {"softcap", AttrType::number},
                  {"softmax_precision"}},
