@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "commands.hpp"
 #include "formats/image.hpp"
 
 namespace vkfuse::app {
@@ -145,6 +146,8 @@ Tensors read_inputs(const Arguments& arguments, const Graph& graph, const std::v
 Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, Purpose purpose,
                  Console& console) {
   Model model{std::move(opened.graph), std::move(opened.files)};
+  // Only `tune` writes a tuning file, and it keeps what is there.
+  if (arguments.command != tune_command) model.files.emplace_back(arguments.compile.tuning);
   const bool random = purpose == Purpose::run && arguments.inputs.empty();
   naming_model(arguments.model, [&] {
     if (purpose == Purpose::run && !random) require_values(model.graph, values);

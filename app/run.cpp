@@ -36,7 +36,7 @@ Job load_job(const Arguments& arguments, Console& console) {
   for (const NamedFile& file : files) opened.files.push_back(file.path);
   if (job.batch)
     opened.files.insert(opened.files.end(), job.batch->files().begin(), job.batch->files().end());
-  opened.files.insert(opened.files.end(), {arguments.labels, arguments.compile.tuning});
+  opened.files.emplace_back(arguments.labels);
   job.model = bind_model(arguments, std::move(opened), std::move(values), Purpose::run, console);
   job.files = std::move(files);
   job.loading.stop();

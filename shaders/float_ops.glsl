@@ -32,12 +32,20 @@ vec4 float_sub(vec4 a, vec4 b) { return a - b; }
 
 vec4 float_mul(vec4 a, vec4 b) { return a * b; }
 
+uvec4 mantissa_of(vec4 x) { return (floatBitsToUint(x) & 0x7fffffu) | 0x800000u; }
+
+// Whether x * y is `product` with no rounding, which drops 23 bits of their mantissas' product, or 24 after a carry.
+bvec4 is_exact_product(vec4 product, vec4 x, vec4 y) {
+  uvec4 dropped = (mantissa_of(x) * mantissa_of(y)) << (9u - uvec4(lessThan(mantissa_of(product), mantissa_of(x))));
+  return mix(bvec4(false), equal(x * y, product), equal(dropped, uvec4(0u)));
+}
+
 // A GPU's quotients and roots may be off in the last place, so that floor(41 / 41) is 0. These two are exact
 // where the result is whole, or for a quotient a half, which is where rounding it would show.
 vec4 float_div(vec4 a, vec4 b) {
   vec4 quotient = a / b;
   vec4 nearest = 0.5 * roundEven(2.0 * quotient);
-  return mix(quotient, nearest, equal(nearest * b, a));
+  return mix(quotient, nearest, is_exact_product(a, nearest, b));
 }
 
 vec4 float_sqrt(vec4 x) {

@@ -54,7 +54,7 @@ std::filesystem::path link_target(const std::filesystem::path& path) {
   std::error_code failure;
   if (!std::filesystem::is_symlink(path, failure)) return path;
   const std::filesystem::path target = std::filesystem::canonical(path, failure);
-  return failure ? path : target;
+  return failure ? path.parent_path() / std::filesystem::read_symlink(path, failure) : target;
 }
 
 AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {

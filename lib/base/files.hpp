@@ -23,7 +23,7 @@ MappedFile map_file(const std::filesystem::path& path);
 // Does nothing if `from` is missing.
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to);
 
-// What a symbolic link leads to, if that exists. Any other path stays as it is.
+// What a symbolic link leads to, even if that is yet to be made. Any other path stays as it is.
 std::filesystem::path link_target(const std::filesystem::path& path);
 
 // Writes to a temporary file beside `path`, which `commit` renames into place. Without a commit nothing

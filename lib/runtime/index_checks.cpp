@@ -1,5 +1,7 @@
 #include "runtime/index_checks.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "graph/geometry.hpp"
 
@@ -12,9 +14,11 @@ IndexChecks::IndexChecks(const Graph& graph) {
     if (!is_float(input.dtype)) sources[input.name] = input.name;
   }
   if (sources.empty()) return;
+  const Names moving_ops{"copy",    "expand",  "flatten",   "identity",
+                         "reshape", "squeeze", "transpose", "unsqueeze"};
   for (const Node& node : open_groups(graph.nodes)) {
     const bool gathers = node.op == "gather" || node.op == "gather_elements";
-    const bool moves = node.op == "reshape" || node.op == "transpose" || node.op == "copy";
+    const bool moves = std::count(moving_ops.begin(), moving_ops.end(), node.op) > 0;
     const auto source = gathers || moves ? sources.find(node.inputs[gathers ? 1 : 0]) : sources.end();
     if (source == sources.end()) continue;
     const TensorType& result = graph.type_of(node.outputs[0]);
@@ -27,6 +31,11 @@ IndexChecks::IndexChecks(const Graph& graph) {
       sources.emplace(node.outputs[0], source->second);
     }
   }
+}
+
+bool IndexChecks::admits(const std::string& input, int64_t index) const {
+  return std::none_of(bounds_.begin(), bounds_.end(),
+                      [&](const Bound& bound) { return bound.input == input && index >= bound.size; });
 }
 
 void IndexChecks::run(const Tensors& inputs) const {

@@ -12,6 +12,8 @@ class IndexChecks {
 
   // Throws for the first index that is out of range. Otherwise it allocates nothing.
   void run(const Tensors& inputs) const;
+  // Whether 1, say, is in range wherever the input is an index.
+  bool admits(const std::string& input, int64_t index) const;
 
  private:
   struct Bound {

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "base/error.hpp"
 #include "graph/schema.hpp"
 #include "reference/reference.hpp"
 
@@ -13,6 +14,8 @@ namespace {
 
 // In pairs that move every element in opposite ways.
 constexpr size_t kMostJumpDraws = 12;
+// Chance puts few elements at a jump: one in ten at most, or this many of a small result.
+constexpr int64_t kFewElements = 4;
 
 bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
   return std::find(ops.begin(), ops.end(), node.op) != ops.end();
@@ -37,14 +40,28 @@ bool rounds(const Node& node, bool has_rounded_operand) {
   return has_rounded_operand || !only_selects || node.op == "resize";
 }
 
+// The lower quartile of the magnitudes that are not zero, which a mask's huge values leave alone.
+double typical_magnitude(const Tensor& value) {
+  std::vector<double> sizes = value.to_doubles();
+  std::erase_if(sizes, [](double element) { return element == 0 || !std::isfinite(element); });
+  if (sizes.empty()) return 0;
+  const auto quartile = sizes.begin() + std::ssize(sizes) / 4;
+  std::nth_element(sizes.begin(), quartile, sizes.end(),
+                   [](double a, double b) { return std::abs(a) < std::abs(b); });
+  return std::abs(*quartile);
+}
+
 // Zeros stay, since clamps and masks make them exactly. The first pair of draws moves by all of `reach`.
 Tensor moved_by(const Tensor& value, double reach, size_t draw, std::minstd_rand& random) {
+  const double typical = typical_magnitude(value);
   std::uniform_real_distribution<double> unit(-1, 1);
   Tensor moved(value.type());
   for (int64_t i = 0, count = value.count(); i < count; ++i) {
-    const double share = draw < 2 ? std::copysign(1, unit(random)) : unit(random);
+    const double share =
+        (draw < 2 ? std::copysign(1, unit(random)) : unit(random)) * (draw % 2 == 0 ? 1 : -1);
     const double element = value.get_double(i);
-    if (element != 0) moved.set_double(i, element + (draw % 2 == 0 ? reach : -reach) * share);
+    const bool stays = element == 0 || !std::isfinite(element);
+    moved.set_double(i, stays ? element : element + share * reach * std::max(std::abs(element), typical));
   }
   return moved;
 }
@@ -75,12 +92,18 @@ Jumps::Jumps(Graph graph, const std::vector<Node>& nodes, Tensors inputs, Tensor
 Tensors Jumps::run_moved(double tolerance, size_t draw) const {
   Names wanted;
   for (const auto& result : results_) wanted.push_back(result.first);
-  std::minstd_rand random(1 + draw / 2);
-  return interpret(graph_, graph_.nodes, inputs_, wanted,
-                   [&](const Node&, const std::string& name, Tensor& value) {
-                     if (moved_.contains(name))
-                       value = moved_by(value, tolerance * range_of(value).magnitude(), draw, random);
-                   });
+  for (const double share : {1.0, 0.25, 0.05}) {
+    std::minstd_rand random(1 + draw / 2);
+    try {
+      return interpret(graph_, graph_.nodes, inputs_, wanted,
+                       [&](const Node&, const std::string& name, Tensor& value) {
+                         if (moved_.contains(name)) value = moved_by(value, share * tolerance, draw, random);
+                       });
+    } catch (const Error&) {
+      continue;  // an index has left its range
+    }
+  }
+  return results_;
 }
 
 Jumps::Judgement Jumps::judge(const std::string& name, const Tensor& got, const Tensor& want,
@@ -111,6 +134,7 @@ Jumps::Judgement Jumps::judge(const std::string& name, const Tensor& got, const 
         ++judgement.excused;
       }
     }
+    if (judgement.excused > std::max(kFewElements, result.count() / 10)) return {compare(name, got, want)};
     judgement.difference = compare(name, mended, want);
   }
   return judgement;

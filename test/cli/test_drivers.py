@@ -72,6 +72,23 @@ def test_whole_quotients_roots_and_powers_are_exact(cli):
         np.testing.assert_array_equal(y, base**exponent)
 
 
+def test_a_quotient_that_is_nearly_whole_is_not_made_whole(cli):
+    whole, b = np.meshgrid(np.arange(1, 50, dtype=np.float32), np.arange(1, 200, dtype=np.float32) / 100)
+    a = whole * b
+    devices = cli.json("devices")["devices"]
+    for device, y in zip(
+        devices, run_everywhere(cli, {"a": a, "b": b}, [("div", ["a", "b"], "y")]), strict=True
+    ):
+        np.testing.assert_array_max_ulp(y, a / b, maxulp=0 if device["type"] == "software" else 3)
+
+
+def test_remainders_inside_a_long_sum(cli):
+    nodes = [("mod", ["a", "b"], "rest", {"fmod": 1}), ("reduce_sum", ["rest", "axes"], "y")]
+    inputs = {"a": np.full((64, 16_000), 2.0**40), "b": np.float32([3])}
+    for y in run_everywhere(cli, inputs, nodes, constants=[("axes", [1])]):
+        np.testing.assert_array_equal(y, 16_000)
+
+
 def test_a_power_passes_a_nan_on(cli):
     base, exponent = np.float32([np.nan, np.nan, 0, np.nan, 1]), np.float32([-1, 1.5, np.nan, 0, np.nan])
     for y in run_everywhere(cli, {"a": base, "b": exponent}, [("pow", ["a", "b"], "y")]):

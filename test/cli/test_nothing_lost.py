@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import Graph, two_layers
+from cli_support import ROOT, Graph, two_layers
 from PIL import Image
 
 
@@ -45,9 +45,11 @@ def test_no_command_overwrites_what_it_reads(cli, command, flag):
     two_layers()
     cli("optimize", "model.json")
     Path("link.json").symlink_to("model.opt.json")
+    Path("tuning.json").write_bytes((ROOT / "test/cli/samples/tuning-version1.json").read_bytes())
     before = snapshot()
-    for target in ("model.opt.json", "./link.json", "model.opt.safetensors", "in0.npy"):
-        cli(command, "model.opt.json", "--input", "in0.npy", flag, target, status=2)
+    for target in ("model.opt.json", "./link.json", "model.opt.safetensors", "in0.npy", "tuning.json"):
+        reads = ("model.opt.json", "--input", "in0.npy", "--tuning", "tuning.json")
+        assert "this command reads" in cli.error(command, *reads, flag, target, kind="usage")
     assert snapshot() == before
 
 

@@ -201,6 +201,9 @@ TEST_CASE("a graph and its weights stay a pair, under any name and through links
   for (const fs::path& file : files) fs::permissions(file, fs::perms::owner_all);
   write_model(filled_graph(5), scratch / "other.json");
   for (const char* name : {"m.json", "other.json", "real/m.json"}) CHECK(holds(name, 5));
+  fs::create_symlink("real/new.json", scratch / "dangling.json");
+  write_model(filled_graph(6), scratch / "dangling.json");
+  CHECK(holds("real/new.json", 6));
   for (const fs::path& file : files) CHECK(fs::status(file).permissions() == fs::perms::owner_all);
 }
 

@@ -114,6 +114,12 @@ TEST_CASE("an index that an input holds must be in range") {
   }
 }
 
+TEST_CASE("random indices suit a table of one row") {
+  Graph graph = GraphText::parse("types = input int64[20]; y = gather(float32[1,3], unsqueeze(types, [0]))");
+  infer_types(graph);
+  CHECK(random_inputs(graph).at("types").to_ints() == Ints(20, 0));
+}
+
 TEST_CASE("a tensor of the wrong type is refused, and the session goes on") {
   const Sample sample = small_network(1);
   const Graph graph = optimized(sample.graph);

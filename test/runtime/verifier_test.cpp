@@ -134,7 +134,25 @@ TEST_CASE("verify excuses a near tie, unless its operand is exact") {
   };
   CHECK(passes("exp(x)", {0, 0}));
   CHECK_FALSE(passes("exp(x)", {1, 1}));
+  CHECK_FALSE(passes("add(x, float32[3]{0,0,-1e9})", {1, 1}));
   CHECK_FALSE(passes("reshape(x, [2,3])", {0, 0}));
+}
+
+TEST_CASE("verify excuses no error that most elements share, and survives an index that it moves too far") {
+  const auto passes = [](const std::string& expression, int64_t offset) {
+    Graph graph =
+        GraphText::parse("x = input float32[40]; i = copy(mul(x, 4000), dtype=int32); y = " + expression);
+    infer_types(graph);
+    const Tensors inputs{{"x", Tensor::from_doubles({DType::float32, {40}}, std::vector(40, 0.9999))}};
+    Tensor answer = interpret(graph, inputs).at("y");
+    for (int64_t i = 0; i < 40; ++i) answer.set_int(i, answer.get_int(i) + offset);
+    Verifier verifier(graph, inputs, {});
+    verifier.check_expected("y", answer);
+    return verifier.first_failure() == nullptr;
+  };
+  CHECK(passes("neg(i)", 0));
+  CHECK_FALSE(passes("neg(i)", 1));
+  CHECK_FALSE(passes("gather(int32[4000], i)", 5));
 }
 
 TEST_CASE("verify tells a slight error before a jump from a wrong jump") {
