@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "base/text.hpp"
 #include "commands.hpp"
 #include "model.hpp"
@@ -93,8 +95,11 @@ void print_checks(const Verifier& verifier, Console& console) {
 void print_verdict(const Verifier& verifier, const Names& suggestions, Console& console) {
   const Check* failure = verifier.first_failure();
   if (failure == nullptr) {
+    int64_t earlier = 0;  // each pass inherits what those before it flipped
     for (const Check& check : verifier.checks()) {
-      if (check.at_jumps == 0 || check.kind == CheckKind::pass) continue;
+      const bool inherited =
+          check.kind == CheckKind::pass && std::exchange(earlier, check.at_jumps) == check.at_jumps;
+      if (check.at_jumps == 0 || inherited) continue;
       console.line("{}: excused {} at a rounding boundary or a near tie", describe(check),
                    count_of(check.at_jumps, "element"));
     }
