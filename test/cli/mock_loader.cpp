@@ -5,7 +5,8 @@
 //   bad_pipeline    the driver cannot compile
 //   bad_matrices    nor can it, but only with a required subgroup size
 //   lost_quietly    the first submission that dispatches is dropped, and its fence signalled
-//   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches
+//   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches.
+//                   After a hang, exit handlers crash, as with a driver whose threads are still at work
 //   discrete        a GPU whose memory the host cannot reach, beside host memory that is not coherent
 //   no_timestamps
 //   vulkan_1_1
@@ -55,7 +56,9 @@ template <VkResult kFault>
 VkResult fail_at_wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
                       uint64_t timeout) {
   const VkResult result = REAL(vkWaitForFences)(device, count, fences, all, timeout);
-  return state.dispatched ? kFault : result;
+  if (!state.dispatched) return result;
+  if (kFault == VK_TIMEOUT) std::atexit(std::abort);
+  return kFault;
 }
 
 VkResult never_ready(VkDevice /*device*/, VkFence /*fence*/) { return VK_NOT_READY; }
