@@ -164,6 +164,9 @@ TEST_CASE("what a query sees") {
   check("_, _, _, [3], is_causal=1", "4,6");
   check("_, _, _, [1], is_causal=1", "0,2");
   check("_, _, _, [3], left_window_size=0", "8,10");
+  check("_, _, _, [4294967297]", "12,12");
+  check("_, _, _, [4294967297], is_causal=1", "12,12");
+  check("left_window_size=4294967296, right_window_size=4294967296", "12,12");
   check("left_window_size=0, right_window_size=1", "4,8");
   check("bool[2,4]{0,0,0,0,1,1,0,0}", "0,4");
   check("bool[2,4]{0,0,0,0,1,1,0,0}, softcap=0.5", "0,4");

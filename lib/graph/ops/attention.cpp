@@ -114,14 +114,15 @@ Names visibility(const NodeView& view, Builder& builder, const Shape& scores) {
   if (node.has_input(kLengths)) {
     require_type(view, kLengths, Accepts::indices);
     require_shape(view, kLengths, {scores[0]});
-    lengths = builder.reshape(builder.cast(view.name(kLengths), DType::int32), {scores[0], 1, 1, 1});
-    visible.push_back(builder.add("less", {positions(builder, scores, 3), lengths}));
+    lengths = builder.reshape(view.name(kLengths), {scores[0], 1, 1, 1});
+    const std::string keys = builder.cast(positions(builder, scores, 3), view.dtype(kLengths));
+    visible.push_back(builder.add("less", {keys, lengths}));
   }
   if (left < 0 && right < 0) return visible;
   std::string ahead = builder.add("sub", {positions(builder, scores, 3), positions(builder, scores, 2)});
   int64_t offset = node.has_input(kPastKey) ? view.shape(kPastKey)[2] : 0;
   if (!lengths.empty() && !node.has_input(kPastKey)) {
-    ahead = builder.add("sub", {ahead, lengths});
+    ahead = builder.add("sub", {builder.cast(ahead, view.dtype(kLengths)), lengths});
     offset = -scores[2];
   }
   const auto bound = [&](std::string_view op, int64_t distance) {
