@@ -171,13 +171,4 @@ Model load_model(const Arguments& arguments, Purpose purpose, Console& console) 
   return bind_model(arguments, std::move(opened), std::move(values), purpose, console);
 }
 
-void protect_sources(const Model& model, const std::filesystem::path& path) {
-  std::error_code ignored;
-  for (const std::filesystem::path& file : model.files) {
-    if (!std::filesystem::equivalent(file, path, ignored)) continue;
-    fail(ErrorKind::usage, "writing {} would overwrite {}, which this command reads; choose another name",
-         path.string(), file.string());
-  }
-}
-
 }  // namespace vkfuse::app

@@ -48,7 +48,4 @@ Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, P
 // All of the above.
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console);
 
-// Throws if `path` is one of `model.files`.
-void protect_sources(const Model& model, const std::filesystem::path& path);
-
 }  // namespace vkfuse::app

@@ -142,7 +142,7 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
 int run_command(const Arguments& arguments, Console& console) {
   const Target target(arguments.target);
   Job job = load_job(arguments, console);
-  protect_sources(job.model, arguments.trace);
+  protect_sources(job.model.files, arguments.trace);
   const Answers answers(arguments, job.model.graph, job.from_image);
   if (!job.batch) answers.protect(job.files);
   CompiledModel compiled = naming_model(

@@ -46,6 +46,16 @@ MappedFile map_file(const std::filesystem::path& path) {
           {static_cast<const std::byte*>(address), size}};
 }
 
+void protect_sources(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& path,
+                     std::string_view advice) {
+  std::error_code ignored;
+  for (const std::filesystem::path& source : sources) {
+    if (!std::filesystem::equivalent(source, path, ignored)) continue;
+    fail(ErrorKind::usage, "writing {} would overwrite {}, which this command reads; {}", path.string(),
+         source.string(), advice);
+  }
+}
+
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to) {
   if (struct stat status{}; stat(from.c_str(), &status) == 0) chmod(to.c_str(), status.st_mode & 0777U);
 }

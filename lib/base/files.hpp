@@ -20,6 +20,10 @@ struct MappedFile {
 // Errors name the path. A pipe is read to its end.
 MappedFile map_file(const std::filesystem::path& path);
 
+// Throws if `path` is the same file as one of `sources`. `advice` ends the message.
+void protect_sources(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& path,
+                     std::string_view advice = "choose another name");
+
 // Does nothing if `from` is missing.
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to);
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +10,11 @@
 namespace vkfuse {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+template <typename Words = std::initializer_list<std::string_view>>
+bool is_among(std::string_view word, const Words& words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
 
 // FNV-1a: the same on every machine, so it may name things on disk.
 uint64_t stable_hash(std::string_view bytes);

@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kRenameAdvice = "choose another name with -o";
+
 // Makes writers of one folder take turns, where its file system can lock.
 class FolderLock {
  public:
@@ -30,16 +32,6 @@ class FolderLock {
  private:
   int descriptor_;
 };
-
-void check_not_protected(const fs::path& path, const std::vector<fs::path>& protect) {
-  for (const fs::path& source : protect) {
-    if (std::error_code ignored; fs::equivalent(path, source, ignored)) {
-      fail(ErrorKind::usage,
-           "writing {} would overwrite {}, which this command reads; choose another name with -o",
-           path.string(), source.string());
-    }
-  }
-}
 
 bool written_by_vkfuse(const fs::path& weights) {
   try {
@@ -68,8 +60,8 @@ void check_weights_replaceable(const fs::path& weights, const fs::path& graph) {
   std::error_code ignored;
   if (!fs::exists(weights, ignored)) return;
   const auto refuse = [&](const std::string& why) {
-    fail(ErrorKind::usage, "the weights would overwrite {}, which {}; choose another name with -o",
-         weights.string(), why);
+    fail(ErrorKind::usage, "the weights would overwrite {}, which {}; {}", weights.string(), why,
+         kRenameAdvice);
   };
   if (!fs::is_regular_file(weights, ignored) || (!written_by_vkfuse(weights) && !reads(graph, weights)))
     refuse("vkfuse did not write");
@@ -124,7 +116,7 @@ void write_pair(const Graph& graph, GraphJsonParts parts, const Tensors& weights
 
 std::vector<fs::path> write_model(const Graph& graph, const fs::path& path,
                                   const std::vector<fs::path>& protect) {
-  check_not_protected(path, protect);
+  protect_sources(protect, path, kRenameAdvice);
   if (const std::string extension = extension_of(path); extension == ".onnx" || extension == ".safetensors") {
     fail(ErrorKind::usage, "cannot write {}: the result is a JSON graph; name it .json", path.string());
   }
@@ -147,7 +139,7 @@ std::vector<fs::path> write_model(const Graph& graph, const fs::path& path,
   // The weights lie beside the file itself, so that all links to it find the same ones.
   const fs::path target = link_target(path);
   const fs::path weights_path = weights_path_for(target);
-  check_not_protected(weights_path, protect);
+  protect_sources(protect, weights_path, kRenameAdvice);
   check_weights_replaceable(weights_path, target);
   write_pair(graph, std::move(parts), weights, target, weights_path);
   return {path, weights_path};

@@ -4,14 +4,11 @@
 #include <cmath>
 
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "graph/schema.hpp"
 
 namespace vkfuse {
 namespace {
-
-bool one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::find(ops.begin(), ops.end(), op) != ops.end();
-}
 
 bool exceeds_half(const Tensor& constant) {
   if (constant.dtype() != DType::float32) return false;
@@ -60,13 +57,14 @@ void PrecisionPlan::classify(const Node& node, bool keep_fp32) {
 
 bool PrecisionPlan::is_wide(const Node& node) const {
   const auto wide = [&](const std::string& value) { return wide_.contains(value); };
-  if (one_of(node.op, {"reduce_sum", "reduce_prod", "cum_sum", "exp", "expm1", "sinh", "cosh"})) return true;
-  if (one_of(node.op, {"sigmoid", "hardsigmoid", "tanh", "erf", "sin", "cos", "log", "log1p", "sqrt",
-                       "reciprocal", "softmax", "layer_normalization", "rms_normalization"})) {
+  if (is_among(node.op, {"reduce_sum", "reduce_prod", "cum_sum", "exp", "expm1", "sinh", "cosh"}))
+    return true;
+  if (is_among(node.op, {"sigmoid", "hardsigmoid", "tanh", "erf", "sin", "cos", "log", "log1p", "sqrt",
+                         "reciprocal", "softmax", "layer_normalization", "rms_normalization"})) {
     return false;
   }
   if (node.op == "copy" &&
-      one_of(name_of(graph_->type_of(node.inputs[0]).dtype), {"int32", "int64", "float64"}))
+      is_among(name_of(graph_->type_of(node.inputs[0]).dtype), {"int32", "int64", "float64"}))
     return true;
   if (node.op == "mul" && node.inputs[0] == node.inputs[1]) return true;
   // Dividing by something large is how a model normalizes.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "graph/geometry.hpp"
 
 namespace vkfuse {
@@ -14,11 +15,10 @@ IndexChecks::IndexChecks(const Graph& graph) {
     if (!is_float(input.dtype)) sources[input.name] = input.name;
   }
   if (sources.empty()) return;
-  const Names moving_ops{"copy",    "expand",  "flatten",   "identity",
-                         "reshape", "squeeze", "transpose", "unsqueeze"};
   for (const Node& node : open_groups(graph.nodes)) {
     const bool gathers = node.op == "gather" || node.op == "gather_elements";
-    const bool moves = std::count(moving_ops.begin(), moving_ops.end(), node.op) > 0;
+    const bool moves = is_among(
+        node.op, {"copy", "expand", "flatten", "identity", "reshape", "squeeze", "transpose", "unsqueeze"});
     const auto source = gathers || moves ? sources.find(node.inputs[gathers ? 1 : 0]) : sources.end();
     if (source == sources.end()) continue;
     const TensorType& result = graph.type_of(node.outputs[0]);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "graph/schema.hpp"
 #include "reference/reference.hpp"
 
@@ -17,26 +18,23 @@ constexpr size_t kMostJumpDraws = 12;
 // Chance puts few elements at a jump: one in ten at most, or this many of a small result.
 constexpr int64_t kFewElements = 4;
 
-bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::find(ops.begin(), ops.end(), node.op) != ops.end();
-}
-
 // Not `equal`, which any movement would upset everywhere.
 bool jumps(const Node& node, const Graph& graph) {
   const auto is_integer = [&](const std::string& value) {
     return !value.empty() && !is_float(graph.type_of(value).dtype);
   };
-  return is_among(node, {"round", "floor", "ceil", "sign", "mod", "hardmax", "thresholded_relu", "shrink"}) ||
+  return is_among(node.op,
+                  {"round", "floor", "ceil", "sign", "mod", "hardmax", "thresholded_relu", "shrink"}) ||
          (node.op != "equal" && std::any_of(node.outputs.begin(), node.outputs.end(), is_integer));
 }
 
 // Whether an implementation's results may differ from the reference's by rounding.
 bool rounds(const Node& node, bool has_rounded_operand) {
-  if (is_among(node, {"round", "floor", "ceil", "sign", "hardmax"})) return false;
+  if (is_among(node.op, {"round", "floor", "ceil", "sign", "hardmax"})) return false;
   const bool only_selects =
       schema_of(node.op).kind == OpKind::view ||
-      is_among(node, {"abs", "cast_like", "clamp", "clip", "copy", "expand", "flatten", "hardtanh",
-                      "identity", "max", "min", "neg", "relu", "split", "squeeze", "unsqueeze", "where"});
+      is_among(node.op, {"abs", "cast_like", "clamp", "clip", "copy", "expand", "flatten", "hardtanh",
+                         "identity", "max", "min", "neg", "relu", "split", "squeeze", "unsqueeze", "where"});
   return has_rounded_operand || !only_selects || node.op == "resize";
 }
 

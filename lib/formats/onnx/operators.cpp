@@ -285,10 +285,6 @@ const std::vector<Upgrade>& upgrades() {
   return table;
 }
 
-bool is_among(std::string_view op_type, const std::vector<std::string_view>& op_types) {
-  return std::find(op_types.begin(), op_types.end(), op_type) != op_types.end();
-}
-
 // Why vkfuse has no such op.
 std::string_view absence(std::string_view op_type) {
   const auto has = [&](std::string_view part) { return op_type.find(part) != std::string_view::npos; };
