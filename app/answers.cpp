@@ -1,8 +1,6 @@
 #include "answers.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "base/text.hpp"
 #include "formats/image.hpp"
@@ -13,51 +11,6 @@ namespace {
 
 constexpr size_t kDefaultTop = 5;
 constexpr int64_t kFirstValues = 6;
-
-// The number of classes, if the tensor is one score a class for each item of a batch; else 0.
-int64_t class_count(const TensorType& type) {
-  if (type.rank() == 0 || type.count() == 0) return 0;
-  const int64_t classes = type.rank() == 1 ? type.count() : type.count() / type.shape[0];
-  const bool one_axis = std::find(type.shape.begin() + (type.rank() > 1 ? 1 : 0), type.shape.end(),
-                                  classes) != type.shape.end();
-  return is_float(type.dtype) && classes > 1 && one_axis ? classes : 0;
-}
-
-struct Guess {
-  int64_t row = 0;
-  size_t index = 0;
-  double score = 0;
-  double probability = 0;
-};
-
-// The scores themselves if they are probabilities already, else their softmax.
-std::vector<double> probabilities_of(std::vector<double> scores) {
-  const auto [least, most] = std::minmax_element(scores.begin(), scores.end());
-  const double largest = *most;
-  if (*least >= 0 && std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < 1e-2) return scores;
-  for (double& score : scores) score = std::exp(score - largest);
-  const double total = std::accumulate(scores.begin(), scores.end(), 0.0);
-  for (double& score : scores) score /= total;
-  return scores;
-}
-
-std::vector<Guess> best_guesses(const Tensor& tensor, size_t top) {
-  const int64_t classes = class_count(tensor.type());
-  const std::vector<double> all = tensor.to_doubles();
-  std::vector<Guess> guesses;
-  for (int64_t row = 0; row < tensor.count() / classes; ++row) {
-    const std::vector<double> scores(all.begin() + row * classes, all.begin() + (row + 1) * classes);
-    const std::vector<double> probabilities = probabilities_of(scores);
-    std::vector<size_t> order(scores.size());
-    std::iota(order.begin(), order.end(), size_t{0});
-    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-      return scores[a] > scores[b] || (!std::isnan(scores[a]) && std::isnan(scores[b]));
-    });
-    order.resize(std::min(top, order.size()));
-    for (const size_t index : order) guesses.push_back({row, index, scores[index], probabilities[index]});
-  }
-  return guesses;
-}
 
 Json guesses_json(const std::vector<Guess>& guesses, const Names& labels) {
   std::vector<Json> listed;
@@ -108,6 +61,7 @@ Answers::Answers(const Arguments& arguments, const Graph& graph, bool from_image
   // The model's own labels may be for an output that --cut-at dropped.
   if (arguments.labels.empty() && !any_ranked()) labels_.clear();
   top_ = arguments.top.value_or(labels_.empty() ? 0 : kDefaultTop);
+  if (top_ > 0) kinds_ = score_kinds(graph);
   if (top_ == 0 || any_ranked()) return;
   Names types;
   for (const std::string& name : outputs_)
@@ -171,7 +125,7 @@ Json Answers::report(const std::string& name, const Tensor& tensor, const Files&
                              halves ? "; `vkfuse verify --precision fp16` finds the first overflow" : ""));
   }
   const std::vector<Guess> guesses =
-      top_ > 0 && ranks(tensor.type()) ? best_guesses(tensor, top_) : std::vector<Guess>();
+      top_ > 0 && ranks(tensor.type()) ? best_guesses(tensor, kinds_.at(name), top_) : std::vector<Guess>();
   if (!arguments_->json) {
     console.line("{}: {}, from {:.6g} to {:.6g}: {}", name, to_string(tensor.type()), range.min, range.max,
                  first_values(tensor));

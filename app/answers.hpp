@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model.hpp"
+#include "scores.hpp"
 
 namespace vkfuse::app {
 
@@ -32,6 +33,7 @@ class Answers {
   Names outputs_;
   Names labels_;
   size_t top_ = 0;
+  std::map<std::string, ScoreKind> kinds_;
   bool png_;
 };
 

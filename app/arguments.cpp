@@ -144,8 +144,8 @@ void add_device_flags(CLI::App& command, Arguments& to) {
     to.target.device.selector = selector;
     to.names_device = true;
   };
-  flags.text("--device", "N|NAME|cpu", set_device,
-             "An index or part of a name from `devices`, or the interpreter");
+  flags.text("--device", "N|NAME|gpu|cpu", set_device,
+             "An index or part of a name from `devices`, the best GPU, or the interpreter");
   flags
       .text(
           "--limits", "minimal", [&](const std::string&) { target.minimal = true; },
@@ -189,7 +189,7 @@ void add_dump_graph_flags(Flags flags, Arguments& to) {
 
 void add_verify_flags(Flags flags, Arguments& to) {
   flags.list("--expect", "[NAME=]FILE", to.expect, "Compare an output with your own answer too");
-  flags.value("--tolerance", "X", to.tolerance, "The worst error over a tensor's largest magnitude")
+  flags.value("--tolerance", "X", to.tolerance, "The worst error over a slice's largest magnitude")
       ->check(between(0, 1e30));
 }
 

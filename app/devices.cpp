@@ -43,7 +43,7 @@ void print(size_t index, const DeviceInfo& device, Console& console) {
        {"  matrix kernels",
         can.matrix ? fmt::format("{}x{}x{} fragments, in fp16", can.matrix->m, can.matrix->n, can.matrix->k)
                    : "off: " + device.matrix_note},
-       {"  preserves NaN", yes_no(can.preserves_nan)},
+       {"  float controls", can.preserves_nan ? "NaN and infinity hold in +, - and *" : "no"},
        {"  timestamps", yes_no(device.timestamps)}},
       "ll");
 }

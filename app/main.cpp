@@ -4,10 +4,12 @@
 
 #include "base/exceptions.hpp"
 #include "commands.hpp"
+#include "vulkan/bundled.hpp"
 
 int main(int argc, char** argv) {
   using namespace vkfuse;
   using namespace vkfuse::app;
+  vulkan::add_bundled_drivers();
   Console console;
   try {
     const Arguments arguments = parse_arguments(argc, argv, console);

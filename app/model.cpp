@@ -155,7 +155,8 @@ Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, P
     model.inputs = bind_inputs(model.graph, std::move(values), defaults);
     if (random) model.inputs = random_inputs(model.graph, arguments.seed);
   });
-  if (random && !model.inputs.empty()) {
+  model.random = random && !model.inputs.empty();
+  if (model.random) {
     console.note(fmt::format("no --input, so the inputs are random values (seed {})", arguments.seed));
   }
   console.detail(fmt::format("{}: {}, {}", arguments.model, count_of(model.graph.nodes.size(), "node"),

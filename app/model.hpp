@@ -41,6 +41,7 @@ struct Model {
   Graph graph;                               // with types
   std::vector<std::filesystem::path> files;  // all that the command reads
   Tensors inputs;
+  bool random = false;  // the inputs were made up
 };
 
 Model bind_model(const Arguments& arguments, ModelFile opened, Tensors values, Purpose purpose,

@@ -154,6 +154,11 @@ int run_command(const Arguments& arguments, Console& console) {
       !tuning.empty() && tuning != "none" && !compiled.tuning_file()) {
     console.warn(tuning + " is not used: it was made for another model, shape, precision or release");
   }
+  if (const Names& stale = compiled.stale_tuning(); !stale.empty()) {
+    console.warn(
+        fmt::format("{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
+                    compiled.tuning_file()->string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
+  }
   const bool has_clock = target.gpu() != nullptr && target.gpu()->info().timestamps;
   if (arguments.profile && !has_clock)
     fail(ErrorKind::usage, "--profile needs a Vulkan device with timestamps");
@@ -161,6 +166,7 @@ int run_command(const Arguments& arguments, Console& console) {
   Runner runner(arguments, compiled.session());
   Json::Fields report{{"device", device_json(target)},
                       {"precision", name_of(arguments.compile.precision)},
+                      {"random_inputs", job.model.random},
                       {"tuning", compiled.tuning_file() ? Json(compiled.tuning_file()->string()) : Json()}};
   add_plan_fields(report, plan);
   report.push_back(run_job(arguments, job, compiled.graph(), answers, runner, console));

@@ -140,6 +140,7 @@ int verify_command(const Arguments& arguments, Console& console) {
     console.json({{"passed", failure == nullptr},
                   {"device", device_json(target)},
                   {"precision", name_of(arguments.compile.precision)},
+                  {"random_inputs", model.random},
                   {"first_difference", to_json(failure)},
                   {"first_not_finite", to_json(verifier.first_not_finite())},
                   {"keep_fp32", suggestions},

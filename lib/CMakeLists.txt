@@ -18,6 +18,8 @@ target_sources(vkfuse_formats PRIVATE formats/images/stb.c)
 set_target_properties(vkfuse_formats PROPERTIES C_VISIBILITY_PRESET hidden)
 file(GLOB page CONFIGURE_DEPENDS formats/page/*)
 vkfuse_embed(vkfuse_formats page ${page})
+# In an object of its own, so that the library holds no call of setenv.
+set_source_files_properties(vulkan/bundled.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(vkfuse_vulkan PUBLIC vkfuse_volk PRIVATE vkfuse_shaderc)
 target_link_libraries(vkfuse_runtime PRIVATE nlohmann_json::nlohmann_json)
 

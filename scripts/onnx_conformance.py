@@ -3,7 +3,7 @@
 
 Every test whose inputs and outputs have vkfuse's types counts, except those named "training". A test is
 right, refused (exit status 2), disputed, wrong or crashed. The status is 1 if any is wrong or crashed, or if
-too few are right. Flags after "--" go to `vkfuse run`:
+those that are right are not just those of test/onnx/conformance.txt. Flags after "--" go to `vkfuse run`:
 
     scripts/onnx_conformance.py --filter resize -- --device cpu
 """
@@ -36,7 +36,7 @@ TYPES = {
 }
 # Its answer counts taps beyond the padding, which neither ONNX Runtime nor the same test in onnx 1.21 does.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
-LEAST_RIGHT = 0.72
+RIGHT_LIST = Path(__file__).resolve().parent.parent / "test" / "onnx" / "conformance.txt"
 QUICK_SHARE = 5  # --quick runs one test in this many
 TIMEOUT_SECONDS = 300
 
@@ -139,14 +139,28 @@ def run_case(case: Case, vkfuse: str, flags: list[str]) -> Result:
             return Result(case.name, "crashed", str(error))
 
 
+def matches_list(right: set[str], tried: set[str], update: bool) -> bool:
+    """A count would let one test break while another is mended."""
+    listed = set(RIGHT_LIST.read_text().split())
+    if update:
+        listed |= right
+        RIGHT_LIST.write_text("".join(f"{name}\n" for name in sorted(listed)))
+    for name in sorted((listed & tried) - right):
+        print(f"no longer right: {name}")
+    for name in sorted(right - listed):
+        print(f"newly right, so list it with --update: {name}")
+    return listed & tried == right
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     default = os.environ.get("VKFUSE", Path(__file__).resolve().parent.parent / "build" / "vkfuse")
     parser.add_argument("--vkfuse", default=str(default), help="the program to test")
-    parser.add_argument("--filter", default="", help="only tests whose names match; no share need be right")
+    parser.add_argument("--filter", default="", help="only tests whose names match")
     parser.add_argument("--quick", action="store_true", help=f"a fixed 1/{QUICK_SHARE} of the tests")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="tests to run at once")
     parser.add_argument("--refusals", action="store_true", help="also list the refused tests, and why")
+    parser.add_argument("--update", action="store_true", help="add those that are now right to the list")
     parser.add_argument("flags", nargs="*", help="for `vkfuse run`, after --")
     return parser.parse_args()
 
@@ -157,9 +171,12 @@ def main() -> int:
     if not cases:
         sys.exit("no test matches")
     counts: Counter[str] = Counter()
+    right: set[str] = set()
     with ThreadPoolExecutor(options.jobs) as pool:
         for result in pool.map(lambda case: run_case(case, options.vkfuse, options.flags), cases):
             counts[result.verdict] += 1
+            if result.verdict == "right":
+                right.add(result.name)
             if result.verdict != "right" and (result.verdict != "refused" or options.refusals):
                 print(f"{result.verdict}: {result.name}: {' '.join(result.detail.split())}", flush=True)
     share = counts["right"] / len(cases)
@@ -167,8 +184,8 @@ def main() -> int:
         f"{counts[verdict]} {verdict}" for verdict in ("refused", "disputed", "wrong", "crashed")
     )
     print(f"onnx {onnx.__version__}, {len(cases)} tests: {counts['right']} right ({share:.1%}), {others}")
-    too_few = share < LEAST_RIGHT and not options.filter
-    return 1 if too_few or counts["wrong"] or counts["crashed"] else 0
+    listed = matches_list(right, {case.name for case in cases}, options.update)
+    return 1 if not listed or counts["wrong"] or counts["crashed"] else 0
 
 
 if __name__ == "__main__":

@@ -67,10 +67,7 @@ void weigh_values(uint chunk) {
 vec4 score_at(uint chunk, uint row, uint query, uint quad) {
   uint block = chunk + quad / 4;
   uint key = first_key(block) + quad % 4 * 4;
-  vec4 score = scores[row * SCORE_PITCH + min(quad, CHUNK_QUADS - 1)] * SCALE;
-#if MASKED
-  score += load_mask(head, query, key);
-#endif
+  vec4 score = masked(scores[row * SCORE_PITCH + min(quad, CHUNK_QUADS - 1)] * SCALE, head, query, key);
   bvec4 fresh = greaterThanEqual(key + uvec4(0, 1, 2, 3), uvec4(quad < CHUNK_QUADS ? block * 16 : KEYS));
   return mix(vec4(uintBitsToFloat(0xff800000u)), score, fresh);
 }
@@ -100,6 +97,9 @@ void run(uint group) {
     vec4 highest = vec4(top);
     [[unroll]] for (uint i = 0u; i < SCORE_ITEMS; ++i) {
       score[i] = score_at(chunk, row, query, i * MEMBERS + member);
+#if MODE == ZERO_IF_UNDEFINED
+      sum += hide_undefined(score[i]);
+#endif
       highest = max(highest, score[i]);
     }
     partials[row][member] = max(max(highest.x, highest.y), max(highest.z, highest.w));

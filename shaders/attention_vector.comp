@@ -19,10 +19,11 @@ void run(uint group) {
   for (uint key = team_member(); key < KEYS; key += TEAM) {
     vec4 products = vec4(0.0);
     UNROLL for (uint d = 0u; d < DEPTH_QUADS; ++d) products = fma(q[d], load_k(head, key, d), products);
-    float score = dot(products, vec4(SCALE));
-#if MASKED
-    score += load_mask(head, query, key).x;
+    vec4 scores = masked(vec4(dot(products, vec4(1.0)) * SCALE), head, query, key);
+#if MODE == ZERO_IF_UNDEFINED
+    state.sum += hide_undefined(scores);
 #endif
+    float score = scores.x;
     float top = max(state.top, score);
     float fade = fade_below(state.top, top);
     float weight = fade_below(score, top);

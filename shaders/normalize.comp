@@ -61,20 +61,20 @@ void run(uint group) {
   }
   vec4 squares = vec4(0.0);
   EACH_STEP {
-    vec4 centred = mix(vec4(0.0), X(i) - mean, real(step_at(i)));
+    vec4 centred = mix(vec4(0.0), float_sub(X(i), mean), real(step_at(i)));
     squares = fma(centred, centred, squares);
   }
-  vec4 scale = inversesqrt(row_total(squares) / float(COUNT) + EPSILON);
+  vec4 scale = INVERSE_DEVIATION(row_total(squares) / float(COUNT), EPSILON);
 #endif
 
   EACH_STEP {
     if (step_at(i) >= LENGTH || quad_of(item) >= QUADS) continue;
 #if MODE == SOFTMAX
-    vec4 value = exp_below(X(i), total.top) / total.sum;
+    vec4 value = SHARE(X(i), total.top, total.sum);
 #elif MODE == LOG_SOFTMAX
-    vec4 value = X(i) - total.top - log(total.sum);
+    vec4 value = float_sub(X(i), total.top) - float_log(total.sum);
 #else
-    vec4 value = (X(i) - mean) * scale;
+    vec4 value = float_sub(X(i), mean) * scale;
 #endif
     finish(value, OPERANDS(i), quad, row, step_at(i));
   }

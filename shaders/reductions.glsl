@@ -13,21 +13,20 @@ Best best_turn(Best best) { return Best(best.value.yzwx, best.index.yzwx); }
 
 // A NaN beats every number. Between equals the first index wins, or the last.
 Best best_of(Best a, Best b, bool last) {
-  ivec4 ahead = ivec4(greaterThan(b.value, a.value)) | ivec4(nan_lanes(b.value));
-  ivec4 behind = ivec4(greaterThan(a.value, b.value)) | ivec4(nan_lanes(a.value));
+  ivec4 ahead = float_less(a.value, b.value) | ivec4(nan_lanes(b.value));
+  ivec4 behind = float_less(b.value, a.value) | ivec4(nan_lanes(a.value));
   bvec4 by_index = last ? greaterThan(b.index, a.index) : lessThan(b.index, a.index);
   bvec4 take_b = mix(bvec4(ahead), by_index, equal(ahead, behind));
   take_b = mix(take_b, lessThan(a.index, ivec4(0)), lessThan(a.index | b.index, ivec4(0)));
   return Best(mix(a.value, b.value, take_b), mix(a.index, b.index, take_b));
 }
 
-// A query whose keys are all masked gives zeros.
-vec4 weighted_mean(vec4 total, float weight) { return weight == 0.0 ? vec4(0.0) : total / weight; }
-
-// exp(x - top). `precise` forbids scaling both by log2(e) first, where the lowest float would overflow.
-vec4 exp_below(vec4 x, vec4 top) {
-  precise vec4 difference = x - top;
-  return exp(difference);
-}
+// exp(x - top). A driver may not scale both by log2(e) first, where the lowest float would overflow.
+vec4 exp_below(vec4 x, vec4 top) { return exp(float_sub(x, top)); }
 
 float fade_below(float x, float top) { return exp_below(vec4(x), vec4(top)).x; }
+
+// An element of a softmax.
+vec4 float_share(vec4 x, vec4 top, vec4 sum) { return exp_below(x, top) / sum; }
+
+vec4 float_inverse_deviation(vec4 variance, float epsilon) { return inversesqrt(variance + epsilon); }

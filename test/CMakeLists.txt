@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 
 # Catch2's main is slow to compile, so all test programs share one.
 add_library(vkfuse_test_main STATIC support/main.cpp)
-target_link_libraries(vkfuse_test_main PUBLIC Catch2::Catch2 vkfuse_graph)
+target_link_libraries(vkfuse_test_main PUBLIC Catch2::Catch2 vkfuse_graph PRIVATE vkfuse_vulkan)
 target_include_directories(vkfuse_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(vkfuse_test_main PUBLIC VKFUSE_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 # Tests spend their time in the library, and optimizing them triples the build.

@@ -87,7 +87,11 @@ vkfuse_error* vkfuse_compile(const vkfuse_model* model, vkfuse_session** session
   });
 }
 
-void vkfuse_session_free(vkfuse_session* session) { delete session; }
+// In a child of fork it is left as it is, since its threads cannot be joined there.
+void vkfuse_session_free(vkfuse_session* session) {
+  const Gpu* gpu = session ? session->target.gpu() : nullptr;
+  if (!gpu || !gpu->is_inherited()) delete session;
+}
 
 const vkfuse_tensor_info* vkfuse_session_input(const vkfuse_session* session, size_t index) {
   return session ? session->inputs.info(index) : nullptr;

@@ -11,13 +11,14 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace vkfuse {
 namespace {
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
-MappedFile read_pipe(int descriptor, const std::filesystem::path& path) {
+FileBytes read_pipe(int descriptor, const std::filesystem::path& path) {
   auto bytes = std::make_shared<std::vector<std::byte>>();
   std::array<std::byte, 65536> chunk{};
   while (const ssize_t got = read(descriptor, chunk.data(), chunk.size())) {
@@ -27,9 +28,17 @@ MappedFile read_pipe(int descriptor, const std::filesystem::path& path) {
   return {bytes, *bytes};
 }
 
+// Huge pages make the first touch of a large file's memory several times cheaper.
+std::shared_ptr<std::byte> allocate_pages(size_t size) {
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) throw std::bad_alloc();
+  madvise(address, size, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(address), [size](std::byte* pages) { munmap(pages, size); }};
+}
+
 }  // namespace
 
-MappedFile map_file(const std::filesystem::path& path) {
+FileBytes read_file(const std::filesystem::path& path) {
   int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) invalid("{}: {}", path.string(), errno_text());
   const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor, [](const int* d) { close(*d); });
@@ -40,10 +49,26 @@ MappedFile map_file(const std::filesystem::path& path) {
   if (!S_ISREG(status.st_mode)) invalid("{}: is not a regular file", path.string());
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (address == MAP_FAILED) invalid("{}: {}", path.string(), errno_text());
-  return {std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); }),
-          {static_cast<const std::byte*>(address), size}};
+  const auto memory =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (size > memory) invalid("{}: has {} bytes, more than this machine's memory", path.string(), size);
+  const std::shared_ptr<std::byte> bytes = allocate_pages(size);
+  constexpr size_t kPieceBytes = 8 << 20;
+  parallel_for((size + kPieceBytes - 1) / kPieceBytes, [&](size_t piece) {
+    const size_t end = std::min(size, (piece + 1) * kPieceBytes);
+    for (size_t at = piece * kPieceBytes; at < end;) {
+      const ssize_t got = pread(descriptor, bytes.get() + at, end - at, static_cast<off_t>(at));
+      if (got < 0 && errno != EINTR) invalid("{}: {}", path.string(), errno_text());
+      if (got == 0) return;  // which the check below reports
+      at += static_cast<size_t>(std::max<ssize_t>(got, 0));
+    }
+  });
+  const auto state = [](const struct stat& s) {
+    return std::tuple(s.st_size, s.st_mtim.tv_sec, s.st_mtim.tv_nsec);
+  };
+  if (struct stat after{}; fstat(descriptor, &after) != 0 || state(after) != state(status))
+    invalid("{}: changed while it was being read", path.string());
+  return {bytes, {bytes.get(), size}};
 }
 
 void protect_sources(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& path,

@@ -9,8 +9,9 @@
 
 namespace vkfuse {
 
-// A file's bytes, mapped read-only. They stay valid while any copy of `owner` lives.
-struct MappedFile {
+// A copy of a file's bytes, which stays valid while any copy of `owner` lives. A mapping would change with
+// the file, and kill the process if that were cut short.
+struct FileBytes {
   std::shared_ptr<const void> owner;
   std::span<const std::byte> bytes;
 
@@ -18,7 +19,7 @@ struct MappedFile {
 };
 
 // Errors name the path. A pipe is read to its end.
-MappedFile map_file(const std::filesystem::path& path);
+FileBytes read_file(const std::filesystem::path& path);
 
 // Throws if `path` is the same file as one of `sources`. `advice` ends the message.
 void protect_sources(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& path,

@@ -1,4 +1,5 @@
 #include <map>
+#include <unordered_set>
 
 #include "formats/view_parts.hpp"
 
@@ -19,11 +20,22 @@ std::string inert(std::string_view json) {
   return text;
 }
 
+// People share the page, so it holds nothing that it does not show, such as an author's paths in the
+// metadata.
+Graph shown_part(Graph graph) {
+  graph.metadata.clear();
+  std::unordered_set<std::string> read(graph.outputs.begin(), graph.outputs.end());
+  for (const Node* node : flattened(graph.nodes)) read.insert(node->inputs.begin(), node->inputs.end());
+  std::erase_if(graph.constants, [&](const auto& constant) { return !read.contains(constant.first); });
+  return graph;
+}
+
 }  // namespace
 
 std::string html_view(const Graph& before, const Graph& after, const Annotations& annotations) {
-  const std::string graphs = inert("{\"before\": " + annotated_json(before, {}, false) +
-                                   ", \"after\": " + annotated_json(after, annotations, true) + "}");
+  const std::string graphs =
+      inert("{\"before\": " + annotated_json(shown_part(before), {}, false) +
+            ", \"after\": " + annotated_json(shown_part(after), annotations, true) + "}");
   // Each {{name}} of the template is a file, or the graphs. What is filled in is never searched again.
   std::string_view rest = page_file("page.html");
   std::string page;

@@ -14,11 +14,11 @@ struct ModelFile {
 };
 
 // Reads a JSON graph or an ONNX file. With `cut_at`, those values are the outputs, and whatever they do not
-// need is dropped unread. Errors begin with the path.
+// need is dropped unchecked. Errors begin with the path.
 ModelFile read_model(const std::filesystem::path& path, const Names& cut_at = {});
 
 // The same, for a file that is already in memory. Errors do not begin with the path.
-ModelFile parse_model(const MappedFile& file, const std::filesystem::path& path, const Names& cut_at = {});
+ModelFile parse_model(const FileBytes& file, const std::filesystem::path& path, const Names& cut_at = {});
 
 // Writes the graph as JSON, with its large constants in a safetensors file beside it, and returns the files
 // written. It refuses to replace any of `protect`. Wherever it is stopped, the graph on disk has its own

@@ -19,14 +19,14 @@ bool is_onnx(std::string_view bytes, const std::string& extension) {
 
 }  // namespace
 
-ModelFile parse_model(const MappedFile& file, const std::filesystem::path& path, const Names& cut_at) {
+ModelFile parse_model(const FileBytes& file, const std::filesystem::path& path, const Names& cut_at) {
   reject_stand_in(file.text());
   if (is_onnx(file.text(), extension_of(path))) return onnx::import_model(file, path, cut_at);
   return read_json_model(decode_text(file.text()), path, cut_at);
 }
 
 ModelFile read_model(const std::filesystem::path& path, const Names& cut_at) {
-  const MappedFile file = map_file(path);
+  const FileBytes file = read_file(path);
   return within(path.string(), [&] { return parse_model(file, path, cut_at); });
 }
 

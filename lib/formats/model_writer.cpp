@@ -35,7 +35,7 @@ class FolderLock {
 
 bool written_by_vkfuse(const fs::path& weights) {
   try {
-    return parse_safetensors(map_file(weights)).written_by_vkfuse;
+    return parse_safetensors(read_file(weights)).written_by_vkfuse;
   } catch (const Error&) {
     return false;
   }

@@ -110,7 +110,7 @@ Tensor rearrange(const Header& header, DType dtype, std::string_view data) {
 
 }  // namespace
 
-LoadedTensor parse_npy(const MappedFile& file) {
+LoadedTensor parse_npy(const FileBytes& file) {
   std::string_view data = file.text();
   const Header header = take_header(data);
   const size_t needed = element_count(header.shape) * header.element_bytes();
@@ -132,7 +132,7 @@ LoadedTensor parse_npy(const MappedFile& file) {
 }
 
 LoadedTensor read_npy(const std::filesystem::path& path) {
-  const MappedFile file = map_file(path);
+  const FileBytes file = read_file(path);
   return within(path.string(), [&] { return parse_npy(file); });
 }
 

@@ -8,6 +8,6 @@ namespace vkfuse {
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 // As `read_npy`, for a file that is already in memory.
-LoadedTensor parse_npy(const MappedFile& file);
+LoadedTensor parse_npy(const FileBytes& file);
 
 }  // namespace vkfuse

@@ -130,7 +130,7 @@ Names model_labels(const Graph& graph) {
 }
 
 Names read_labels(const std::filesystem::path& path) {
-  const MappedFile file = map_file(path);
+  const FileBytes file = read_file(path);
   return within(path.string(), [&] {
     reject_stand_in(file.text());
     const std::string text = decode_text(file.text());

@@ -118,7 +118,7 @@ void check_shape(const Shape& shape) {
   element_count(shape);
 }
 
-Tensor borrow_tensor(TensorType type, const MappedFile& file, std::string_view bytes) {
+Tensor borrow_tensor(TensorType type, const FileBytes& file, std::string_view bytes) {
   check_shape(type.shape);
   Tensor tensor(std::move(type), file.owner, std::as_bytes(std::span(bytes)));
   if (tensor.dtype() != DType::boolean) return tensor;

@@ -41,7 +41,7 @@ std::filesystem::path find_beside(const std::filesystem::path& model, std::strin
 void check_shape(const Shape& shape);
 
 // A tensor that borrows little-endian bytes of `file`. Any nonzero byte of a bool is true.
-Tensor borrow_tensor(TensorType type, const MappedFile& file, std::string_view bytes);
+Tensor borrow_tensor(TensorType type, const FileBytes& file, std::string_view bytes);
 
 // An unsigned integer of at most eight bytes.
 uint64_t decode_unsigned(std::string_view bytes, bool big_endian = false);

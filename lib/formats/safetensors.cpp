@@ -16,7 +16,7 @@ constexpr uint64_t kLargestHeader = 100'000'000;  // the format's own limit
 // In the order of DType.
 constexpr std::array<std::string_view, 8> kTypeNames{"F32", "F16", "F64", "I8", "U8", "I32", "I64", "BOOL"};
 
-void read_entry(const std::string& name, const Json& entry, const MappedFile& file, std::string_view data,
+void read_entry(const std::string& name, const Json& entry, const FileBytes& file, std::string_view data,
                 Safetensors& result) {
   const Ints offsets = entry.at("data_offsets").integers();
   if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
@@ -39,7 +39,7 @@ void read_entry(const std::string& name, const Json& entry, const MappedFile& fi
 
 }  // namespace
 
-Safetensors parse_safetensors(const MappedFile& file) {
+Safetensors parse_safetensors(const FileBytes& file) {
   const std::string_view bytes = file.text();
   const uint64_t length = decode_unsigned(bytes.substr(0, kLengthBytes));
   if (bytes.size() < kLengthBytes || length > std::min(kLargestHeader, bytes.size() - kLengthBytes)) {

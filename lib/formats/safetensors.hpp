@@ -16,7 +16,7 @@ struct Safetensors {
   bool written_by_vkfuse = false;
 };
 
-Safetensors parse_safetensors(const MappedFile& file);
+Safetensors parse_safetensors(const FileBytes& file);
 
 // Every tensor is aligned in the file, so that it can be mapped.
 void write_safetensors(const Tensors& tensors, AtomicFile& file);

@@ -73,7 +73,7 @@ std::string size_advice(size_t bytes, const TensorType& type) {
   return bytes % type.bytes() == 0 ? fmt::format(" That size fits {} of them.", bytes / type.bytes()) : "";
 }
 
-LoadedTensor read_raw(const MappedFile& file, const Input& input, const std::string& path) {
+LoadedTensor read_raw(const FileBytes& file, const Input& input, const std::string& path) {
   const size_t bytes = file.bytes.size();
   TensorType type{input.dtype, {}};
   std::vector<size_t> open;
@@ -149,7 +149,7 @@ LoadedTensor fit_to_input(LoadedTensor loaded, const Input& input) {
 }
 
 LoadedTensor read_tensor(const std::filesystem::path& path, const Input& input) {
-  const MappedFile file = map_file(path);
+  const FileBytes file = read_file(path);
   const std::string extension = extension_of(path);
   const bool npy = extension == ".npy" || file.text().starts_with(kNpyMagic);
   if (!npy && (extension.empty() || is_raw_extension(extension))) {

@@ -47,6 +47,14 @@ std::vector<size_t> reduced_axes(const NodeView& view);
 // The `epsilon` of a normalization that gives none.
 constexpr double kDefaultEpsilon = 1e-5;
 
+// Of attention. A score is scale * q k + mask, or the mask alone where the bool `kept` is false.
+constexpr size_t kAttentionMask = 3;
+constexpr size_t kAttentionKept = 7;
+// The queries that get weights of zero where a softmax gives NaN: none, those whose masked scores are all
+// minus infinity, or also those that have a score of NaN or plus infinity.
+enum class ZeroRows { none, masked, undefined };
+ZeroRows zero_rows_of(const Node& attention);
+
 // Of resize, along one axis: output o is the sum over t < taps of weight[o * taps + t] times input
 // index[o * taps + t]. Indices are in range. An axis that does not change has no taps.
 struct ResizeAxis {

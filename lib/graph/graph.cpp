@@ -188,4 +188,13 @@ std::vector<Node> open_groups(std::vector<Node> nodes) {
   return opened;
 }
 
+std::vector<const Node*> flattened(const std::vector<Node>& nodes) {
+  std::vector<const Node*> order;
+  for (const Node& node : nodes) {
+    for (const Node& inner : node.body) order.push_back(&inner);
+    if (node.op != "fused") order.push_back(&node);
+  }
+  return order;
+}
+
 }  // namespace vkfuse

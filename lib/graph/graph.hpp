@@ -80,5 +80,7 @@ void sort_nodes(Graph& graph);
 
 // The nodes with each group replaced by its body.
 std::vector<Node> open_groups(std::vector<Node> nodes);
+// The same, without copies.
+std::vector<const Node*> flattened(const std::vector<Node>& nodes);
 
 }  // namespace vkfuse

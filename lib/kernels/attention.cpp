@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "graph/geometry.hpp"
 #include "kernels/epilogue.hpp"
 #include "kernels/fragments.hpp"
 #include "kernels/offers.hpp"
@@ -34,15 +35,17 @@ struct Attention {
   }
 };
 
-// The mask, the epilogue and the sizes, which both kernels share.
+// The masks, the epilogue and the sizes, which both kernels share.
 void define_common(Program& program, const Attention& attention, const Variable& key,
                    const Index& mask_column) {
   const Node& node = *attention.node;
   const Index query = attention.query.index();
-  if (node.has_input(3)) {
-    define_load(program, "load_mask", {attention.head, attention.query, key},
-                {node.inputs[3], broadcast_position(attention.at(query, mask_column),
-                                                    program.graph().shape_of(node.inputs[3]))});
+  for (const auto& [input, load] : {std::pair{kAttentionMask, "load_mask"}, {kAttentionKept, "load_kept"}}) {
+    if (!node.has_input(input)) continue;
+    const std::string& value = node.inputs[input];
+    define_load(
+        program, load, {attention.head, attention.query, key},
+        {value, broadcast_position(attention.at(query, mask_column), program.graph().shape_of(value))});
   }
   define_epilogue(program, {{attention.head, attention.query, attention.quad},
                             attention.at(query, attention.quad.lanes()),
@@ -51,7 +54,11 @@ void define_common(Program& program, const Attention& attention, const Variable&
   program.define({{"QUERIES", attention.query.count},
                   {"KEYS", attention.key.count},
                   {"VALUE_QUADS", attention.quad.count},
-                  {"MASKED", node.has_input(3)}});
+                  {"MASKED", node.has_input(kAttentionMask)},
+                  {"SELECTS", node.has_input(kAttentionKept)}});
+  program.define_mode({"NEVER_ZERO", "ZERO_IF_MASKED", "ZERO_IF_UNDEFINED"},
+                      static_cast<size_t>(zero_rows_of(node)));
+  program.include("attention_scores.comp");
   program.define("SCALE", float_literal(node.float_attr("scale", 1)));
 }
 

@@ -164,7 +164,7 @@ class Epilogue {
                              : operand(input, broadcast_position(held.position, graph.shape_of(input))));
     }
     held.code = finish_.let(vector_type(graph.type_of(node.outputs[0]).dtype), node.op,
-                            apply_elementwise(node, graph, operands));
+                            apply_elementwise(node, finish_.program().task(), operands));
     held_[node.outputs[0]] = held;
   }
 

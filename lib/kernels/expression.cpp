@@ -27,13 +27,13 @@ std::string wrapped(const std::string& value, DType dtype) {
 DType working_type(const Node& node, const Graph& graph) { return graph.type_of(node.inputs.back()).dtype; }
 
 // A string attribute picks among functions: gelu with approximate "tanh" is `float_gelu_tanh`.
-std::string function_of(const Node& node, const Graph& graph) {
+std::string form_of(const Node& node) {
   const std::string form = node.string_attr("approximate", "none");
-  return function_for(form == "none" ? node.op : node.op + "_" + form, working_type(node, graph));
+  return form == "none" ? node.op : node.op + "_" + form;
 }
 
 // An absent bound costs nothing, and so no shader holds an infinity that a driver might mishandle.
-std::string apply_clamp(const Node& node, DType dtype, std::string value) {
+std::string apply_clamp(const Node& node, const Task& task, DType dtype, std::string value) {
   for (const auto& [bound, op] : {std::pair{"min", "max"}, std::pair{"max", "min"}}) {
     const double open = bound == std::string_view("min") ? -HUGE_VAL : HUGE_VAL;
     double limit = node.float_attr(bound, open);
@@ -41,9 +41,9 @@ std::string apply_clamp(const Node& node, DType dtype, std::string value) {
     if (dtype == DType::int8) limit = std::clamp(limit, -128.0, 127.0);
     if (dtype == DType::uint8) limit = std::clamp(limit, 0.0, 255.0);
     const bool by_comparison = is_float(dtype) && !std::isnan(limit);
-    value =
-        fmt::format("{}({}, {})", function_for(by_comparison ? fmt::format("clamp_{}", bound) : op, dtype),
-                    value, splat(dtype, limit));
+    value = fmt::format("{}({}, {})",
+                        function_for(by_comparison ? fmt::format("clamp_{}", bound) : op, dtype, node, task),
+                        value, splat(dtype, limit));
   }
   return value;
 }
@@ -54,21 +54,31 @@ std::string function_for(std::string_view op, DType dtype) {
   return fmt::format("{}_{}", family_of(dtype), op);
 }
 
-bool has_expression(const Node& node, const Graph& graph) {
-  return node.op == "copy" || node.op == "clamp" || library_defines(function_of(node, graph));
+std::string function_for(std::string_view op, DType dtype, const Node& node, const Task& task) {
+  const std::string gradual = fmt::format("gradual_{}", op);
+  return is_float(dtype) && task.underflows_gradually(node) && library_defines(gradual)
+             ? gradual
+             : function_for(op, dtype);
 }
 
-std::string apply_elementwise(const Node& node, const Graph& graph, const Names& operands) {
+bool has_expression(const Node& node, const Graph& graph) {
+  return node.op == "copy" || node.op == "clamp" ||
+         library_defines(function_for(form_of(node), working_type(node, graph)));
+}
+
+std::string apply_elementwise(const Node& node, const Task& task, const Names& operands) {
+  const Graph& graph = *task.graph;
   const DType dtype = working_type(node, graph);
   const DType result = graph.type_of(node.outputs[0]).dtype;
   if (node.op == "copy") return convert(operands[0], dtype, result);
-  if (node.op == "clamp") return apply_clamp(node, dtype, operands[0]);
+  if (node.op == "clamp") return apply_clamp(node, task, dtype, operands[0]);
   Names arguments = operands;
   for (const AttrSchema& attr : schema_of(node.op).attrs) {
     if (attr.type != AttrType::string)
       arguments.push_back(float_literal(node.float_attr(attr.name, attr.fallback)));
   }
-  return wrapped(fmt::format("{}({})", function_of(node, graph), join(arguments, ", ")), result);
+  return wrapped(fmt::format("{}({})", function_for(form_of(node), dtype, node, task), join(arguments, ", ")),
+                 result);
 }
 
 std::string convert(const std::string& value, DType from, DType to) {

@@ -144,7 +144,9 @@ bool only_feeds_product(const Task& task, const Node& norm, const Node& product)
 
 std::optional<Gemm> after_norm(const Task& task, const Node& norm, const Node& product) {
   const bool is_norm = norm.op == "layer_normalization" || norm.op == "rms_normalization";
-  if (!is_norm || product.op != "mat_mul" || !only_feeds_product(task, norm, product)) return std::nullopt;
+  if (!is_norm || task.underflows_gradually(norm) || product.op != "mat_mul" ||
+      !only_feeds_product(task, norm, product))
+    return std::nullopt;
   std::optional<Gemm> gemm = gemm_of(product, task, false);
   if (!gemm || !gemm->weights || gemm->batch.count > 1 || gemm->depth % 16 != 0 ||
       !normalizes_rows(task, norm, *gemm))

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <unordered_set>
 
 #include "base/capabilities.hpp"
 #include "graph/graph.hpp"
@@ -33,7 +34,10 @@ struct Task {
   bool halves = false;  // the anchor's operands may be rounded to fp16
   // Where the kernel is free to choose, the axis along which the results' readers would like them blocked.
   std::optional<size_t> wanted_axis;
+  // The values, of any task, whose subnormal numbers must not be flushed to zero.
+  const std::unordered_set<std::string>* gradual = nullptr;
 
+  bool underflows_gradually(const Node& node) const { return gradual && gradual->contains(node.outputs[0]); }
   const Node* producer(const std::string& value) const;
   std::vector<const Node*> anchors() const;
 };

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "graph/geometry.hpp"
+#include "kernels/expression.hpp"
 #include "kernels/offers.hpp"
 #include "kernels/reduction.hpp"
 
@@ -37,6 +38,9 @@ void write_normalize(Program& program, const Node& node, const Reduction& reduct
                       std::find(ops.begin(), ops.end(), node.op) - ops.begin());
   program.define({{"KEEP", any_step.count / team <= kMostKept}, {"COUNT", element_count(reduction.reduced)}});
   program.define("EPSILON", float_literal(node.float_attr("epsilon", 1e-5)));
+  program.define("SHARE", function_for("share", DType::float32, node, program.task()));
+  program.define("INVERSE_DEVIATION",
+                 function_for("inverse_deviation", DType::float32, node, program.task()));
   program.include("normalize_state.comp");
   reduction.define(program, team);
   program.launch("normalize.comp", ceil_div(sweep.items(), threads / team), threads);

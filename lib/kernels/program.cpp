@@ -113,12 +113,12 @@ void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
   define("GRID_WIDTH", kernel_.groups[0]);
   include(file);
   include("main.comp");
-  // A float's remainder is a long division, with a turn for each power of two.
+  // A float's remainder is a long division, with a turn for every eight powers of two.
   const auto divides = [&](const Node& node) {
     return node.op == "mod" && is_float(graph().type_of(node.outputs[0]).dtype);
   };
   kernel_.read_trips *=
-      1 + 256 * static_cast<double>(std::count_if(task_->nodes.begin(), task_->nodes.end(), divides));
+      1 + 32 * static_cast<double>(std::count_if(task_->nodes.begin(), task_->nodes.end(), divides));
   kernel_.name = kernel_name(*task_);
   kernel_.head =
       fmt::format("#version 450\n// {}\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n{}{}\n{}\n",

@@ -30,10 +30,11 @@ void define_value_state(Program& program, const Node& node, const Reduction& red
   const auto [op, identity] = combination_of(node, dtype);
   program.define("State", vector_type(dtype));
   program.define("IDENTITY", identity);
-  program.define("combine", function_for(op, dtype));
+  program.define("combine", function_for(op, dtype, node, program.task()));
   program.define("TURN", function_for("turn", dtype));
-  const std::string mean = fmt::format("float_div(total, vec4({}))",
-                                       float_literal(static_cast<double>(element_count(reduction.reduced))));
+  const std::string mean =
+      fmt::format("{}(total, vec4({}))", function_for("div", dtype, node, program.task()),
+                  float_literal(static_cast<double>(element_count(reduction.reduced))));
   const std::string total =
       is_float(dtype) || dtype == DType::int64 ? "total" : convert("total", DType::int32, dtype);
   program.define("RESULT(total)", node.op == "reduce_mean" ? mean : total);
@@ -53,8 +54,9 @@ void define_index_state(Program& program, const Node& node, const Reduction& red
   const Index& index = element.position[reduced_axes(NodeView(node, program.graph()))[0]];
   Function function(program);
   const std::string value = function.read(element.value, element.position);
-  function.line(fmt::format("return Best({}{}, mix(ivec4(-1), {}, {}));", node.op == "arg_min" ? "-" : "",
-                            value, lane_values(index), lane_condition(element.guards)));
+  function.line(fmt::format("return Best({}({}), mix(ivec4(-1), {}, {}));",
+                            node.op == "arg_min" ? "float_neg" : "", value, lane_values(index),
+                            lane_condition(element.guards)));
   function.finish("Best element(" + parameters(variables) + ")");
 }
 

@@ -25,7 +25,11 @@ std::optional<Cubic> multiply(const Cubic& a, const Cubic& b) {
 std::optional<Cubic> combine(std::string_view op, Cubic a, const Cubic& b) {
   if (op == "mul") return multiply(a, b);
   if (op == "add" || op == "sub") {
-    for (size_t i = 0; i < a.size(); ++i) a[i] += op == "add" ? b[i] : -b[i];
+    for (size_t i = 0; i < a.size(); ++i) {
+      const double term = op == "add" ? b[i] : -b[i];
+      if (a[i] * term < 0) return std::nullopt;
+      a[i] += term;
+    }
     return a;
   }
   if (b != Cubic{b[0]}) return std::nullopt;
@@ -38,7 +42,8 @@ std::optional<Cubic> combine(std::string_view op, Cubic a, const Cubic& b) {
 std::optional<Cubic> cubic_within(const Editor& editor, const std::string& value, const std::string& x,
                                   int depth) {
   if (value == x) return Cubic{0, 1};
-  if (const std::optional<double> number = scalar_of(editor, value)) return Cubic{*number};
+  if (const std::optional<double> number = scalar_of(editor, value))
+    return is_moderate(*number) ? std::optional(Cubic{*number}) : std::nullopt;
   const Node* node = editor.producer(value);
   static const Names binary = {"add", "sub", "mul", "div", "pow"};
   if (depth == 0 || !node || std::find(binary.begin(), binary.end(), node->op) == binary.end())
@@ -66,9 +71,9 @@ std::optional<Affine> affine_step(const Editor& editor, const Node& node) {
   if (!is_float(type.dtype) || editor.type(base) != type) return std::nullopt;
   if (node.op == "add") return Affine{base, 1, *number};
   if (node.op == "sub") return right ? Affine{base, 1, -*number} : Affine{base, -1, *number};
+  if (!is_moderate(*number)) return std::nullopt;
   if (node.op == "mul") return Affine{base, *number};
-  if (!right || *number == 0) return std::nullopt;
-  return Affine{base, 1 / *number};
+  return right ? std::optional(Affine{base, 1 / *number}) : std::nullopt;
 }
 
 Affine as_affine(const Editor& editor, const std::string& value) {
@@ -76,7 +81,7 @@ Affine as_affine(const Editor& editor, const std::string& value) {
   for (int depth = 0; depth < kDeepest; ++depth) {
     const Node* node = editor.producer(affine.base);
     const std::optional<Affine> step = node ? affine_step(editor, *node) : std::nullopt;
-    if (!step || editor.is_shared(affine.base)) break;
+    if (!step || editor.is_shared(affine.base) || (step->shift != 0 && affine.shift != 0)) break;
     affine = {step->base, affine.scale * step->scale, affine.scale * step->shift + affine.shift};
   }
   return affine;
@@ -106,6 +111,18 @@ Product as_product(const Editor& editor, const Node& node) {
 
 std::optional<Cubic> as_cubic(const Editor& editor, const std::string& value, const std::string& x) {
   return cubic_within(editor, value, x, kDeepest);
+}
+
+bool is_moderate(double factor) { return std::abs(factor) >= 0x1p-16 && std::abs(factor) <= 0x1p16; }
+
+bool may_join_terms(const Tensor& first, const Tensor& second) {
+  // Beyond this, the sum keeps fewer than half of the second's digits.
+  const double widest = first.dtype() == DType::float16 ? 0x1p6 : 0x1p12;
+  const Attrs both{{"shape", broadcast_shapes(first.shape(), second.shape())}};
+  const std::vector<double> firsts = compute("copy", {first}, both).to_doubles();
+  return std::ranges::equal(firsts, compute("copy", {second}, both).to_doubles(), [&](double a, double b) {
+    return std::isfinite(a) && std::isfinite(b) && (b == 0 || std::abs(a) <= widest * std::abs(b));
+  });
 }
 
 bool is_close(double actual, double expected, DType dtype) {

@@ -1,6 +1,7 @@
 #include "passes/constants.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "reference/reference.hpp"
@@ -71,6 +72,15 @@ std::optional<double> uniform_value(const Editor& editor, const std::string& val
   const size_t step = size_of(tensor->dtype());
   if (std::memcmp(bytes.data(), bytes.data() + step, bytes.size() - step) != 0) return std::nullopt;
   return tensor->get_double(0);
+}
+
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    const double magnitude = std::abs(tensor.get_double(i));
+    if (!(magnitude <= largest)) largest = std::isnan(magnitude) ? HUGE_VAL : magnitude;
+  }
+  return largest;
 }
 
 bool varies_only_along(const Shape& shape, const Shape& target, size_t first, size_t last) {

@@ -18,6 +18,8 @@ void fold(Editor& editor, const Node& node, const std::vector<Tensor>& results);
 std::optional<double> scalar_of(const Editor& editor, const std::string& value);
 // The number that fills a constant of any size.
 std::optional<double> uniform_value(const Editor& editor, const std::string& value);
+// Infinite if an element is NaN.
+double largest_magnitude(const Tensor& tensor);
 
 // Whether `shape`, broadcast to `target`, leaves it as it is and varies only along axes `first` to `last`.
 bool varies_only_along(const Shape& shape, const Shape& target, size_t first, size_t last);

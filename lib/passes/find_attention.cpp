@@ -1,4 +1,4 @@
-// softmax(q * k^T * scale + masks) * v = attention(q, k, v, mask)
+// softmax(q * k^T * scale + masks) * v = attention(q, k, v, mask, kept)
 //
 // Between the two products exporters put reshapes of the batch axes, any number of masks, casts around the
 // softmax, and a guard that turns a wholly masked row from NaN to zero. The scale may sit on q, on k, or
@@ -19,8 +19,6 @@ namespace {
 constexpr int kLongestChain = 8;
 // A fused kernel keeps a row of q and one of the result close at hand. Longer rows do better as two products.
 constexpr int64_t kLargestHead = 256;
-// Adding this or less swallows any score, and so is the same as replacing it.
-constexpr double kSwallowingFill = -1e30;
 
 // An `add` or a `where` on the scores.
 struct Mask {
@@ -32,7 +30,7 @@ struct Match {
   const Node* softmax = nullptr;
   const Node* product = nullptr;  // of q and k
   double scale = 1;
-  std::vector<Mask> masks;
+  std::vector<Mask> masks;  // the last first
   bool guarded = false;
   std::string weights;  // the operands of the second product
   std::string values;
@@ -92,9 +90,7 @@ bool match_weights(const Editor& editor, std::string value, Match& match) {
 }
 
 bool may_be_scores(const Editor& editor, const Node& node, size_t input) {
-  if (editor.type(node.inputs[input]) != editor.type(node.outputs[0])) return false;
-  if (node.op == "add") return true;
-  return input > 0 && uniform_value(editor, node.inputs[3 - input]).value_or(0) <= kSwallowingFill;
+  return editor.type(node.inputs[input]) == editor.type(node.outputs[0]);
 }
 
 // Walks from the softmax's input back to the first product. Masks come after any scale.
@@ -126,7 +122,7 @@ std::optional<Match> match_scores(const Editor& editor, const std::string& value
 // An operand of the first product without its constant factor, which joins the scale.
 std::string unscaled(const Editor& editor, const std::string& value, double& scale) {
   const Affine affine = as_affine(editor, value);
-  if (affine.shift != 0 || affine.scale <= 0) return value;
+  if (affine.shift != 0 || affine.scale <= 0 || !is_moderate(scale * affine.scale)) return value;
   scale *= affine.scale;
   return affine.base;
 }
@@ -149,7 +145,7 @@ std::string obstacle(const Editor& editor, const Node& node, const Match& match)
   if (std::max(q.shape.back(), v.shape[v.rank() - (match.mirrored ? 2 : 1)]) > kLargestHead) {
     return fmt::format("its heads are wider than {}", kLargestHead);
   }
-  return match.scale > 0 && std::isfinite(match.scale) ? "" : "its scale is not positive";
+  return match.scale > 0 && is_moderate(match.scale) ? "" : "its scale is negative or extreme";
 }
 
 // Gives operands the batch axes [batch, head] of the fused op.
@@ -195,12 +191,33 @@ class Heads {
   Shape batch_;
 };
 
-std::string additive_mask(Editor& editor, const Mask& mask) {
-  const Names& inputs = mask.node->inputs;
-  if (mask.node->op == "add") return inputs[1 - mask.scores];
-  Names choice = inputs;
-  choice[mask.scores] = editor.build().scalar_like(inputs[mask.scores], 0);
-  return editor.build().add("where", choice);
+// Any chain of masks is where(kept, scores, 0) + bias: the bias is what they make of scores of zero.
+struct Masking {
+  std::string bias;
+  std::string kept;
+};
+
+Masking combined_masks(Editor& editor, const Heads& heads, const Match& match) {
+  Builder& build = editor.build();
+  Masking all;
+  for (auto mask = match.masks.rbegin(); mask != match.masks.rend(); ++mask) {
+    const Names& inputs = mask->node->inputs;
+    const auto spread = [&](size_t input) {
+      return heads.spread_mask(inputs[input], editor.shape(mask->node->outputs[0]));
+    };
+    if (mask->node->op == "add") {
+      const std::string term = spread(1 - mask->scores);
+      all.bias = all.bias.empty() ? term : build.add("add", {all.bias, term});
+      continue;
+    }
+    const std::string fill = spread(3 - mask->scores);
+    Names choice{spread(0), fill, fill};
+    choice[mask->scores] = all.bias.empty() ? build.scalar_like(fill, 0) : all.bias;
+    all.bias = build.add("where", choice);
+    const std::string keeps = mask->scores == 1 ? choice[0] : build.add("not", {choice[0]});
+    all.kept = all.kept.empty() ? keeps : build.add("and", {all.kept, keeps});
+  }
+  return all;
 }
 
 std::string add_attention(Editor& editor, const Node& node, Match match) {
@@ -212,19 +229,15 @@ std::string add_attention(Editor& editor, const Node& node, Match match) {
   const std::string v = heads.spread(match.values, batch_of(editor.shape(node.outputs[0])));
   const Ints swap{0, 1, 3, 2};
   Names inputs{q, build.transpose(k, swap), match.mirrored ? build.transpose(v, swap) : v};
-  std::string sum;
-  for (const Mask& mask : match.masks) {
-    const std::string term =
-        heads.spread_mask(additive_mask(editor, mask), editor.shape(mask.node->outputs[0]));
-    sum = sum.empty() ? term : build.add("add", {sum, term});
+  const Masking masking = combined_masks(editor, heads, match);
+  if (!masking.bias.empty()) inputs.push_back(masking.bias);
+  if (!masking.kept.empty()) {
+    inputs.resize(kAttentionKept);
+    inputs.push_back(masking.kept);
   }
-  if (!sum.empty()) inputs.push_back(sum);
-  std::string result = build.add("attention", inputs, {{"scale", match.scale}});
-  if (match.guarded && !sum.empty()) {
-    const std::string largest = build.add("reduce_max", {sum, build.list({3})});
-    const std::string hidden = build.add("equal", {largest, build.scalar_like(sum, Bounds{}.low)});
-    result = build.add("where", {hidden, build.scalar_like(result, 0), result});
-  }
+  Attrs attrs{{"scale", match.scale}};
+  if (match.guarded || !masking.bias.empty()) attrs["zero_rows"] = match.guarded ? "undefined" : "none";
+  const std::string result = build.add("attention", inputs, attrs);
   return build.reshape(match.mirrored ? build.transpose(result, swap) : result,
                        editor.shape(node.outputs[0]));
 }

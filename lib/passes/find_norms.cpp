@@ -118,8 +118,11 @@ bool join_norm(Editor& editor, const Node& node, const std::string& value, const
     }
     parameters[i] = *given;
   }
+  if (node.op == "add" && !may_join_terms(parameters[1], *constant)) return false;
   if (node.op == "mul") parameters[0] = compute("mul", {parameters[0], *constant});
   parameters[1] = compute(node.op, {parameters[1], *constant});
+  if (!is_moderate(largest_magnitude(parameters[0])) || largest_magnitude(parameters[1]) > kLargestHalf)
+    return false;
   if (node.op == "mul" && !norm->has_input(2)) parameters.pop_back();
 
   Builder& build = editor.build();

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/geometry.hpp"
+#include "passes/algebra.hpp"
 #include "passes/constants.hpp"
 #include "passes/layers.hpp"
 #include "passes/passes.hpp"
@@ -29,16 +30,6 @@ Tensor scaled_weights(const Editor& editor, const Layer& layer, std::string_view
       .reshaped(shape);
 }
 
-// Infinite if an element is NaN.
-double largest_magnitude(const Tensor& tensor) {
-  double largest = 0;
-  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    const double magnitude = std::abs(tensor.get_double(i));
-    if (!(magnitude <= largest)) largest = std::isnan(magnitude) ? HUGE_VAL : magnitude;
-  }
-  return largest;
-}
-
 // Changes the layer to include the op, or says why not. What is not folded still joins the epilogue.
 std::string_view apply(const Editor& editor, Layer& layer, std::string_view op, const Tensor& numbers) {
   const bool scales = op == "mul" || op == "div";
@@ -49,6 +40,7 @@ std::string_view apply(const Editor& editor, Layer& layer, std::string_view op, 
     if (largest < kSmallestWeights || largest > kLargestHalf)
       return "the weights would leave the range of fp16";
   }
+  if (!scales && layer.bias && !may_join_terms(*layer.bias, numbers)) return "it would be lost in the bias";
   if (layer.bias || !scales) layer.bias = compute(op, {layer.bias.value_or(Tensor(numbers.type())), numbers});
   return layer.bias && largest_magnitude(*layer.bias) > kLargestHalf
              ? "the bias would leave the range of fp16"

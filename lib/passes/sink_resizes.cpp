@@ -1,7 +1,11 @@
 // pointwise(enlarge(x)) = enlarge(pointwise(x)), which has fewer pixels to convolve. The bias may move too,
 // since the weights of each resized pixel add up to 1.
 
+#include <algorithm>
+#include <cmath>
+
 #include "graph/geometry.hpp"
+#include "passes/constants.hpp"
 #include "passes/passes.hpp"
 
 namespace vkfuse::passes {
@@ -35,6 +39,12 @@ void sink_resize(Editor& editor, const Node& node) {
   if (!saves || choice_of(*resize, "keep_aspect_ratio_policy") != "stretch") return;
   const std::vector<ResizeAxis> axes = resize_of(editor.view(*resize));
   if (axes[0].taps != 0 || axes[1].taps != 0) return;
+  // An infinite weight would meet each pixel's own sign, and no longer that of their blend.
+  const auto is_finite = [&](const std::string& value) {
+    return value.empty() ||
+           (editor.constant(value) && std::isfinite(largest_magnitude(*editor.constant(value))));
+  };
+  if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_finite)) return;
   Names inputs = node.inputs;
   inputs[0] = resize->inputs[0];
   inputs = resize_inputs(editor, *resize, editor.build().add(node.op, inputs, node.attrs));

@@ -69,6 +69,21 @@ void assign_stages(std::vector<Unit>& units) {
                    [](const Unit& a, const Unit& b) { return a.stage < b.stage; });
 }
 
+// Indices are followed back only through lone nodes on the GPU, whose inputs the host can have.
+void add_index_checks(Partition& placed, const Graph& graph, const ValueBounds& bounds) {
+  std::vector<const Node*> lone;
+  for (const Unit& unit : placed.units) {
+    if (unit.on_gpu() && unit.nodes.size() == 1) lone.push_back(unit.nodes.data());
+  }
+  const auto checks = index_checks(lone, graph, bounds);
+  for (Unit& unit : placed.units) {
+    const auto found = checks.find(unit.nodes[0].outputs[0]);
+    if (found == checks.end()) continue;
+    unit.check = found->second;
+    placed.host_reads.insert(found->second.value);
+  }
+}
+
 }  // namespace
 
 Names outside_inputs(const std::vector<Node>& nodes, const Graph& graph) {
@@ -90,10 +105,11 @@ const std::vector<size_t>& Partition::readers_of(const std::string& value) const
   return found == gpu_readers.end() ? none : found->second;
 }
 
-Partition partition(const Graph& graph, bool fuse, const Evictions& evictions) {
+Partition partition(const Graph& graph, const ValueBounds& bounds, bool fuse, const Evictions& evictions) {
   Partition result{units_of(graph, fuse, evictions)};
   drop_unneeded(result.units, graph);
   assign_stages(result.units);
+  add_index_checks(result, graph, bounds);
   result.host_reads.insert(graph.outputs.begin(), graph.outputs.end());
   for (size_t i = 0; i < result.units.size(); ++i) {
     for (const std::string& input : result.units[i].inputs) {

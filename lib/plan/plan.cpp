@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include "plan/memory.hpp"
+#include "plan/underflow.hpp"
 
 namespace vkfuse {
 
@@ -28,17 +29,20 @@ std::vector<const Step*> Plan::steps() const {
 // or sends its nodes to the CPU, which changes its neighbours, so planning starts again.
 Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options) {
   const PrecisionPlan precision(graph, options.precision);
+  const ValueBounds bounds(graph);
+  const std::unordered_set<std::string> gradual = gradual_values(graph, bounds);
   PlanOptions granted = options;
   Evictions evictions;
   while (true) {
-    const Partition placed = partition(graph, options.fuse, evictions);
+    const Partition placed = partition(graph, bounds, options.fuse, evictions);
     Plan plan{options.precision};
     plan.stages.resize(placed.units.empty() ? 0 : placed.units.back().stage + 1);
     for (const Unit& unit : placed.units) {
       if (!unit.on_gpu()) plan.stages[unit.stage].cpu_nodes.push_back({unit.nodes[0], unit.cpu_reason});
+      if (unit.check) plan.stages[unit.stage].checks.push_back(*unit.check);
     }
-    Misfits misfits =
-        place_steps(draft_steps(graph, placed, precision, capabilities, granted), capabilities, plan);
+    Misfits misfits = place_steps(draft_steps(graph, placed, precision, gradual, capabilities, granted),
+                                  capabilities, plan);
     if (misfits.empty()) return plan;
     evictions.merge(misfits.evictions);
     for (const std::string& key : misfits.merges) granted.choices[key] = kApart;

@@ -7,6 +7,7 @@
 #include "base/capabilities.hpp"
 #include "graph/graph.hpp"
 #include "kernels/layout.hpp"
+#include "plan/index_checks.hpp"
 
 namespace vkfuse {
 
@@ -103,7 +104,8 @@ struct Stage {
   std::vector<CpuNode> cpu_nodes;
   std::vector<Placed> uploads;  // inputs of the graph and results of CPU nodes, written before the steps
   std::vector<Step> steps;
-  std::vector<Placed> downloads;  // outputs of the graph and inputs of later CPU nodes
+  std::vector<Placed> downloads;   // outputs of the graph, inputs of later CPU nodes, and indices
+  std::vector<IndexCheck> checks;  // made last, in the order of their readers
 };
 
 // An output of the graph is an input, a constant, an empty tensor, a CPU node's result or a download.

@@ -20,10 +20,12 @@ constexpr size_t kMostRecipeNodes = 24;
 class Drafter {
  public:
   Drafter(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-          const Capabilities& capabilities, const PlanOptions& options)
+          const std::unordered_set<std::string>& gradual, const Capabilities& capabilities,
+          const PlanOptions& options)
       : graph_(graph),
         partition_(partition),
         precision_(precision),
+        gradual_(gradual),
         capabilities_(capabilities),
         options_(options) {}
 
@@ -46,7 +48,8 @@ class Drafter {
 
  private:
   Task task_of(std::vector<Node> nodes, const Names& outputs) const {
-    Task task{&graph_, &capabilities_, std::move(nodes)};
+    Task task{
+        .graph = &graph_, .capabilities = &capabilities_, .nodes = std::move(nodes), .gradual = &gradual_};
     for (const std::string& value : outputs) {
       if (!partition_.readers_of(value).empty())
         task.results.push_back({value, precision_.storage_of(value)});
@@ -119,6 +122,7 @@ class Drafter {
   const Graph& graph_;
   const Partition& partition_;
   const PrecisionPlan& precision_;
+  const std::unordered_set<std::string>& gradual_;
   const Capabilities& capabilities_;
   const PlanOptions& options_;
   Recipes waiting_;
@@ -131,8 +135,9 @@ class Drafter {
 }  // namespace
 
 Drafts draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-                   const Capabilities& capabilities, const PlanOptions& options) {
-  return Drafter(graph, partition, precision, capabilities, options).run();
+                   const std::unordered_set<std::string>& gradual, const Capabilities& capabilities,
+                   const PlanOptions& options) {
+  return Drafter(graph, partition, precision, gradual, capabilities, options).run();
 }
 
 }  // namespace vkfuse

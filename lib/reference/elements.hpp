@@ -60,4 +60,9 @@ double highest_of(DType dtype);
 // Stable for any magnitude.
 void softmax_in_place(std::span<double> row, bool logarithm = false);
 
+// A step inside an op on this type, which ONNX takes in float32 unless the type is wider.
+inline double as_computed(DType dtype, double value) {
+  return dtype == DType::float64 ? value : static_cast<float>(value);
+}
+
 }  // namespace vkfuse::reference

@@ -7,7 +7,4 @@ namespace vkfuse::reference {
 // The results of a node of any op but "fused". Inputs of which only the type matters may be unknown.
 std::vector<Tensor> evaluate(const NodeView& view);
 
-// The nodes with each group replaced by its body.
-std::vector<const Node*> flattened(const std::vector<Node>& nodes);
-
 }  // namespace vkfuse::reference

@@ -180,13 +180,13 @@ class Inference {
 
 void infer_types(Graph& graph) {
   Inference inference(graph);
-  for (const Node* node : reference::flattened(graph.nodes)) inference.visit(*node);
+  for (const Node* node : flattened(graph.nodes)) inference.visit(*node);
   inference.finish();
 }
 
 Names shape_deciding_inputs(const Graph& graph) {
   NameSet deciding;
-  const std::vector<const Node*> nodes = reference::flattened(graph.nodes);
+  const std::vector<const Node*> nodes = flattened(graph.nodes);
   for (auto at = nodes.rbegin(); at != nodes.rend(); ++at) {
     const Node& node = **at;
     const Schema* schema = find_schema(node.op);

@@ -146,15 +146,6 @@ std::vector<Tensor> evaluate(const NodeView& view) {
   return run_nodes({lowered, no_inputs}, lowered.nodes, view.node().outputs, run_primitive);
 }
 
-std::vector<const Node*> flattened(const std::vector<Node>& nodes) {
-  std::vector<const Node*> order;
-  for (const Node& node : nodes) {
-    for (const Node& inner : node.body) order.push_back(&inner);
-    if (node.op != "fused") order.push_back(&node);
-  }
-  return order;
-}
-
 }  // namespace reference
 
 std::vector<Tensor> evaluate_node(const Node& node, const std::vector<const Tensor*>& inputs) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/geometry.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
 #include "reference/product.hpp"
@@ -58,25 +59,46 @@ Product::Writer writer(Tensor& output, int64_t rows, int64_t first = 0) {
   };
 }
 
-// Scales one head's scores, adds the mask that starts at `mask_offset`, and takes the softmax of each row.
-// A query whose keys are all masked gets zeros.
-void weigh_scores(const NodeView& view, int64_t mask_offset, Tensor& scores) {
+// One query's row of an operand that broadcasts to the scores, or `absent` throughout.
+class MaskRows {
+ public:
+  MaskRows(const NodeView& view, size_t input, const Shape& result, double absent)
+      : mask_(view.known(input) ? view.value(input) : Tensor::scalar(DType::float32, absent)),
+        shape_(broadcast_shapes(mask_.shape(), {1, 1})),
+        offsets_(matrix_offsets(shape_, result)) {}
+
+  void read(int64_t head, int64_t query, std::span<double> row) const {
+    const int64_t row_stride = shape_[shape_.size() - 2] == 1 ? 0 : shape_.back();
+    load(mask_, offsets_[head] + query * row_stride, row, shape_.back() == 1 ? 0 : 1);
+  }
+
+ private:
+  Tensor mask_;
+  Shape shape_;
+  Ints offsets_;
+};
+
+// Scales and masks one head's scores, and takes the softmax of each row. Scores and weights are rounded as
+// the results of separate ops are, since that decides whether a large mask swallows a score.
+void weigh_scores(const NodeView& view, const MaskRows& masks, const MaskRows& kept, int64_t head,
+                  Tensor& scores) {
   const double scale = view.node().float_attr("scale", 1);
+  const ZeroRows zero_rows = zero_rows_of(view.node());
+  const DType dtype = view.dtype(0);
   const int64_t keys = scores.shape()[1];
-  const Tensor* mask = view.known(3);
-  const Shape shape = broadcast_shapes(mask ? mask->shape() : Shape{}, {1, 1});
-  const int64_t row_stride = shape[shape.size() - 2] == 1 ? 0 : shape.back();
   for_ranges(scores.shape()[0], keys, [&](int64_t begin, int64_t end) {
     std::vector<double> bias(keys);
+    std::vector<double> counts(keys);
     for (int64_t query = begin; query < end; ++query) {
-      if (mask) load(*mask, mask_offset + query * row_stride, bias, shape.back() == 1 ? 0 : 1);
+      masks.read(head, query, bias);
+      kept.read(head, query, counts);
       const std::span<double> row = scores.writable_values<double>().subspan(query * keys, keys);
-      for (int64_t key = 0; key < keys; ++key) row[key] = row[key] * scale + bias[key];
-      if (std::all_of(row.begin(), row.end(), [](double score) { return score == -kInfinity; })) {
-        std::fill(row.begin(), row.end(), 0);
-      } else {
-        softmax_in_place(row);
-      }
+      for (int64_t key = 0; key < keys; ++key)
+        row[key] = as_computed(dtype, (counts[key] != 0 ? row[key] * scale : 0) + bias[key]);
+      const bool masked = std::ranges::all_of(row, [](double score) { return score == -kInfinity; });
+      softmax_in_place(row);
+      const bool zeroes = zero_rows == ZeroRows::undefined || (zero_rows == ZeroRows::masked && masked);
+      for (double& weight : row) weight = zeroes && std::isnan(weight) ? 0 : as_computed(dtype, weight);
     }
   });
 }
@@ -105,13 +127,14 @@ Results attention(const NodeView& view, const TensorType& result) {
   const int64_t size = view.shape(0)[3];
   const int64_t keys = view.shape(1)[2];
   const int64_t width = result.shape[3];
-  const Ints masks = matrix_offsets(view.node().has_input(3) ? view.shape(3) : Shape{}, result.shape);
+  const MaskRows masks(view, kAttentionMask, result.shape, 0);
+  const MaskRows kept(view, kAttentionKept, result.shape, 1);
   Tensor output(result);
   Tensor scores({DType::float64, {queries, keys}});
-  for (int64_t head = 0; head < std::ssize(masks); ++head) {
+  for (int64_t head = 0; head < result.shape[0] * result.shape[1]; ++head) {
     multiply({1, queries, keys, size, row_reader(view.value(0), {head * queries * size}),
               panel_reader(view.value(1), {head * keys * size}, 1, size), writer(scores, queries)});
-    weigh_scores(view, masks[head], scores);
+    weigh_scores(view, masks, kept, head, scores);
     multiply({1, queries, width, keys, row_reader(scores, {0}),
               panel_reader(view.value(2), {head * keys * width}, width, 1),
               writer(output, queries, head * queries * width)});

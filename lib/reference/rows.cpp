@@ -178,8 +178,9 @@ Results normalize(const NodeView& view, const TensorType& result) {
     const auto length = static_cast<double>(row.size());
     const double mean = centre ? std::accumulate(row.begin(), row.end(), 0.0) / length : 0;
     for (double& value : row) value -= mean;
-    const double deviation =
-        std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0) / length + epsilon);
+    double squares = 0;
+    for (const double value : row) squares += as_computed(result.dtype, value * value);
+    const double deviation = std::sqrt(squares / length + epsilon);
     int64_t at = index * std::ssize(row);
     for (double& value : row) {
       value = value / deviation * scale.get_double(at) + bias.get_double(at);

@@ -50,13 +50,13 @@ class GridSampler {
       : mode_(choice_of(view.node(), "mode")),
         padding_(choice_of(view.node(), "padding_mode")),
         align_corners_(view.node().int_attr("align_corners", 0) != 0),
-        in_double_(view.dtype(1) == DType::float64) {}
+        dtype_(view.dtype(1)) {}
 
   // Refines each of `samples` by one more axis. Those outside the input are dropped.
   std::vector<Sample> refine(const std::vector<Sample>& samples, double coordinate, int64_t size) const {
     const auto length = static_cast<double>(size);
     std::vector<Sample> refined;
-    for (const auto& [position, weight] : taps(to_pixels(coordinate, length), length)) {
+    for (const auto& [position, weight] : taps(from_edge(coordinate, length), length)) {
       if (std::isnan(position) || position < 0 || position >= length) continue;
       for (const Sample& sample : samples) {
         refined.push_back({sample.offset * size + static_cast<int64_t>(position), sample.weight * weight});
@@ -66,33 +66,35 @@ class GridSampler {
   }
 
  private:
-  // Rounded as the grid is, so that a coordinate meant to lie halfway between two pixels does.
-  double to_pixels(double coordinate, double length) const {
-    const double x =
-        align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
-    return mode_ == "nearest" && !in_double_ ? static_cast<float>(x) : x;
+  // From the outer edge of the first pixel, or from its centre if the corners are aligned. Each step is
+  // rounded, as in PyTorch and ONNX Runtime, since that decides which pixel is nearest to a point halfway
+  // between two.
+  double from_edge(double coordinate, double length) const {
+    return as_computed(dtype_, as_computed(dtype_, coordinate + 1) * (length - 1 - 2 * edge()) / 2);
+  }
+  double edge() const { return align_corners_ ? 0 : -0.5; }
+
+  // The pixel position of a distance from the edge.
+  double padded(double distance, double length) const {
+    if (padding_ == "reflection")
+      distance = std::abs(std::remainder(distance, std::max(2 * (length - 1 - 2 * edge()), 1.0)));
+    const double x = as_computed(dtype_, distance + edge());
+    return padding_ == "zeros" ? x : std::clamp(x, 0.0, length - 1);
   }
 
-  double padded(double x, double length) const {
-    if (padding_ == "zeros") return x;
-    if (padding_ == "reflection" && length > 1) {
-      const double low = align_corners_ ? 0 : -0.5;
-      x = low + std::abs(std::remainder(x - low, 2 * (length - 1 - 2 * low)));
-    }
-    return std::clamp(x, 0.0, length - 1);
-  }
-
-  std::vector<std::pair<double, double>> taps(double x, double length) const {
+  std::vector<std::pair<double, double>> taps(double distance, double length) const {
     if (mode_ == "cubic") {
       constexpr double kCoefficient = -0.75;
+      const double x = distance + edge();
       std::vector<std::pair<double, double>> result;
       for (const double step : {-1, 0, 1, 2}) {
         const double position = std::floor(x) + step;
-        result.emplace_back(padded(position, length), cubic_weight(x - std::floor(x) - step, kCoefficient));
+        result.emplace_back(padded(position - edge(), length),
+                            cubic_weight(x - std::floor(x) - step, kCoefficient));
       }
       return result;
     }
-    x = padded(x, length);
+    const double x = padded(distance, length);
     if (mode_ == "nearest") return {{std::nearbyint(x), 1}};
     const double below = std::floor(x);
     return {{below, 1 - (x - below)}, {below + 1, x - below}};
@@ -101,7 +103,7 @@ class GridSampler {
   std::string mode_;
   std::string padding_;
   bool align_corners_;
-  bool in_double_;
+  DType dtype_;  // of the grid
 };
 
 }  // namespace

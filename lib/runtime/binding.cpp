@@ -8,9 +8,9 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/tensor_file.hpp"
+#include "plan/index_checks.hpp"
 #include "reference/reference.hpp"
 #include "runtime/branches.hpp"
-#include "runtime/index_checks.hpp"
 
 namespace vkfuse {
 namespace {
@@ -150,12 +150,15 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
 Tensors random_inputs(const Graph& graph, uint32_t seed) {
   // Beyond this prime the values repeat, since drawing billions would take many seconds.
   constexpr int64_t kPeriod = (1 << 26) - 5;
-  const IndexChecks indices(graph);
+  std::unordered_set<std::string> only_zero;
+  for (const auto& [result, check] : index_checks(flattened(graph.nodes), graph, ValueBounds(graph))) {
+    if (std::ranges::min(check.sizes) == 1) only_zero.insert(check.value);
+  }
   std::mt19937 random(seed);
   Tensors values;
   for (const Input& input : graph.inputs) {
     Tensor& tensor = values[input.name] = Tensor(graph.type_of(input.name));
-    if (!indices.admits(input.name, 1)) continue;
+    if (only_zero.contains(input.name)) continue;
     for (int64_t i = 0, count = std::min(tensor.count(), kPeriod); i < count; ++i) {
       const double unit = static_cast<double>(random()) * 0x1p-32;
       tensor.set_double(i, is_float(input.dtype) ? 2 * unit - 1 : static_cast<int>(2 * unit));

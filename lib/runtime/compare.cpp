@@ -1,5 +1,6 @@
 #include "runtime/compare.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <mutex>
 
@@ -62,22 +63,22 @@ ValueRange range_of(const Tensor& tensor) {
   return range.min <= range.max ? range : ValueRange{.not_finite = range.not_finite};
 }
 
-Difference compare(const std::string& name, const Tensor& got, const Tensor& want) {
+Difference compare(const std::string& name, const Tensor& got, const Tensor& want, const Scales& scales) {
   if (got.shape() != want.shape()) {
     invalid("'{}' is {}, but should be {}", name, to_string(got.type()), to_string(want.type()));
   }
   if (want.count() == 0) return {name};
-  const double magnitude = range_of(want).magnitude();
-  const double scale = magnitude > 0 ? magnitude : 1;
   const bool exact = !is_float(got.dtype()) && !is_float(want.dtype());
   ElementError worst;
   std::mutex mutex;
   for_ranges(want.count(), 1, [&](int64_t begin, int64_t end) {
     const std::vector<double> gots = doubles_of(got, begin, end);
     const std::vector<double> wants = doubles_of(want, begin, end);
+    std::vector<double> scale(end - begin);
+    scales(begin, scale);
     ElementError part;
     for (int64_t i = begin; i < end; ++i) {
-      double error = float_error(gots[i - begin], wants[i - begin], scale);
+      double error = float_error(gots[i - begin], wants[i - begin], scale[i - begin]);
       if (exact && got.get_int(i) != want.get_int(i)) error = std::max(error, 1.0);
       part = worse(part, {error, i});
     }
@@ -88,18 +89,27 @@ Difference compare(const std::string& name, const Tensor& got, const Tensor& wan
           want.get_double(worst.index)};
 }
 
+Difference compare(const std::string& name, const Tensor& got, const Tensor& want) {
+  const double magnitude = range_of(want).magnitude();
+  return compare(name, got, want, [&](int64_t /*begin*/, std::span<double> scales) {
+    std::ranges::fill(scales, magnitude > 0 ? magnitude : 1);
+  });
+}
+
+Difference missing(const std::string& name) { return {.value = name, .error = kInfinity, .missing = true}; }
+
 Difference compare(const Tensors& got, const Tensors& want) {
   Difference worst;
   for (const auto& [name, wanted] : want) {
     const auto found = got.find(name);
-    if (found == got.end()) continue;
-    Difference difference = compare(name, found->second, wanted);
+    Difference difference = found == got.end() ? missing(name) : compare(name, found->second, wanted);
     if (worst.value.empty() || difference.error > worst.error) worst = std::move(difference);
   }
   return worst;
 }
 
 std::string to_string(const Difference& difference) {
+  if (difference.missing) return difference.value + " is missing";
   return fmt::format("{}{} is {:.9g}, want {:.9g} (error {:.2g})", difference.value, to_string(difference.at),
                      difference.got, difference.want, difference.error);
 }

@@ -63,6 +63,7 @@ Plan CompiledModel::plan_for_device(const Target& target, const CompileOptions& 
   Plan plan = make_plan(graph_, target.capabilities(), planning.options);
   const auto is_tuned = [&](const Step* step) { return planning.options.choices.contains(step->key); };
   if (std::ranges::any_of(plan.steps(), is_tuned)) tuning_file_ = planning.tuning_file;
+  if (tuning_file_) stale_tuning_ = stale_choices(plan, planning.options.choices);
   return plan;
 }
 

@@ -38,6 +38,8 @@ class CompiledModel {
   const Plan& plan() const { return session_->plan(); }
   // Empty too if the file has a choice for none of the kernels.
   const std::optional<std::filesystem::path>& tuning_file() const { return tuning_file_; }
+  // The keys of its entries for kernels of this plan that have since changed.
+  const Names& stale_tuning() const { return stale_tuning_; }
   const Interval& optimizing() const { return optimizing_; }
   // What is done while the device opens, and what must wait for it.
   const Interval& planning() const { return planning_; }
@@ -48,6 +50,7 @@ class CompiledModel {
 
   Graph graph_;
   std::optional<std::filesystem::path> tuning_file_;
+  Names stale_tuning_;
   Interval optimizing_;
   Interval planning_;
   Interval compiling_;

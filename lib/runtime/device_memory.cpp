@@ -100,7 +100,8 @@ void DeviceMemory::upload_weights(std::span<const Weight> weights) const {
     largest = std::max(largest, staged_bytes(weight));
   }
   if (total == 0) return;
-  const Buffer staging(*device_, std::clamp(kStagingBytes, largest, total), Memory::host, "staged weights");
+  const uint64_t piece = std::min(kStagingBytes, device_->info().capabilities.max_buffer_bytes);
+  const Buffer staging(*device_, std::clamp(piece, largest, total), Memory::host, "staged weights");
   while (!weights.empty()) {
     Commands commands(*device_, "upload weights");
     std::vector<std::span<std::byte>> pieces;

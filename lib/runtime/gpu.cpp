@@ -29,6 +29,8 @@ Gpu::~Gpu() = default;
 
 const DeviceInfo& Gpu::info() const { return device_->info(); }
 
+bool Gpu::is_inherited() const { return device_->is_inherited(); }
+
 void Gpu::precompile(const std::vector<Shader>& shaders) {
   std::unordered_set<std::string> seen;
   std::vector<const Shader*> fresh;

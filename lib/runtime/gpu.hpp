@@ -28,6 +28,8 @@ class Gpu {
   const DeviceInfo& info() const;
   // Those of `info`, and what only an open device can tell.
   const Capabilities& capabilities() const { return capabilities_; }
+  // Whether this process is a child of the one that opened it.
+  bool is_inherited() const;
   vulkan::Device& device() { return *device_; }
 
   // Compiles, in parallel, those that are new.

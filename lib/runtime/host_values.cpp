@@ -17,7 +17,7 @@ void check_type(const char* role, const std::string& name, const Tensor& tensor,
 
 }  // namespace
 
-HostValues::HostValues(const Graph& graph, const Plan& plan) : graph_(&graph), index_checks_(graph) {
+HostValues::HostValues(const Graph& graph, const Plan& plan) : graph_(&graph) {
   for (const auto& [name, type] : graph.types) {
     if (type.count() == 0) values_.emplace(name, Tensor(type));  // which no kernel produces
   }
@@ -33,6 +33,7 @@ void HostValues::plan_cpu_work(const Plan& plan) {
   for (size_t i = plan.stages.size(); i-- > 0;) {
     CpuWork& work = cpu_work_[i];
     for (const Placed& value : plan.stages[i].uploads) wanted.insert(value.name);
+    for (const IndexCheck& check : plan.stages[i].checks) wanted.insert(check.value);
     std::unordered_set<std::string> known{""};
     for (const CpuNode& cpu : plan.stages[i].cpu_nodes) {
       work.nodes.push_back(cpu.node);
@@ -60,7 +61,6 @@ void HostValues::start(const Tensors& inputs, Tensors& outputs) {
     check_type("input", input.name, given->second, graph_->type_of(input.name));
     values_[input.name] = given->second;
   }
-  index_checks_.run(inputs);
 }
 
 void HostValues::run_cpu_nodes(size_t stage) {
@@ -77,6 +77,14 @@ const Tensor& HostValues::get(const std::string& name) const {
   if (const auto found = values_.find(name); found != values_.end()) return found->second;
   if (const Tensor* constant = graph_->constant(name)) return *constant;
   throw std::logic_error(fmt::format("the plan never brings '{}' to the host", name));
+}
+
+void HostValues::add_empty_operands(const std::vector<Node>& nodes, Tensors& operands) const {
+  for (const Node& node : nodes) {
+    for (const std::string& name : node.inputs) {
+      if (!name.empty() && graph_->type_of(name).count() == 0) operands.emplace(name, get(name));
+    }
+  }
 }
 
 void HostValues::finish(Tensors& outputs) const {

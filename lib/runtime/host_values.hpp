@@ -1,7 +1,6 @@
 #pragma once
 
 #include "plan/plan.hpp"
-#include "runtime/index_checks.hpp"
 
 namespace vkfuse {
 
@@ -18,6 +17,8 @@ class HostValues {
   Tensor& destination(const std::string& name) { return values_.at(name); }
   // Fills the outputs that were not downloads.
   void finish(Tensors& outputs) const;
+  // Adds those that the nodes read, which never reach the device.
+  void add_empty_operands(const std::vector<Node>& nodes, Tensors& operands) const;
 
  private:
   struct CpuWork {
@@ -29,7 +30,6 @@ class HostValues {
   void plan_cpu_work(const Plan& plan);
 
   const Graph* graph_;
-  IndexChecks index_checks_;
   std::vector<CpuWork> cpu_work_;  // by stage
   Tensors values_;
 };

@@ -106,7 +106,7 @@ Tensors Jumps::run_moved(double tolerance, size_t draw) const {
 
 Jumps::Judgement Jumps::judge(const std::string& name, const Tensor& got, const Tensor& want,
                               double tolerance) {
-  Judgement judgement{compare(name, got, want)};
+  Judgement judgement{compare(name, got, want), got};
   if (moved_.empty() || judgement.difference.error <= tolerance) return judgement;
   const Tensor& result = results_.at(name);
   const double allowed = is_float(result.dtype()) ? tolerance * range_of(result).magnitude() : 0;
@@ -116,6 +116,7 @@ Jumps::Judgement Jumps::judge(const std::string& name, const Tensor& got, const 
   for (size_t draw = 0; draw < kMostJumpDraws && judgement.difference.error > tolerance; ++draw) {
     if (draw == draws.size()) draws.push_back(run_moved(tolerance, draw));
     const Tensor& moved = draws[draw].at(name);
+    if (moved.type() != result.type()) continue;
     for (int64_t i = 0, count = result.count(); i < count; ++i) {
       const double change = std::abs(moved.get_double(i) - result.get_double(i));
       if (!std::isfinite(change) || change <= allowed) continue;
@@ -132,8 +133,10 @@ Jumps::Judgement Jumps::judge(const std::string& name, const Tensor& got, const 
         ++judgement.excused;
       }
     }
-    if (judgement.excused > std::max(kFewElements, result.count() / 10)) return {compare(name, got, want)};
+    if (judgement.excused > std::max(kFewElements, result.count() / 10))
+      return {compare(name, got, want), got};
     judgement.difference = compare(name, mended, want);
+    judgement.mended = mended;
   }
   return judgement;
 }

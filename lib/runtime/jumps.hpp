@@ -16,6 +16,7 @@ class Jumps {
 
   struct Judgement {
     Difference difference;  // over the other elements
+    Tensor mended;          // `got`, with the wanted values in place of those that are excused
     int64_t excused = 0;
   };
   // Compares two values of the result `name`. An element is excused if it changes in those runs, and the two

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "runtime/device_memory.hpp"
 #include "runtime/timing.hpp"
+#include "vulkan/device.hpp"
 
 namespace vkfuse {
 namespace {
@@ -71,15 +72,16 @@ void Session::record_step(Commands& commands, const Step& step) {
 }
 
 void Session::execute(const Tensors& inputs, Tensors& outputs, const StageRunner& run_stage) {
+  if (gpu_) gpu_->device().check_process();
   host_.start(inputs, outputs);
   if (options_.poison && memory_) memory_->poison();
   for (size_t i = 0; i < plan_.stages.size(); ++i) {
     const Stage& stage = plan_.stages[i];
     host_.run_cpu_nodes(i);
-    if (!uses_device(stage)) continue;
     for (const Placed& value : stage.uploads) memory_->write(value, host_.get(value.name));
-    run_stage(i);
+    if (uses_device(stage)) run_stage(i);
     for (const Placed& value : stage.downloads) memory_->read(value, host_.destination(value.name));
+    for (const IndexCheck& check : stage.checks) check.run(host_.get(check.value));
   }
   host_.finish(outputs);
 }
@@ -132,7 +134,8 @@ Tensors Session::observe(const Tensors& inputs, const StepObserver& observer,
     run_once([&](Commands& commands) { memory_->record_uploads(commands, stage.uploads); });
     for (const Step& step : stage.steps) {
       const bool watched = !wanted || wanted(step);
-      const Tensors before = watched ? memory_->inspect(step.inputs) : Tensors();
+      Tensors before = watched ? memory_->inspect(step.inputs) : Tensors();
+      host_.add_empty_operands(step.nodes, before);
       run_once([&](Commands& commands) { record_step(commands, step); });
       if (watched) observer(step, before, memory_->inspect(step.outputs));
     }

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "runtime/fragment_probe.hpp"
-#include "vulkan/instance.hpp"
 
 namespace vkfuse {
 
@@ -23,7 +22,6 @@ std::filesystem::path default_cache_dir() {
 }
 
 Target::Target(TargetOptions options) : options_(std::move(options)) {
-  if (!options_.is_cpu()) vulkan::add_bundled_drivers();
   std::promise<std::optional<DeviceInfo>> chosen;
   chosen_ = chosen.get_future();
   opened_ = std::async(std::launch::async, open, options_, std::move(chosen));

@@ -1,6 +1,7 @@
 #include "runtime/tuning_file.hpp"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -13,7 +14,7 @@ constexpr int kVersion = 1;
 }  // namespace
 
 TuningFile read_tuning(const std::filesystem::path& path) {
-  const MappedFile file = map_file(path);
+  const FileBytes file = read_file(path);
   try {
     const auto json = nlohmann::json::parse(file.text(), nullptr, true, true);
     if (!json.contains("vkfuse_tuning"))
@@ -27,6 +28,18 @@ TuningFile read_tuning(const std::filesystem::path& path) {
   } catch (const nlohmann::json::exception& error) {
     invalid("{}: is not a valid tuning file: {}", path.string(), error.what());
   }
+}
+
+Names stale_choices(const Plan& plan, const Choices& choices) {
+  std::set<std::string> stale;
+  for (const Step* step : plan.steps()) {
+    const std::string shown = step->key.substr(0, step->key.rfind(' ') + 1);
+    const bool has_own = choices.contains(step->key);
+    const auto found = choices.lower_bound(has_own ? step->key : shown);
+    if (found == choices.end() || !found->first.starts_with(shown)) continue;
+    if (!has_own || (found->second != step->variant && found->second != kMerged)) stale.insert(found->first);
+  }
+  return {stale.begin(), stale.end()};
 }
 
 std::filesystem::path cached_tuning_path(const std::filesystem::path& cache_dir, const DeviceInfo& device) {

@@ -17,6 +17,10 @@ struct TuningFile {
 // Errors begin with the path.
 TuningFile read_tuning(const std::filesystem::path& path);
 
+// The keys of the choices that the plan cannot follow: a kernel lacks the variant, or has the ops and shapes
+// that the key shows but not its hash.
+Names stale_choices(const Plan& plan, const Choices& choices);
+
 // The device's file in the cache, which all models share.
 std::filesystem::path cached_tuning_path(const std::filesystem::path& cache_dir, const DeviceInfo& device);
 // Empty if the file is missing or damaged: a cache must never stop a run.

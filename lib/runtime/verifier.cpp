@@ -58,14 +58,13 @@ bool computes_halves(const Node& node, const Graph& graph) {
 }
 
 // A check of several values shows the one that is furthest beyond its own tolerance.
-void include(Check& check, const Jumps::Judgement& judgement, double tolerance) {
+void include(Check& check, const Difference& difference, double tolerance) {
   const auto badness = [](double error, double limit) { return error == 0 ? 0 : error / limit; };
   if (check.difference.value.empty() ||
-      badness(judgement.difference.error, tolerance) > badness(check.difference.error, check.tolerance)) {
-    check.difference = judgement.difference;
+      badness(difference.error, tolerance) > badness(check.difference.error, check.tolerance)) {
+    check.difference = difference;
     check.tolerance = tolerance;
   }
-  check.at_jumps += judgement.excused;
 }
 
 }  // namespace
@@ -94,14 +93,33 @@ std::string_view name_of(CheckKind kind) {
   return "expected";
 }
 
+Judge::Judge(const Graph& graph, const std::vector<Node>& nodes, const Tensors& inputs,
+             const Tensors& results)
+    : slices_(graph, nodes, inputs, results),
+      make_jumps_([&graph, &nodes, inputs, results] { return Jumps(graph, nodes, inputs, results); }) {}
+
+void Judge::judge(Check& check, const std::string& name, const Tensors& got, const Tensor& want,
+                  double tolerance) {
+  if (!got.contains(name)) return include(check, missing(name), tolerance);
+  Tensor value = got.at(name);
+  if (compare(name, value, want).error > tolerance) {
+    if (!jumps_) jumps_ = make_jumps_();
+    const Jumps::Judgement judgement = jumps_->judge(name, value, want, tolerance);
+    check.at_jumps += judgement.excused;
+    value = judgement.mended;
+  }
+  include(check, slices_.judge(name, value, want, tolerance), tolerance);
+}
+
 Verifier::Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolerances,
                    const Tolerances& for_halves)
-    : inputs_(std::move(inputs)),
+    : loaded_(std::make_unique<Graph>(loaded)),
+      inputs_(std::move(inputs)),
       tolerances_(tolerances),
       for_halves_(for_halves),
       in_halves_(rounded_to_halves(loaded)),
       reference_(interpret(loaded, inputs_)),
-      jumps_(loaded, loaded.nodes, inputs_, reference_),
+      judge_(*loaded_, loaded_->nodes, inputs_, reference_),
       last_graph_(loaded),
       last_outputs_(reference_) {}
 
@@ -115,7 +133,7 @@ void Verifier::check_outputs(Check check, const Tensors& got, const Tensors& wan
   for (const auto& [name, wanted] : want) {
     const Tolerances& limits = in_halves_.contains(name) ? for_halves_ : tolerances_;
     const double tolerance = check.kind == CheckKind::pass ? limits.pass : limits.model;
-    include(check, jumps_.judge(name, got.at(name), wanted, tolerance), tolerance);
+    judge_.judge(check, name, got, wanted, tolerance);
   }
   checks_.push_back(std::move(check));
 }
@@ -153,14 +171,8 @@ void Verifier::check_step(const Graph& graph, const std::string& name, const Ste
     check.overflows = check.overflows || overflows(output, truth);
   }
   const Tensors results = interpret(graph, step.nodes, inputs, wanted);
-  std::optional<Jumps> jumps;  // which copies the graph
-  for (const auto& [value, want] : results) {
-    const Difference difference = compare(value, outputs.at(value), want);
-    if (difference.error > tolerance && !jumps) jumps.emplace(graph, step.nodes, inputs, results);
-    include(check,
-            jumps ? jumps->judge(value, outputs.at(value), want, tolerance) : Jumps::Judgement{difference},
-            tolerance);
-  }
+  Judge judge(graph, step.nodes, inputs, results);
+  for (const auto& [value, want] : results) judge.judge(check, value, outputs, want, tolerance);
   if (!true_outputs.empty()) check.drift = compare(outputs, true_outputs);
   checks_.push_back(std::move(check));
   note_growth(step);

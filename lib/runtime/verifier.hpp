@@ -2,6 +2,7 @@
 
 #include "runtime/jumps.hpp"
 #include "runtime/session.hpp"
+#include "runtime/slices.hpp"
 
 namespace vkfuse {
 
@@ -40,6 +41,22 @@ struct Check {
   bool passed() const { return difference.error <= tolerance; }
 };
 
+// Compares values with what some nodes should give: each slice on its own scale, and less the elements at a
+// jump.
+class Judge {
+ public:
+  // `results` are the reference's for `nodes` on `inputs`. The first two must outlive the judge.
+  Judge(const Graph& graph, const std::vector<Node>& nodes, const Tensors& inputs, const Tensors& results);
+
+  // Adds the result `name` to the check.
+  void judge(Check& check, const std::string& name, const Tensors& got, const Tensor& want, double tolerance);
+
+ private:
+  SliceJudge slices_;
+  std::function<Jumps()> make_jumps_;  // which copies the graph
+  std::optional<Jumps> jumps_;
+};
+
 // Follows one graph with types from loading to the device, and collects a check for each link.
 class Verifier {
  public:
@@ -73,12 +90,13 @@ class Verifier {
   void note_growth(const Step& step);
   const Check* first_drift_above(double limit) const;
 
+  std::unique_ptr<const Graph> loaded_;
   Tensors inputs_;
   Tolerances tolerances_;
   Tolerances for_halves_;
   std::unordered_set<std::string> in_halves_;  // of the graph as loaded
   Tensors reference_;                          // the outputs of the graph as loaded
-  Jumps jumps_;
+  Judge judge_;
   Graph last_graph_;
   Tensors last_outputs_;
   std::vector<Check> checks_;

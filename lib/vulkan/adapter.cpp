@@ -48,9 +48,10 @@ class Survey {
     vkGetPhysicalDeviceProperties(handle, &adapter_.properties);
     vkGetPhysicalDeviceMemoryProperties(handle, &adapter_.memory);
     api_ = std::min(instance.api_version(), adapter_.properties.apiVersion);
-    offered_ = enumerate<VkExtensionProperties>([&](uint32_t* count, auto items) {
-      vkEnumerateDeviceExtensionProperties(handle, nullptr, count, items);
-    });
+    offered_ =
+        enumerate<VkExtensionProperties>("listing a device's extensions", [&](uint32_t* count, auto items) {
+          return vkEnumerateDeviceExtensionProperties(handle, nullptr, count, items);
+        });
   }
 
   std::optional<Adapter> run() {
@@ -84,9 +85,11 @@ class Survey {
   Capabilities& capabilities() { return adapter_.info.capabilities; }
 
   bool find_queue() {
-    const auto families = enumerate<VkQueueFamilyProperties>([&](uint32_t* count, auto items) {
-      vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, count, items);
-    });
+    const auto families =
+        enumerate<VkQueueFamilyProperties>("listing queues", [&](uint32_t* count, auto items) {
+          vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, count, items);
+          return VK_SUCCESS;
+        });
     for (uint32_t i = 0; i < families.size(); ++i) {
       if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;
       adapter_.queue_family = i;
@@ -149,8 +152,12 @@ class Survey {
     result.offset_alignment = std::max(static_cast<uint32_t>(limits.minStorageBufferOffsetAlignment), 16U);
     const auto allocation = query<VkPhysicalDeviceMaintenance3Properties>(
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
-    const uint64_t largest =
-        std::min<uint64_t>(limits.maxStorageBufferRange, allocation.maxMemoryAllocationSize);
+    uint64_t largest = std::min<uint64_t>(limits.maxStorageBufferRange, allocation.maxMemoryAllocationSize);
+    if (offers(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, VK_API_VERSION_1_3)) {
+      const auto buffers = query<VkPhysicalDeviceMaintenance4Properties>(
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES);
+      largest = std::min<uint64_t>(largest, buffers.maxBufferSize);
+    }
     result.max_buffer_bytes = largest - largest % result.offset_alignment;
   }
 
@@ -230,7 +237,8 @@ class Survey {
         "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
     if (list == nullptr) return std::nullopt;
     const auto forms = enumerate<VkCooperativeMatrixPropertiesKHR>(
-        [&](uint32_t* count, auto items) { list(adapter_.handle, count, items); },
+        "listing matrix types",
+        [&](uint32_t* count, auto items) { return list(adapter_.handle, count, items); },
         {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
     std::optional<Fragment> best;
     for (const VkCooperativeMatrixPropertiesKHR& form : forms) {
@@ -292,8 +300,10 @@ std::vector<VkBool32*> Features::matrix_flags() {
 }
 
 std::vector<Adapter> find_adapters(const Instance& instance) {
-  const auto handles = enumerate<VkPhysicalDevice>(
-      [&](uint32_t* count, auto items) { vkEnumeratePhysicalDevices(instance.get(), count, items); });
+  const auto handles = enumerate<VkPhysicalDevice>("listing devices", [&](uint32_t* count, auto items) {
+    const auto lock = lock_loader();
+    return vkEnumeratePhysicalDevices(instance.get(), count, items);
+  });
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice handle : handles) {
     if (auto adapter = Survey(instance, handle).run()) adapters.push_back(std::move(*adapter));

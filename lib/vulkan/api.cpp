@@ -14,6 +14,8 @@ std::string explain(VkResult result) {
     case VK_ERROR_DEVICE_LOST:
       return "the device was lost: its driver reset it or crashed; run again, update the driver, or try "
              "--limits minimal or another --device";
+    case VK_ERROR_TOO_MANY_OBJECTS:
+      return "the driver allows no more allocations; free other sessions, or try another --device";
     case VK_ERROR_INCOMPATIBLE_DRIVER:
     case VK_ERROR_INITIALIZATION_FAILED:
       return "no working Vulkan 1.1 driver; install your GPU's driver (mesa-vulkan-drivers has a software "
@@ -25,6 +27,11 @@ std::string explain(VkResult result) {
 }
 
 }  // namespace
+
+std::unique_lock<std::mutex> lock_loader() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
 
 void check(VkResult result, std::string_view doing) {
   if (result < VK_SUCCESS) fail(ErrorKind::device, "while {}: {}", doing, explain(result));

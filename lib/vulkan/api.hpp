@@ -3,6 +3,7 @@
 #include <volk.h>
 
 #include <algorithm>
+#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -11,14 +12,23 @@ namespace vkfuse::vulkan {
 // Throws a device error, with advice, unless `result` is a success. `doing` completes "while ...".
 void check(VkResult result, std::string_view doing);
 
-// Vulkan's two calls for a list: `query(&count, items)`.
+// The loader searches all instances and devices of the process to name an object, with no lock of its own.
+// Hold this one for that, and for whatever changes those lists.
+std::unique_lock<std::mutex> lock_loader();
+
+// Vulkan's two calls for a list: `query(&count, items)`, which returns a VkResult. They are repeated if the
+// list grows in between.
 template <typename Item, typename Query>
-std::vector<Item> enumerate(Query query, const Item& blank = {}) {
-  uint32_t count = 0;
-  query(&count, nullptr);
-  std::vector<Item> items(count, blank);
-  if (count > 0) query(&count, items.data());
-  items.resize(count);
+std::vector<Item> enumerate(std::string_view doing, Query query, const Item& blank = {}) {
+  std::vector<Item> items;
+  for (VkResult result = VK_INCOMPLETE; result == VK_INCOMPLETE;) {
+    uint32_t count = 0;
+    check(query(&count, nullptr), doing);
+    items.assign(count, blank);
+    result = count > 0 ? query(&count, items.data()) : VK_SUCCESS;
+    check(result, doing);
+    items.resize(count);
+  }
   return items;
 }
 

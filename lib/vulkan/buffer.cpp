@@ -40,7 +40,7 @@ std::vector<uint32_t> types_for(Memory memory, const VkPhysicalDeviceMemoryPrope
 }  // namespace
 
 Buffer::Buffer(const Device& device, uint64_t bytes, const std::string& name)
-    : device_(&device), bytes_(bytes) {
+    : device_(&device), bytes_(bytes), reservation_(device.reserve_allocation()) {
   constexpr uint64_t kLeastBytes = 4;
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = std::max(bytes, kLeastBytes),

@@ -37,6 +37,7 @@ class Buffer {
 
   const Device* device_;
   uint64_t bytes_;
+  std::shared_ptr<void> reservation_;
   Handle<VkDeviceMemory> memory_;
   Handle<VkBuffer> buffer_;
   std::span<std::byte> mapped_;

@@ -1,5 +1,7 @@
 #include "vulkan/device.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
 
 #include "base/error.hpp"
@@ -19,7 +21,8 @@ constexpr double kLongestTimeoutSeconds = 1e9;
 Device::Device(const DeviceOptions& options)
     : glsl_ready_(std::async(std::launch::async, [] { glsl_support(); })),
       instance_(options.validate),
-      timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)) {
+      timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)),
+      process_(getpid()) {
   const std::vector<Adapter> adapters = find_adapters(instance_);
   adapter_ = adapters[choose_device(infos_of(adapters), options.selector)];
   if (!options.matrix) adapter_.info.capabilities.matrix.reset();
@@ -41,8 +44,27 @@ Device::~Device() {
   if (hung_) {
     instance_.abandon();
   } else {
+    const auto lock = lock_loader();
     api_.vkDestroyDevice(device_, nullptr);
   }
+}
+
+bool Device::is_inherited() const { return getpid() != process_; }
+
+void Device::check_process() const {
+  if (!is_inherited()) return;
+  fail(ErrorKind::usage,
+       "this session was made before a fork, and a Vulkan device does not survive one; compile the model in "
+       "the "
+       "child process, or start the child without fork");
+}
+
+std::shared_ptr<void> Device::reserve_allocation() const {
+  const uint32_t taken = ++allocations_;
+  std::shared_ptr<void> reservation(nullptr, [this](void* /*none*/) { --allocations_; });
+  if (taken > adapter_.properties.limits.maxMemoryAllocationCount)
+    check(VK_ERROR_TOO_MANY_OBJECTS, "allocating memory");
+  return reservation;
 }
 
 void Device::create() {
@@ -63,6 +85,7 @@ void Device::create() {
       .pQueueCreateInfos = &queue,
       .enabledExtensionCount = static_cast<uint32_t>(adapter_.extensions.size()),
       .ppEnabledExtensionNames = adapter_.extensions.data()};
+  const auto lock = lock_loader();
   check(vkCreateDevice(adapter_.handle, &create_info, nullptr, &device_), "opening " + info().name);
 }
 
@@ -71,6 +94,7 @@ void Device::set_name(VkObjectType type, uint64_t object, const std::string& nam
                                              .objectType = type,
                                              .objectHandle = object,
                                              .pObjectName = name.c_str()};
+  const auto lock = lock_loader();
   if (set_name_) set_name_(device_, &naming);
 }
 

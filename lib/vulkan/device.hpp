@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <future>
 #include <utility>
@@ -30,8 +32,14 @@ class Device {
   void execute(VkCommandBuffer commands, VkFence fence);
   // Throws as `check` does. Once the device is lost, `execute` refuses all work.
   void check_work(VkResult result, std::string_view doing);
+  // A child of fork has the driver's memory but none of its threads, so any call could wait for ever.
+  bool is_inherited() const;
+  // Throws if it is.
+  void check_process() const;
   // After a hang the device may still be using any object, so none is destroyed.
   bool hung() const { return hung_; }
+  // Counts as one of the allocations that the driver allows while it lives. Throws if none is left.
+  std::shared_ptr<void> reserve_allocation() const;
   void check_validation() { instance_.check_validation(); }
 
  private:
@@ -46,6 +54,8 @@ class Device {
   VkQueue queue_ = VK_NULL_HANDLE;
   std::mutex queue_mutex_;
   double timeout_seconds_;
+  pid_t process_;
+  mutable std::atomic<uint32_t> allocations_ = 0;
   std::atomic<bool> hung_ = false;
   std::atomic<bool> lost_ = false;
   PFN_vkSetDebugUtilsObjectNameEXT set_name_ = nullptr;

@@ -12,14 +12,21 @@ std::vector<DeviceInfo> list_devices() {
 }
 
 size_t choose_device(const std::vector<DeviceInfo>& devices, const std::string& selector) {
-  for (size_t i = 0; i < devices.size(); ++i) {
-    if (selector == std::to_string(i)) return i;
-  }
+  // A longer number is a model's, as in 4090.
+  const bool is_index = !selector.empty() && selector.size() <= 2 &&
+                        selector.find_first_not_of("0123456789") == std::string::npos;
+  const std::string word = to_lower(selector);
   std::vector<std::string> listed;
   for (size_t i = 0; i < devices.size(); ++i) {
-    if (to_lower(devices[i].name).find(to_lower(selector)) != std::string::npos) return i;
+    const bool matches = is_index        ? std::stoul(word) == i
+                         : word == "gpu" ? !devices[i].capabilities.software
+                                         : to_lower(devices[i].name).find(word) != std::string::npos;
+    if (matches) return i;
     listed.push_back(fmt::format("{} ({})", i, devices[i].name));
   }
+  if (word == "gpu")
+    fail(ErrorKind::usage, "there is no GPU, only the software device {}; install your GPU's Vulkan driver",
+         join(listed, ", "));
   fail(ErrorKind::usage, "no device matches '{}'; choose from {}, or cpu", selector, join(listed, ", "));
 }
 

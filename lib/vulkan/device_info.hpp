@@ -21,7 +21,7 @@ struct DeviceInfo {
 };
 
 struct DeviceOptions {
-  std::string selector;   // a listed index or a part of a name; empty for the best device
+  std::string selector;   // a listed index, "gpu" or a part of a name; empty for the best device
   bool validate = false;  // run the validation layer, and fail on any message. VKFUSE_VALIDATE=1 does too
   double timeout_seconds = 0;  // after which a submission has hung; 0 for a default that suits the device
   bool matrix = true;  // if not, the device opens without them, in case they are what its driver gets wrong

@@ -23,7 +23,7 @@ std::optional<std::string> DiskCache::find(const std::string& key) const {
   std::error_code ignored;
   if (!enabled() || !std::filesystem::is_regular_file(path_of(key), ignored)) return std::nullopt;
   try {
-    const MappedFile file = map_file(path_of(key));
+    const FileBytes file = read_file(path_of(key));
     const size_t header_size = file.text().find('\n') + 1;
     std::string value(file.text().substr(header_size));
     if (file.text().substr(0, header_size) != header_for(key, value)) return std::nullopt;

@@ -2,23 +2,14 @@
 
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
 
 constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
-
-void append_to_variable(const char* variable, const std::filesystem::path& folder) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(folder, ignored)) return;
-  const char* before = std::getenv(variable);
-  setenv(variable, (before ? fmt::format("{}:{}", before, folder.string()) : folder.string()).c_str(), 1);
-}
 
 void load_loader() {
   static const bool loaded = volkInitialize() == VK_SUCCESS;
@@ -35,8 +26,18 @@ bool validation_requested_by_environment() {
 }
 
 std::vector<VkExtensionProperties> instance_extensions(const char* layer) {
-  return enumerate<VkExtensionProperties>(
-      [&](uint32_t* count, auto items) { vkEnumerateInstanceExtensionProperties(layer, count, items); });
+  return enumerate<VkExtensionProperties>("listing extensions", [&](uint32_t* count, auto items) {
+    return vkEnumerateInstanceExtensionProperties(layer, count, items);
+  });
+}
+
+void require_validation_layer() {
+  const auto layers = enumerate<VkLayerProperties>("listing layers", vkEnumerateInstanceLayerProperties);
+  const auto is_it = [](const VkLayerProperties& layer) {
+    return layer.layerName == std::string_view(kValidationLayer);
+  };
+  if (std::any_of(layers.begin(), layers.end(), is_it)) return;
+  fail(ErrorKind::device, "validation needs the layer {}; install vulkan-validationlayers", kValidationLayer);
 }
 
 // Asks the validation layer to check synchronization too, in whichever way its release understands.
@@ -73,20 +74,8 @@ class SynchronizationChecks {
 
 }  // namespace
 
-void add_bundled_drivers() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    const std::filesystem::path prefix = shaderc_prefix();
-    std::error_code ignored;
-    if (!std::filesystem::is_directory(prefix / "conda-meta", ignored)) return;
-    append_to_variable("VK_ADD_DRIVER_FILES", prefix / "share/vulkan/icd.d");
-    append_to_variable("VK_ADD_LAYER_PATH", prefix / "share/vulkan/explicit_layer.d");
-  });
-}
-
 Instance::Instance(bool validate) {
   validate = validate || validation_requested_by_environment();
-  add_bundled_drivers();
   load_loader();
   create(validate);
   // These are the loader's own entry points, the same for every instance.
@@ -101,6 +90,7 @@ Instance::~Instance() {
     load<PFN_vkDestroyDebugUtilsMessengerEXT>("vkDestroyDebugUtilsMessengerEXT")(instance_, messenger_,
                                                                                  nullptr);
   }
+  const auto lock = lock_loader();
   vkDestroyInstance(instance_, nullptr);
 }
 
@@ -121,18 +111,15 @@ void Instance::create(bool validate) {
   if (debug_utils_) extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
   SynchronizationChecks synchronization;
   if (validate) {
+    require_validation_layer();
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &kValidationLayer;
     extensions.push_back(synchronization.attach(info));
   }
   info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();
-  const VkResult result = vkCreateInstance(&info, nullptr, &instance_);
-  if (result == VK_ERROR_LAYER_NOT_PRESENT) {
-    fail(ErrorKind::device, "validation needs the layer {}; install vulkan-validationlayers",
-         kValidationLayer);
-  }
-  check(result, "opening Vulkan");
+  const auto lock = lock_loader();
+  check(vkCreateInstance(&info, nullptr, &instance_), "opening Vulkan");
 }
 
 void Instance::listen() {

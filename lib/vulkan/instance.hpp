@@ -7,10 +7,6 @@
 
 namespace vkfuse::vulkan {
 
-// If shaderc came with a software driver and a validation layer, adds them to those of the system. The loader
-// takes them only from the environment, so call this before starting a thread that opens Vulkan.
-void add_bundled_drivers();
-
 // The loader, an instance, and what the validation layer has said of it.
 class Instance {
  public:

@@ -80,6 +80,8 @@ MEANINGS = {
     "concat": lambda *parts, axis: np.concatenate(parts, axis),
     "clamp": clamp,
     "hardtanh": lambda x, min=-1, max=1: clamp(x, min, max),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "transpose": lambda x, perm: x.transpose(perm),
     "relu": lambda x: clamp(x, 0),
     "hardswish": lambda x: x * clamp(x + 3, 0, 6) / 6,
     "copy": lambda x, dtype=None, shape=None: np.broadcast_to(x, shape or x.shape).astype(dtype or x.dtype),
@@ -144,3 +146,26 @@ def cpu_island(side=6):
     wide = g.op("copy", first, dtype="float64")
     narrow = g.op("copy", g.op("mul", wide, wide, name="square"), dtype="float32")
     return g.save(g.op("add", g.conv(narrow, 5), first), narrow, first)
+
+
+def run_everywhere(cli, inputs, nodes, *flags, constants=()):
+    """Yields each device's value of `y`. A node is (op, inputs, output) with optional attributes."""
+    graph = {
+        "vkfuse": 1,
+        "inputs": [{"name": name, "dtype": "float32", "shape": x.shape} for name, x in inputs.items()],
+        "constants": [
+            {"name": name, "dtype": "int64", "shape": [len(data)], "data": data} for name, data in constants
+        ],
+        "nodes": [
+            {"op": op, "inputs": operands, "outputs": [output], "attrs": dict(*attrs)}
+            for op, operands, output, *attrs in nodes
+        ],
+        "outputs": ["y"],
+    }
+    Path("model.json").write_text(json.dumps(graph))
+    for name, x in inputs.items():
+        np.save(f"{name}.npy", x.astype(np.float32))
+        flags += ("--input", f"{name}={name}.npy")
+    for device, _ in enumerate(cli.json("devices")["devices"]):
+        cli("run", "model.json", "--device", device, "--output-dir", "out", *flags)
+        yield np.load("out/y.npy")

@@ -8,6 +8,10 @@
 //   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches.
 //                   After a hang, exit handlers crash, as with a driver whose threads are still at work
 //   discrete        a GPU whose memory the host cannot reach, beside host memory that is not coherent
+//   cannot_list     listing the devices runs out of memory
+//   late_device     the first list of devices is too short, as when one is plugged in
+//   small_buffers   maxBufferSize is 64 KiB
+//   few_allocations maxMemoryAllocationCount is 2
 //   no_timestamps
 //   vulkan_1_1
 
@@ -19,6 +23,7 @@
 #include <cstring>
 #include <map>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -34,6 +39,7 @@ struct State {
       dlsym(dlopen(REAL_LOADER, RTLD_NOW | RTLD_LOCAL), "vkGetInstanceProcAddr"));
   VkInstance instance = VK_NULL_HANDLE;
   bool dispatched = false;
+  bool listed = false;
   std::map<VkDeviceMemory, Allocation> allocations;
 } state;
 
@@ -95,6 +101,29 @@ VkResult old_version(uint32_t* version) {
 void queues_without_clock(VkPhysicalDevice device, uint32_t* count, VkQueueFamilyProperties* families) {
   REAL(vkGetPhysicalDeviceQueueFamilyProperties)(device, count, families);
   for (uint32_t i = 0; families != nullptr && i < *count; ++i) families[i].timestampValidBits = 0;
+}
+
+VkResult refuse_list(VkInstance /*instance*/, uint32_t* /*count*/, VkPhysicalDevice* /*devices*/) {
+  return VK_ERROR_OUT_OF_HOST_MEMORY;
+}
+
+VkResult list_late(VkInstance instance, uint32_t* count, VkPhysicalDevice* devices) {
+  if (!devices || std::exchange(state.listed, true))
+    return REAL(vkEnumeratePhysicalDevices)(instance, count, devices);
+  *count = 0;
+  return VK_INCOMPLETE;
+}
+
+void small_buffers(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
+  REAL(vkGetPhysicalDeviceProperties2)(device, properties);
+  auto* next = static_cast<VkPhysicalDeviceMaintenance4Properties*>(properties->pNext);
+  if (next && next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
+    next->maxBufferSize = 1 << 16;
+}
+
+void few_allocations(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  REAL(vkGetPhysicalDeviceProperties)(device, properties);
+  properties->limits.maxMemoryAllocationCount = 2;
 }
 
 // The rest turn a software device, whose one type of memory does everything, into a discrete GPU.
@@ -171,6 +200,10 @@ PFN_vkVoidFunction override_for(std::string_view name) {
       OVERRIDE("lost_at_wait", vkWaitForFences, fail_at_wait<VK_ERROR_DEVICE_LOST>),
       OVERRIDE("hang", vkGetFenceStatus, never_ready),
       OVERRIDE("hang", vkWaitForFences, fail_at_wait<VK_TIMEOUT>),
+      OVERRIDE("cannot_list", vkEnumeratePhysicalDevices, refuse_list),
+      OVERRIDE("late_device", vkEnumeratePhysicalDevices, list_late),
+      OVERRIDE("small_buffers", vkGetPhysicalDeviceProperties2, small_buffers),
+      OVERRIDE("few_allocations", vkGetPhysicalDeviceProperties, few_allocations),
       OVERRIDE("vulkan_1_1", vkEnumerateInstanceVersion, old_version),
       OVERRIDE("no_timestamps", vkGetPhysicalDeviceQueueFamilyProperties, queues_without_clock),
       OVERRIDE("discrete", vkGetPhysicalDeviceProperties, discrete_properties),

@@ -34,6 +34,8 @@ def test_no_driver(cli):
     ("mode", "advice"),
     [
         ("out_of_memory", "--precision fp16"),
+        ("cannot_list", "while listing devices: the host is out of memory"),
+        ("few_allocations", "no more allocations"),
         ("cannot_open", "while opening"),
         ("bad_pipeline", "another --device"),
         ("lost_at_submit", "device was lost"),
@@ -88,3 +90,27 @@ def test_vulkan_1_1_is_enough(cli):
     assert all(device["matrix"] is None for device in cli.json("devices")["devices"])
     cli.check(two_layers())
     cli.check(two_layers(), "--precision", "fp16", tolerance=1e-2)
+
+
+def test_a_list_of_devices_that_grows_is_read_again(cli):
+    devices = cli.json("devices")
+    mock(cli, "late_device")
+    assert cli.json("devices") == devices
+
+
+def test_no_buffer_exceeds_the_largest_size(cli):
+    mock(cli, "small_buffers")
+    assert cli.json("devices")["devices"][0]["max_buffer_bytes"] == 1 << 16
+    assert cli.check(cpu_island(80))["cpu_nodes"] > cli.check(cpu_island(8))["cpu_nodes"]
+
+
+def test_only_a_gpu_answers_to_gpu(cli):
+    graph = two_layers()
+    if all(device["type"] == "software" for device in cli.json("devices")["devices"]):
+        assert "only the software device" in cli.error("run", graph.path, "--device", "gpu", kind="usage")
+    mock(cli, "discrete")
+    assert cli.check(graph, "--device", "gpu")["device"]["type"] == "discrete"
+
+
+def test_devices_promises_no_more_of_nan_than_vulkan_does(cli):
+    assert "NaN and infinity hold in +, - and *" in cli("devices").stdout

@@ -1,33 +1,8 @@
 """What Vulkan leaves to the driver, on each one that is installed."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-
-def run_everywhere(cli, inputs, nodes, *flags, constants=()):
-    """Yields each device's value of `y`. A node is (op, inputs, output) with optional attributes."""
-    graph = {
-        "vkfuse": 1,
-        "inputs": [{"name": name, "dtype": "float32", "shape": x.shape} for name, x in inputs.items()],
-        "constants": [
-            {"name": name, "dtype": "int64", "shape": [len(data)], "data": data} for name, data in constants
-        ],
-        "nodes": [
-            {"op": op, "inputs": operands, "outputs": [output], "attrs": dict(*attrs)}
-            for op, operands, output, *attrs in nodes
-        ],
-        "outputs": ["y"],
-    }
-    Path("model.json").write_text(json.dumps(graph))
-    for name, x in inputs.items():
-        np.save(f"{name}.npy", x.astype(np.float32))
-        flags += ("--input", f"{name}={name}.npy")
-    for device, _ in enumerate(cli.json("devices")["devices"]):
-        cli("run", "model.json", "--device", device, "--output-dir", "out", *flags)
-        yield np.load("out/y.npy")
+from cli_support import run_everywhere
 
 
 @pytest.mark.parametrize("flags", [(), ("--limits", "minimal")])

@@ -1,8 +1,11 @@
 """The C API, bound as another language would bind it."""
 
 import ctypes
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t, c_void_p
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -151,3 +154,42 @@ def test_threads_use_their_own_handles_at_once(api):
     with ThreadPoolExecutor(3) as pool:
         for results in pool.map(work, range(3)):
             np.testing.assert_allclose(results, [graph.values["y"]] * 20, atol=1e-4)
+
+
+@pytest.mark.parametrize("device", ["", "cpu"])
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_model_does_not_depend_on_its_files(api, cli, device, kept):
+    graph = two_layers()
+    cli("optimize", graph.path, "-o", "saved.json")
+    model = api.load("saved.json", device=device)
+    early = api.compile(model)
+    weights = Path("saved.safetensors")
+    weights.write_bytes(bytes(kept * weights.stat().st_size))
+    for session in (early, api.compile(model)):
+        np.testing.assert_allclose(api.run(session, graph.values["x"])[0], graph.values["y"], atol=1e-4)
+        api.c.vkfuse_session_free(session)
+
+
+def test_the_library_leaves_the_environment_alone():
+    imported = call("nm", "--dynamic", "--undefined-only", "--just-symbols", LIBRARY).split()
+    assert "getenv" in {symbol.split("@")[0] for symbol in imported}
+    assert not [symbol for symbol in imported if "setenv" in symbol or "putenv" in symbol]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_session_fails_after_a_fork_and_says_why(api):
+    graph = two_layers()
+    session = api.compile(api.load(graph.path))
+    if (child := os.fork()) == 0:
+        try:
+            signal.alarm(20)
+            api.run(session, graph.values["x"])
+        except Failure as failure:
+            api.c.vkfuse_session_free(session)
+            Path("said").write_text(str(failure))
+        finally:
+            os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    assert "before a fork" in Path("said").read_text()
+    np.testing.assert_allclose(api.run(session, graph.values["x"])[0], graph.values["y"], atol=1e-4)
+    api.c.vkfuse_session_free(session)

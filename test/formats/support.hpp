@@ -29,7 +29,7 @@ class Scratch {
 };
 
 inline std::string content_of(const std::filesystem::path& path) {
-  return std::string(map_file(path).text());
+  return std::string(read_file(path).text());
 }
 
 inline void check_contains(const std::string& text, std::string_view part) {

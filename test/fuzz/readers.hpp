@@ -22,7 +22,7 @@ inline void touch(const Tensor& tensor) {
 
 // Whatever loads must also show, and go through shape inference, where hostile attributes do their harm.
 // A small model is optimized and run too.
-inline void load_model(const MappedFile& file, const char* path) {
+inline void load_model(const FileBytes& file, const char* path) {
   Graph graph = parse_model(file, path).graph;
   for (const auto& constant : graph.constants) touch(constant.second);
   text_view(graph);
@@ -43,7 +43,7 @@ inline void load_model(const MappedFile& file, const char* path) {
 
 // `reader` is json, onnx, safetensors or npy.
 inline void read(std::string_view reader, std::span<const std::byte> bytes) {
-  const MappedFile file{nullptr, bytes};
+  const FileBytes file{nullptr, bytes};
   try {
     if (reader == "json") load_model(file, "test/formats/samples/fuzzed.json");
     if (reader == "onnx") load_model(file, "test/formats/samples/fuzzed.onnx");

@@ -93,12 +93,14 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
 
 void check_families(const Graph& graph, const Names& families, Merging merging) {
   const std::set<std::string> on_matrices{"lanes", "plane-lanes", "staged", "flash"};
+  const bool excused = !device().capabilities().matrix &&
+                       std::getenv("VKFUSE_ALLOW_NO_MATRIX") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   Names ran = check_variants(graph, {Precision::fp32, merging});
   for (const std::string& family : check_variants(graph, {Precision::fp16, merging})) ran.push_back(family);
   for (const std::string& family : families) {
     INFO(family);
-    if (device().capabilities().matrix || !on_matrices.contains(family))
-      CHECK(std::count(ran.begin(), ran.end(), family) > 0);
+    INFO(device().info().matrix_note);
+    if (!excused || !on_matrices.contains(family)) CHECK(std::count(ran.begin(), ran.end(), family) > 0);
   }
 }
 

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -35,7 +36,7 @@ document.body.textContent = JSON.stringify(seen);
 """
 
 
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
+@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium or Chrome")
 def test_a_page_of_a_thousand_nodes(tmp_path):
     body = " ".join(
         f"c{i} = Conv(x{i}, w) r{i} = Relu(c{i}) x{i + 1} = Add(r{i}, x{i})" for i in range(BLOCKS)

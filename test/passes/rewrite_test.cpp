@@ -132,10 +132,11 @@ TEST_CASE("attention is found with its scale and masks") {
           {"y = mat_mul(softmax(where(hide, -inf, s)), v)", "attention"},
           {"p = softmax(add(s, where(bool[5,1]{0,1,0,0,0}, -inf, 0))); y = mat_mul(where(is_nan(p), 0, p), "
            "v)",
-           "attention where"},
+           "attention"},
           {"y = mat_mul(transpose(v, perm=[0,1,3,2]), transpose(softmax(s), perm=[0,1,3,2]))",
            "attention transpose"},
-          {"y = mat_mul(softmax(where(hide, -1, s)), v)", "transpose mat_mul where softmax mat_mul"},
+          {"y = mat_mul(softmax(where(hide, -1, s)), v)", "attention"},
+          {"y = mat_mul(softmax(mul(s, 1e-30)), v)", "transpose mat_mul mul softmax mat_mul"},
           {"y = mat_mul(softmax(s, axis=2), v)", "transpose mat_mul softmax mat_mul"},
           {"y1 = softmax(s); y2 = mat_mul(y1, v)", "transpose mat_mul softmax mat_mul"},
       });

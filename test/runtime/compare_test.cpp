@@ -28,5 +28,12 @@ TEST_CASE("a comparison that threads share finds the range and the first worst e
   CHECK(to_string(compare("y", got, want)) == "y[1,50000] is 1, want 0 (error 0.12)");
 }
 
+TEST_CASE("a tensor that is missing is the worst difference") {
+  const Tensor one = Tensor::scalar(DType::float32, 1);
+  const Difference difference = compare({{"a", one}}, {{"a", one}, {"b", one}});
+  CHECK(std::isinf(difference.error));
+  CHECK(to_string(difference) == "b is missing");
+}
+
 }  // namespace
 }  // namespace vkfuse

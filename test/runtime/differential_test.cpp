@@ -47,7 +47,8 @@ bool agrees(Gpu& gpu, uint64_t seed) {
   const Sample sample = random_sample(seed);
   Random random(~seed);
   for (const bool fuse : {true, false}) {
-    const Trial trial = random_trial(random, fuse);
+    Trial trial = random_trial(random, fuse);
+    if (sample.extremes == Extremes::all) trial.precision = Precision::fp32;
     if (const auto fault = find_fault(gpu, sample, trial)) {
       std::puts(explain(gpu, sample, trial, *fault, fmt::format("seed-{}", seed)).c_str());
       return false;
@@ -89,7 +90,7 @@ TEST_CASE("random graphs hold every kind of anchor") {
   }
   for (const char* op :
        {"conv2d", "conv", "conv_transpose", "mat_mul", "max_pool", "average_pool", "reduce_mean", "softmax",
-        "layer_normalization", "attention", "resize", "gather", "pad", "where"}) {
+        "layer_normalization", "attention", "resize", "gather", "pad", "where", "grid_sample"}) {
     CAPTURE(op);
     CHECK(ops.contains(op));
   }

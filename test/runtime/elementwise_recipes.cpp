@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.hpp"
 #include "recipes.hpp"
 
 namespace vkfuse::recipes {
@@ -183,8 +184,56 @@ Value indexing(GraphMaker& make, const Value& x) {
   const bool each = make.one_in(3);
   const Shape shape = each ? make.shape(data) : Shape(make.between(0, 2), 3);
   Value indices = make.integer_input({make.one_of({DType::int32, DType::int64}), shape}, -size, size - 1);
-  if (make.one_in(2)) indices = make.constant(make.tensor(indices));
+  if (make.one_in(2)) {
+    indices = make.constant(make.tensor(indices));
+  } else if (make.one_in(2)) {
+    indices = make.op("max", {indices, make.constant(make.tensor(indices))});
+  }
   return make.op(each ? "gather_elements" : "gather", {data, indices}, {{"axis", axis}});
+}
+
+// A logarithm or a quotient of a value that is often zero, with a guard that only the order of the work
+// keeps.
+Value guarded(GraphMaker& make, const Value& x) {
+  if (make.extremes() != Extremes::all) invalid("a half would lose the guard");
+  const double least = make.one_of({1e-8, 1e-20, 1e-40});
+  const Value p = make.op("hardtanh", {make.exact_input(narrowed(make, make.shape(x)))});
+  const Value rest = make.one_in(2) ? make.op("sub", {make.scalar(1), p}) : make.op("relu", {p});
+  Value held = make.one_in(4) ? make.op("clamp", {rest}, {{"min", least}})
+                              : make.op(make.one_of({"add", "add", "max"}), {rest, make.scalar(least)});
+  if (make.one_in(3))
+    held = make.one_in(2) ? make.op("sqrt", {held}) : make.op("mul", {held, make.scalar(2)});
+  return make.op("add", {x, make.one_in(2) ? make.op("log", {held}) : make.op("div", {rest, held})});
+}
+
+// An empty tensor that meets `x` in a concat, a reduction or a product.
+Value with_empty(GraphMaker& make, const Value& x) {
+  const Value data = make.rank(x) < 2 ? with_rank(make, x, 2) : x;
+  const int64_t axis = make.between(0, make.rank(data) - 1);
+  const auto nothing_of = [&](int64_t along) {
+    Shape shape = make.shape(data);
+    shape[along] = 0;
+    if (make.one_in(3)) return make.one_in(2) ? make.input(shape) : make.weights(shape);
+    return activation(make, make.op("slice", {data, make.list({1}), make.list({1}), make.list({along})}));
+  };
+  if (make.one_in(3)) return make.op("concat", {nothing_of(axis), data, nothing_of(axis)}, {{"axis", axis}});
+  if (make.one_in(2)) {
+    const char* op = make.one_of({"reduce_sum", "reduce_prod", "reduce_max", "reduce_mean"});
+    return make.op("max", {data, make.op(op, {nothing_of(axis), make.list({axis})})});
+  }
+  const Value product =
+      make.op("mat_mul", {nothing_of(make.rank(data) - 1), make.weights({0, make.shape(data).back()})});
+  return make.op("add", {data, product});
+}
+
+// At exact coordinates, which often lie halfway between two pixels.
+Value sampling(GraphMaker& make, const Value& x) {
+  const Value image = with_rank(make, x, 4);
+  const Value grid = make.exact_input({make.shape(image)[0], make.between(1, 9), make.between(1, 9), 2});
+  return make.op("grid_sample", {image, grid},
+                 {{"mode", make.one_of({"nearest", "linear"})},
+                  {"padding_mode", make.one_of({"zeros", "border", "reflection"})},
+                  {"align_corners", make.between(0, 1)}});
 }
 
 }  // namespace vkfuse::recipes

@@ -5,10 +5,18 @@
 
 namespace vkfuse {
 
+// What a few elements of the inputs and constants hold, beside ordinary numbers.
+enum class Extremes {
+  none,
+  not_finite,  // NaN, infinities and zeros
+  all,         // also huge, tiny and subnormal numbers, which no half holds
+};
+
 // A graph with types, and a value for each of its inputs.
 struct Sample {
   Graph graph;
   Tensors inputs;
+  Extremes extremes = Extremes::none;
 };
 
 using Value = std::string;
@@ -16,9 +24,13 @@ using Value = std::string;
 // Builds a graph of random tensors, and computes each value as it goes.
 class GraphMaker : public Random {
  public:
-  using Random::Random;
+  explicit GraphMaker(uint64_t seed, Extremes extremes = Extremes::none) : Random(seed) {
+    sample_.extremes = extremes;
+  }
 
-  // Each holds values from -2 to 2.
+  Extremes extremes() const { return sample_.extremes; }
+
+  // Each holds values from -2 to 2, apart from the extremes.
   Value input(const Shape& shape);
   // Multiples of a quarter, which no precision rounds.
   Value exact_input(const Shape& shape);
@@ -28,10 +40,10 @@ class GraphMaker : public Random {
   // From `centre - spread` to `centre + spread`.
   Value weights(const Shape& shape, double spread = 1, double centre = 0);
   Value constant(const Tensor& tensor);
-  Value scalar(double value) { return constant(Tensor::scalar(DType::float32, value)); }
+  Value scalar(double value);
   Value list(const Ints& values) { return constant(Tensor::list(values)); }
 
-  // Throws if the node is invalid, or if its result is empty, large or not finite.
+  // Throws if the node is invalid, or if its result is large or more extreme than the graph may be.
   Value op(const std::string& name, const Names& inputs, const Attrs& attrs = {});
   Value reshape(const Value& value, const Shape& to);
   Value transpose(const Value& value, const Ints& order) {
@@ -49,6 +61,7 @@ class GraphMaker : public Random {
   Sample finish(const Names& outputs) const;
 
  private:
+  double extreme();
   Tensor random_tensor(const Shape& shape, double spread, double centre);
   Value add_input(const Tensor& tensor);
   Value add_value(const char* prefix, const Tensor& tensor);

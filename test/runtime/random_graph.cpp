@@ -1,6 +1,7 @@
 #include "random_graph.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "recipes.hpp"
@@ -13,12 +14,25 @@ using namespace recipes;
 using Recipe = Value (*)(GraphMaker&, const Value&);
 
 // A recipe that is listed twice is twice as likely.
-const std::vector<Recipe> kGlue{activation, activation, unary, binary, binary, binary,
-                                selection,  casts,      view,  view,   view,   indexing};
-const std::vector<Recipe> kForImages{
-    convolution, convolution, convolution,       convolution,       rare_convolution,   pool,
-    pool,        resampling,  inverted_residual, inverted_residual, squeeze_and_excite, residual_block,
-    branches,    dense_block, reduction,         normalization};
+const std::vector<Recipe> kGlue{activation, activation, unary, binary, binary,   binary,  selection,
+                                casts,      view,       view,  view,   indexing, guarded, with_empty};
+const std::vector<Recipe> kForImages{convolution,
+                                     convolution,
+                                     convolution,
+                                     convolution,
+                                     rare_convolution,
+                                     pool,
+                                     pool,
+                                     resampling,
+                                     inverted_residual,
+                                     inverted_residual,
+                                     squeeze_and_excite,
+                                     residual_block,
+                                     branches,
+                                     dense_block,
+                                     reduction,
+                                     normalization,
+                                     sampling};
 const std::vector<Recipe> kForRows{product,       product,       product,   reduction,   reduction,
                                    normalization, normalization, attention, feed_forward};
 
@@ -39,13 +53,15 @@ Shape first_shape(Random& random, bool image) {
 // Keeps values near 1, where functions neither saturate nor vanish.
 Value tamed(GraphMaker& make, const Value& value) {
   const double magnitude = range_of(make.tensor(value)).magnitude();
-  return magnitude > 16 ? make.op("mul", {value, make.scalar(3 / magnitude)}) : value;
+  if (make.tensor(value).count() == 0) invalid("the result is empty");
+  return magnitude > 16 && magnitude < 1e6 ? make.op("mul", {value, make.scalar(3 / magnitude)}) : value;
 }
 
 }  // namespace
 
 Sample random_sample(uint64_t seed) {
-  GraphMaker make(seed);
+  using enum Extremes;
+  GraphMaker make(seed, std::array{none, not_finite, all, all}.at(seed % 4));
   const bool image = !make.one_in(3);
   Value last = make.input(first_shape(make, image));
   Names outputs;

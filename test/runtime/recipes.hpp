@@ -14,6 +14,9 @@ Value selection(GraphMaker& make, const Value& x);
 Value casts(GraphMaker& make, const Value& x);
 Value view(GraphMaker& make, const Value& x);
 Value indexing(GraphMaker& make, const Value& x);
+Value guarded(GraphMaker& make, const Value& x);
+Value with_empty(GraphMaker& make, const Value& x);
+Value sampling(GraphMaker& make, const Value& x);
 
 // image_recipes.cpp
 Value convolution(GraphMaker& make, const Value& x);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "base/error.hpp"
 #include "recipes.hpp"
@@ -39,6 +40,16 @@ Value heads_of(GraphMaker& make, const Value& x, int64_t heads, int64_t size) {
   const Shape shape = make.shape(x);
   return make.transpose(make.reshape(linear(make, x, heads * size), {shape[0], shape[1], heads, size}),
                         {0, 2, 1, 3});
+}
+
+// Scores of which some, and often whole rows, are replaced.
+Value filled(GraphMaker& make, const Value& scores) {
+  Shape shape = make.shape(scores);
+  for (int64_t& size : shape) size = make.one_in(2) ? 1 : size;
+  const Value hidden = make.integer_input({DType::boolean, shape}, 0, 1);
+  const double lowest = make.extremes() == Extremes::all ? std::numeric_limits<float>::lowest() : -HUGE_VAL;
+  const Value fill = make.scalar(make.one_of({lowest, -HUGE_VAL, -1024.0, 0.5}));
+  return make.op("where", make.one_in(2) ? Names{hidden, fill, scores} : Names{hidden, scores, fill});
 }
 
 }  // namespace
@@ -125,7 +136,10 @@ Value attention(GraphMaker& make, const Value& x) {
     Value scores = make.op("mat_mul", {query, make.transpose(key, {0, 1, 3, 2})});
     scores = make.op("mul", {scores, make.scalar(inverse_root(size))});
     if (!mask.empty()) scores = make.op("add", {scores, mask});
-    attended = make.op("mat_mul", {make.op("softmax", {scores}), value});
+    while (make.one_in(2)) scores = filled(make, scores);
+    Value weights = make.op("softmax", {scores});
+    if (make.one_in(4)) weights = make.op("where", {make.op("is_nan", {weights}), make.scalar(0), weights});
+    attended = make.op("mat_mul", {weights, value});
   }
   const Value merged =
       make.reshape(make.transpose(attended, {0, 2, 1, 3}), {shape[0], shape[1], heads * size});

@@ -110,7 +110,7 @@ TEST_CASE("an index that an input holds must be in range") {
   for (const int64_t index : {4, -5}) {
     CHECK_THROWS_WITH(
         session.run({{"ids", Tensor::list({0, index})}}),
-        fmt::format("input 'ids' holds the index {}, but node 'y' (gather) picks from 4 elements", index));
+        fmt::format("'ids' holds the index {}, but node 'y' (gather) picks from 4 elements", index));
   }
 }
 

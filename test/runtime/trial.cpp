@@ -62,7 +62,8 @@ void check_limits(const Plan& plan, const Capabilities& can) {
 void check(Gpu& gpu, const Sample& sample, const Trial& trial) {
   Graph graph = sample.graph;
   optimize(graph, {.fuse = trial.fuse});
-  const Capabilities capabilities = capabilities_for(trial.limits, gpu.capabilities());
+  Capabilities capabilities = capabilities_for(trial.limits, gpu.capabilities());
+  if (sample.extremes != Extremes::none) capabilities.preserves_nan = gpu.capabilities().preserves_nan;
   Plan plan = plan_for(graph, capabilities, trial);
   check_limits(plan, capabilities);
   for (Shader& shader : plan.shaders) {  // compiling takes nearly all of this test's time

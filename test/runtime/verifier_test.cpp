@@ -161,9 +161,9 @@ TEST_CASE("verify tells a slight error before a jump from a wrong jump") {
   const Sample sample = make.finish({make.op("copy", {make.op("floor", {conv})}, {{"dtype", "int32"}})});
   const auto with_floor_as = [&](const std::string& code) {
     return verify(sample, right_pass, [&](Plan& plan) {
-      constexpr std::string_view kFloor = "{ return floor(x); }";
+      constexpr std::string_view kFloor = "floor(unflushed(x))";
       std::string& source = plan.shaders[step_with(plan, "floor").shader].source;
-      source.replace(source.find(kFloor), kFloor.size(), "{ return " + code + "; }");
+      source.replace(source.find(kFloor), kFloor.size(), code);
     });
   };
   const Verifier slight = with_floor_as("floor(x * 1.0005)");

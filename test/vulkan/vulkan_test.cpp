@@ -93,7 +93,7 @@ TEST_CASE("a damaged cache entry is a miss") {
   cache.store("key", "two\nlines");
   CHECK(cache.find("key") == "two\nlines");
   const std::filesystem::path file = std::filesystem::directory_iterator(folder.path())->path();
-  const std::string good(map_file(file).text());
+  const std::string good(read_file(file).text());
   for (size_t i = 0; i < good.size(); ++i) {
     write_file(file, good.substr(0, i));
     CHECK_FALSE(cache.find("key"));

@@ -210,7 +210,7 @@ bool is_image_file(const std::filesystem::path& path) {
 
 LoadedTensor image_to_tensor(const std::filesystem::path& path, const Input& input,
                              const Preprocess& preprocess) {
-  const MappedFile file = map_file(path);
+  const FileBytes file = read_file(path);
   return within(path.string(), [&] {
     check_settings(preprocess);
     const Frame frame = frame_of(input, preprocess);

@@ -172,8 +172,8 @@ void check_foreign_tensors(const Safetensors& weights, const Graph& graph) {
 }
 
 void read_weights(const std::string& name, ModelFile& model) {
-  const MappedFile file = within(
-      "weights", [&] { return map_file(model.files.emplace_back(find_beside(model.files[0], name))); });
+  const FileBytes file = within(
+      "weights", [&] { return read_file(model.files.emplace_back(find_beside(model.files[0], name))); });
   within(name, [&] {
     Safetensors weights = parse_safetensors(file);
     check_foreign_tensors(weights, model.graph);

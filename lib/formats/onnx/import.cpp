@@ -90,7 +90,7 @@ Graph to_graph(const ModelProto& model, GraphProto main, TensorReader& tensors) 
 
 }  // namespace
 
-ModelFile import_model(const MappedFile& file, const std::filesystem::path& path, const Names& cut_at) {
+ModelFile import_model(const FileBytes& file, const std::filesystem::path& path, const Names& cut_at) {
   const ModelProto proto = decode_model(file.text());
   if (!proto.graph) invalid("not an ONNX model, or a truncated one: it has no graph");
   if (proto.ir_version > kNewestIrVersion) {

@@ -5,6 +5,6 @@
 namespace vkfuse::onnx {
 
 // `path` says where external data is looked for.
-ModelFile import_model(const MappedFile& file, const std::filesystem::path& path, const Names& cut_at);
+ModelFile import_model(const FileBytes& file, const std::filesystem::path& path, const Names& cut_at);
 
 }  // namespace vkfuse::onnx

@@ -125,6 +125,8 @@ AttributeProto empty_attribute(int64_t type) {
 
 void add_attribute(Bytes bytes, Attributes& attributes) {
   using Kind = AttributeProto::Kind;
+  const std::string name = text_field(bytes, 1);
+  if (name.starts_with("__")) return;        // ONNX leaves these to tools
   std::map<int64_t, AttributeProto> values;  // by AttributeProto.type
   std::vector<double> floats;
   Ints ints;
@@ -148,7 +150,6 @@ void add_attribute(Bytes bytes, Attributes& attributes) {
   if (type == 0 && !values.empty()) type = values.begin()->first;  // the first IR version had no types
   AttributeProto attribute = values.contains(type) ? std::move(values[type]) : empty_attribute(type);
   attribute.reference = text_field(bytes, 21);
-  const std::string name = text_field(bytes, 1);
   if (!attributes.emplace(name, std::move(attribute)).second)
     invalid("a node has the attribute '{}' twice", name);
 }

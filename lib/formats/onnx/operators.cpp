@@ -16,6 +16,7 @@ namespace vkfuse::onnx {
 namespace {
 
 constexpr int64_t kEveryOpset = std::numeric_limits<int64_t>::max();
+constexpr double kLargestFloat = std::numeric_limits<float>::max();
 
 struct Upgrade {
   std::vector<std::string_view> op_types;
@@ -246,6 +247,8 @@ const std::vector<Upgrade>& upgrades() {
       {{"Cast"}, kEveryOpset, cast_to_copy},
       {{"CastLike"}, kEveryOpset, drop_attr("saturate")},  // both concern only 8-bit floats
       {{"CastLike"}, kEveryOpset, drop_attr("round_mode")},
+      {{"Clip"}, 11, old_default("min", -kLargestFloat)},
+      {{"Clip"}, 11, old_default("max", kLargestFloat)},
       {{"Clip"}, 11, rename_op("clamp")},
       {{"Concat"}, 4, old_default("axis", int64_t{1})},
       {{"Dropout"}, 10, upgrade_dropout_mask},
@@ -315,6 +318,7 @@ std::string op_name(std::string_view op_type) {
 void append_operator(Draft& draft, Node node, int64_t opset) {
   const std::string op_type = std::exchange(node.op, op_name(node.op));
   if (opset < 6) node.attrs.erase("consumed_inputs");  // a hint about memory
+  if (node.string_attr("auto_pad", "absent").empty()) node.attrs.erase("auto_pad");
   for (const Upgrade& upgrade : upgrades()) {
     if (opset < upgrade.before && is_among(op_type, upgrade.op_types)) upgrade.apply(draft, node);
   }

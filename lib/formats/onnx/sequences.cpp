@@ -1,24 +1,34 @@
 #include "formats/onnx/sequences.hpp"
 
+#include "base/error.hpp"
+
 namespace vkfuse::onnx {
 namespace {
 
 // Each insertion copies the list.
 constexpr size_t kLongestSequence = 256;
 
-// One item of a SplitToSequence whose sizes are constants, or an empty name.
+// One item of a SplitToSequence, or an empty name. How many there are may depend on a shape, so the item's
+// start is gathered from a list of all starts, which fails for a position past the end.
 std::string part_of(Draft& draft, const Node& split, int64_t position) {
   const Tensor one = Tensor::scalar(DType::int64, 1);
   const Tensor* sizes = split.has_input(1) ? draft.graph().constant(split.inputs[1]) : &one;
-  if (!sizes || position < 0 || position > kMaxElements) return {};
-  const bool even = sizes->shape().empty();
-  if (!even && position >= sizes->count()) return {};
-  const auto size_of_part = [&](int64_t index) { return element_count({sizes->get_int(even ? 0 : index)}); };
-  int64_t begin = even ? element_count({position, size_of_part(0)}) : 0;
-  for (int64_t i = 0; !even && i < position; ++i) begin = element_count({begin + size_of_part(i)});
+  if (!sizes) return {};
+  const auto scalar = [&](int64_t value) { return draft.constant(Tensor::list({value}).reshaped({})); };
+  const std::string& whole = split.inputs[0];
   const std::string axis = draft.list({split.int_attr("axis", 0)});
-  const std::string part = draft.add(
-      "slice", {split.inputs[0], draft.list({begin}), draft.list({begin + size_of_part(position)}), axis});
+  const std::string at = draft.list({position});
+  std::string size = draft.constant(sizes->cast(DType::int64));
+  std::string starts;
+  if (sizes->shape().empty()) {
+    if (sizes->get_int(0) < 1) invalid("its sequence was split into parts of {} elements", sizes->get_int(0));
+    starts = draft.add("range", {scalar(0), draft.add("gather", {draft.add("shape", {whole}), axis}), size});
+  } else {
+    starts = draft.add("cum_sum", {size, scalar(0)}, {{"exclusive", int64_t{1}}});
+    size = draft.add("gather", {size, at});
+  }
+  const std::string begin = draft.add("gather", {starts, at});
+  const std::string part = draft.add("slice", {whole, begin, draft.add("add", {begin, size}), axis});
   return split.has_input(1) || split.int_attr("keepdims", 1) != 0 ? part : draft.add("squeeze", {part, axis});
 }
 
@@ -50,7 +60,10 @@ bool Sequences::take_item(const Node& node, int64_t position) {
     item = part_of(*draft_, split->second, position);
   } else if (const auto known = items_.find(node.inputs[0]); known != items_.end()) {
     const int64_t count = std::ssize(known->second);
-    if (position >= -count && position < count) item = known->second[(position + count) % count];
+    // Not `invalid`: the node may lie in a branch that is never taken.
+    if (position < -count || position >= count)
+      unsupported("position {} is past the end of a sequence of {}", position, count);
+    item = known->second[(position + count) % count];
   }
   if (item.empty()) return false;
   draft_->append({.op = "identity", .inputs = {item}, .outputs = node.outputs, .name = node.name});

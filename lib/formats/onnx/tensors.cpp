@@ -129,8 +129,8 @@ Tensor TensorReader::read_external(const TensorType& type, const Properties& pla
   if (location == place.end()) invalid("its external data has no location");
   const std::string& name = location->second;
   if (!external_.contains(name))
-    external_.emplace(name, within("external data", [&] { return map_file(find_beside(path_, name)); }));
-  const MappedFile& file = external_.at(name);
+    external_.emplace(name, within("external data", [&] { return read_file(find_beside(path_, name)); }));
+  const FileBytes& file = external_.at(name);
   const uint64_t offset = size_property(place, "offset", 0);
   const uint64_t length = size_property(place, "length", type.bytes());
   const size_t size = file.bytes.size();

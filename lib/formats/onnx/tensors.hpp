@@ -13,8 +13,7 @@ DType to_dtype(int64_t data_type);
 // Makes tensors that borrow from the model's file and from its external data.
 class TensorReader {
  public:
-  TensorReader(MappedFile file, std::filesystem::path path)
-      : file_(std::move(file)), path_(std::move(path)) {}
+  TensorReader(FileBytes file, std::filesystem::path path) : file_(std::move(file)), path_(std::move(path)) {}
 
   Tensor read(const TensorProto& proto);
   Tensor read(const SparseTensorProto& proto);
@@ -27,9 +26,9 @@ class TensorReader {
  private:
   Tensor read_external(const TensorType& type, const Properties& place);
 
-  MappedFile file_;
+  FileBytes file_;
   std::filesystem::path path_;
-  std::map<std::string, MappedFile> external_;  // by location
+  std::map<std::string, FileBytes> external_;  // by location
 };
 
 }  // namespace vkfuse::onnx

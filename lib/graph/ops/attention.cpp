@@ -6,7 +6,8 @@
 namespace vkfuse {
 namespace {
 
-enum Operand : size_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
+enum Operand : size_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths, kKept };
+static_assert(kMask == kAttentionMask && kKept == kAttentionKept);
 enum Result : size_t { kAttended, kPresentKey, kPresentValue, kScores };
 
 // Each is [batch, heads, tokens, size].
@@ -52,6 +53,10 @@ bool is_primitive(const NodeView& view) {
 Types infer_attention(const NodeView& view) {
   const Shape scores = check_heads(view, view.shape(kQuery), view.shape(kKey), view.shape(kValue));
   element_count(scores);
+  if (view.node().has_input(kKept)) {
+    require_type(view, kKept, Accepts::bools);
+    require_broadcast_to(view, kKept, scores);
+  }
   return {{view.dtype(kQuery), joined(part(scores, 0, 3), {view.shape(kValue)[3]})}};
 }
 
@@ -191,6 +196,8 @@ Names lower_attention(const NodeView& view, Builder& builder) {
   check_operands(view);
   if (is_primitive(view)) return {};
   const Node& node = view.node();
+  if (node.has_input(kKept) || node.has_attr("zero_rows"))
+    invalid("an eighth input and 'zero_rows' go only with plain heads of rank 4, a 'scale' and a mask");
   const Heads given{split_heads(view, builder, kQuery, "q_num_heads"),
                     after_past(view, builder, kKey, kPastKey), after_past(view, builder, kValue, kPastValue)};
   const Shape& query = builder.shape(given.query);
@@ -257,12 +264,18 @@ Names lower_rotary_embedding(const NodeView& view, Builder& builder) {
 
 }  // namespace
 
+ZeroRows zero_rows_of(const Node& attention) {
+  const std::string rows = choice_of(attention, "zero_rows");
+  if (rows == "undefined") return ZeroRows::undefined;
+  return rows == "masked" && attention.has_input(kMask) ? ZeroRows::masked : ZeroRows::none;
+}
+
 std::vector<Schema> attention_ops() {
   return {
       // The softmax is always at least float32, whatever softmax_precision says.
       {.name = "attention",
        .min_inputs = 3,
-       .max_inputs = 7,
+       .max_inputs = 8,
        .max_outputs = 4,
        .attrs = {{"is_causal"},
                  {"kv_num_heads"},
@@ -272,7 +285,8 @@ std::vector<Schema> attention_ops() {
                  {"right_window_size"},
                  {"scale", AttrType::number},
                  {"softcap", AttrType::number},
-                 {"softmax_precision"}},
+                 {"softmax_precision"},
+                 {"zero_rows", AttrType::string, 0, {"masked", "none", "undefined"}}},  // not ONNX's
        .infer = infer_attention,
        .lower = lower_attention},
       {.name = "rotary_embedding",

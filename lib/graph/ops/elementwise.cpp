@@ -58,15 +58,39 @@ Schema extreme_op(std::string_view name) {
   return schema;
 }
 
+// Whether the input is known, and `dtype` holds each of its numbers.
+bool survives_cast(const Tensor* input, DType dtype) {
+  return input && input->cast(dtype).cast(input->dtype()) == *input;
+}
+
+// A large integer becomes an even float. Where it was odd, the power takes the sign of its base again.
+std::string with_parity(Builder& builder, const std::string& power, const std::string& base,
+                        const std::string& exponent) {
+  const double first_gap = builder.type(base).dtype == DType::float32 ? 0x1p24 : 0x1p53;
+  const std::string size = builder.add("abs", {builder.cast(exponent, builder.type(base).dtype)});
+  const std::string odd = builder.cast(with_scalar(builder, "mod", exponent, 2), DType::boolean);
+  const std::string lost =
+      builder.add("and", {odd, with_scalar(builder, "greater_or_equal", size, first_gap)});
+  // The reciprocal shows the sign of a zero.
+  const std::string negative =
+      with_scalar(builder, "less", builder.add("add", {base, builder.add("reciprocal", {base})}), 0);
+  return builder.add("where", {builder.add("and", {lost, negative}), builder.add("neg", {power}), power});
+}
+
 // Mixed types meet in one that holds both well enough: an integer power must not be rounded down.
 Names lower_pow(const NodeView& view, Builder& builder) {
-  const DType base = view.dtype(0);
-  if (base == view.dtype(1)) return {};
+  const DType dtype = view.dtype(0);
+  if (dtype == view.dtype(1)) return {};
   require_type(view, 0, numbers);
   require_type(view, 1, numbers);
-  const DType common = is_float(base) || is_float(view.dtype(1)) ? working_type(base) : DType::int64;
-  return {builder.cast(
-      builder.add("pow", {builder.cast(view.name(0), common), builder.cast(view.name(1), common)}), base)};
+  DType common = is_float(dtype) || is_float(view.dtype(1)) ? working_type(dtype) : DType::int64;
+  const bool exact = survives_cast(view.known(1), common);
+  if (view.dtype(1) == DType::float64 && !exact) common = DType::float64;
+  const std::string base = builder.cast(view.name(0), common);
+  const std::string power = builder.add("pow", {base, builder.cast(view.name(1), common)});
+  const bool rounds =
+      is_float(common) && !exact && (view.dtype(1) == DType::int32 || view.dtype(1) == DType::int64);
+  return {builder.cast(rounds ? with_parity(builder, power, base, view.name(1)) : power, dtype)};
 }
 
 Schema pow_op() {
@@ -145,7 +169,8 @@ Names lower_mean(const NodeView& view, Builder& builder) {
 Names lower_thresholded_relu(const NodeView& view, Builder& builder) {
   require_type(view, 0, floats);
   const std::string& x = view.name(0);
-  const std::string above = with_scalar(builder, "greater", x, view.node().float_attr("alpha", 1));
+  const std::string above =
+      with_scalar(builder, "greater", widened(view, 0, builder), view.node().float_attr("alpha", 1));
   return {builder.add("where", {above, x, builder.scalar_like(x, 0)})};
 }
 

@@ -31,9 +31,8 @@ Names lower_constant_of_shape(const NodeView& view, Builder& builder) {
 // ceil((limit - start) / step), not below 0. For integers it is exact, though the difference may overflow.
 double range_length(const Tensor& start, const Tensor& limit, const Tensor& step) {
   if (is_float(start.dtype())) {
-    const double steps = (limit.get_double(0) - start.get_double(0)) / step.get_double(0);
-    // In the inputs' own precision, 0.3f / 0.1f is 3 and not a little more.
-    return std::max(std::ceil(Tensor::scalar(working_type(start.dtype()), steps).get_double(0)), 0.0);
+    // In double, as ONNX Runtime and NumPy take it: 0.3f / 0.1f is a little more than 3.
+    return std::max(std::ceil((limit.get_double(0) - start.get_double(0)) / step.get_double(0)), 0.0);
   }
   const bool rising = step.get_int(0) > 0;
   const int64_t low = (rising ? start : limit).get_int(0);

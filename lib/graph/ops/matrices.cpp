@@ -46,18 +46,25 @@ std::string scaled(Builder& builder, const std::string& value, double factor) {
 
 Names lower_gemm(const NodeView& view, Builder& builder) {
   const Node& node = view.node();
+  const double alpha = node.float_attr("alpha", 1);
+  const double beta = node.float_attr("beta", 1);
+  require_same_type(view, 0);
+  // A half would round the attributes, and might not hold the product before it is scaled.
+  const bool widens = view.dtype(0) == DType::float16 && (alpha != 1 || (beta != 1 && beta != 0));
+  const auto operand = [&](size_t input) {
+    return widens ? widened(view, input, builder) : view.name(input);
+  };
   const auto factor = [&](size_t input, std::string_view transposed) {
     require_rank(view, input, 2, 2);
-    return node.int_attr(transposed, 0) != 0 ? builder.transpose(view.name(input), {1, 0}) : view.name(input);
+    return node.int_attr(transposed, 0) != 0 ? builder.transpose(operand(input), {1, 0}) : operand(input);
   };
   const std::string a = factor(0, "transA");
   const std::string b = factor(1, "transB");
   check_factors(view, builder.shape(a)[1], builder.shape(b)[0]);
-  const std::string product = scaled(builder, builder.add("mat_mul", {a, b}), node.float_attr("alpha", 1));
-  const double beta = node.float_attr("beta", 1);
-  if (!node.has_input(2) || beta == 0) return {product};
+  const std::string product = scaled(builder, builder.add("mat_mul", {a, b}), alpha);
+  if (!node.has_input(2) || beta == 0) return {builder.cast(product, view.dtype(0))};
   require_broadcast_to(view, 2, builder.shape(product));
-  return {builder.add("add", {product, scaled(builder, view.name(2), beta)})};
+  return {builder.cast(builder.add("add", {product, scaled(builder, operand(2), beta)}), view.dtype(0))};
 }
 
 }  // namespace

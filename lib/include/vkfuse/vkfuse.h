@@ -50,8 +50,7 @@ VKFUSE_API vkfuse_error_kind vkfuse_error_get_kind(const vkfuse_error* error);
 VKFUSE_API const char* vkfuse_error_get_message(const vkfuse_error* error);
 VKFUSE_API void vkfuse_error_free(vkfuse_error* error);
 
-/* Reads a .json graph or an .onnx file. Its weights are mapped: leave those files unchanged while the model
- * or a session of it lives. */
+/* Reads a .json graph or an .onnx file. The model then no longer needs its files. */
 VKFUSE_API vkfuse_error* vkfuse_model_load(const char* path, vkfuse_model** model);
 VKFUSE_API void vkfuse_model_free(vkfuse_model* model);
 /* Binds the open dimensions of an input, replacing an earlier shape. */

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace vkfuse::vulkan {
+
+// If shaderc came with a software driver and a validation layer, adds them to those of the system. The loader
+// takes them only from the environment, so this is for a program's own `main`, before it starts a thread. The
+// library never calls it.
+void add_bundled_drivers();
+
+}  // namespace vkfuse::vulkan
