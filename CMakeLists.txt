@@ -4,6 +4,7 @@ project(vkfuse VERSION 0.1.0 LANGUAGES C CXX
 
 option(VKFUSE_TESTS "Build the tests" ON)
 option(VKFUSE_WERROR "Treat compiler warnings as errors" OFF)
+option(VKFUSE_HEIF "Read HEIF and AVIF pictures with the system's libheif" OFF)
 option(VKFUSE_FUZZ "Build the fuzzers, as scripts/fuzz does" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "formats/image.hpp"
-#include "runtime/compare.hpp"
+#include "formats/labels.hpp"
+#include "pictures/output.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -12,26 +12,26 @@ namespace {
 constexpr size_t kDefaultTop = 5;
 constexpr int64_t kFirstValues = 6;
 
-Json guesses_json(const std::vector<Guess>& guesses, const Names& labels) {
+Json guesses_json(const std::vector<Guess>& guesses) {
   std::vector<Json> listed;
   listed.reserve(guesses.size());
   for (const Guess& guess : guesses) {
     listed.push_back(Json::object({{"row", guess.row},
                                    {"index", guess.index},
-                                   {"label", labels.empty() ? Json() : Json(labels[guess.index])},
+                                   {"label", guess.label},
                                    {"score", guess.score},
                                    {"probability", guess.probability}}));
   }
   return listed;
 }
 
-void print_guesses(const std::vector<Guess>& guesses, const Names& labels, Console& console) {
+void print_guesses(const std::vector<Guess>& guesses, Console& console) {
   std::vector<Row> rows;
   rows.reserve(guesses.size());
   for (const Guess& guess : guesses) {
     rows.push_back({guesses.back().row > 0 ? fmt::format("  item {}", guess.row) : "",
-                    fmt::format("{:.1f}%", 100 * guess.probability),
-                    labels.empty() ? "" : labels[guess.index], fmt::format("(class {})", guess.index)});
+                    fmt::format("{:.1f}%", 100 * guess.probability), guess.label.value_or(""),
+                    fmt::format("(class {})", guess.index)});
   }
   console.table(rows, "lrll");
 }
@@ -48,19 +48,18 @@ std::string first_values(const Tensor& tensor) {
 
 }  // namespace
 
-Answers::Answers(const Arguments& arguments, const Graph& graph, bool from_image)
+Answers::Answers(const Arguments& arguments, const Graph& graph)
     : arguments_(&arguments),
       outputs_(graph.outputs),
-      labels_(arguments.labels.empty() ? model_labels(graph) : read_labels(arguments.labels)),
-      png_(arguments.png || from_image) {
-  if (arguments.png && arguments.output_dir.empty()) fail(ErrorKind::usage, "--png needs --output-dir");
+      labels_(arguments.labels.empty() ? model_labels(graph) : read_labels(arguments.labels)) {
   const auto any_ranked = [&] {
     return std::any_of(outputs_.begin(), outputs_.end(),
                        [&](const auto& name) { return ranks(graph.type_of(name)); });
   };
   // The model's own labels may be for an output that --cut-at dropped.
   if (arguments.labels.empty() && !any_ranked()) labels_.clear();
-  top_ = arguments.top.value_or(labels_.empty() ? 0 : kDefaultTop);
+  const bool tabulates = !arguments.results.empty() && !arguments.stack && any_ranked();
+  top_ = arguments.top.value_or(labels_.empty() && !tabulates ? 0 : kDefaultTop);
   if (top_ > 0) kinds_ = score_kinds(graph);
   if (top_ == 0 || any_ranked()) return;
   Names types;
@@ -77,71 +76,90 @@ bool Answers::ranks(const TensorType& type) const {
   return classes > 0 && (labels_.empty() || classes == labels_.size());
 }
 
-void Answers::protect(const std::vector<NamedFile>& inputs) const {
-  if (arguments_->output_dir.empty()) return;
-  std::error_code ignored;
-  for (const std::string& stem : safe_file_stems(outputs_)) {
-    for (const NamedFile& input : inputs) {
-      const auto output = std::filesystem::path(arguments_->output_dir) /
-                          (stem + (is_image_file(input.path) ? ".png" : ".npy"));
-      if (!std::filesystem::equivalent(output, input.path, ignored)) continue;
-      fail(ErrorKind::usage, "writing {} would overwrite input '{}'; choose another --output-dir",
-           output.string(), input.name);
+std::vector<Answer> Answers::read(const Tensors& outputs, const std::string& place, Console& console) const {
+  std::vector<Answer> answers;
+  for (const std::string& name : outputs_) {
+    const Tensor& tensor = outputs.at(name);
+    Answer& answer = answers.emplace_back(Answer{name, tensor, range_of(tensor)});
+    if (answer.range.not_finite > 0) {
+      const bool halves = arguments_->compile.precision == Precision::fp16;
+      console.warn(fmt::format("{}output '{}' is not finite: {} of its {} values are NaN or infinite{}",
+                               place, name, answer.range.not_finite, tensor.count(),
+                               halves ? "; `vkfuse verify --precision fp16` finds the first overflow" : ""));
     }
+    if (top_ > 0 && ranks(tensor.type())) answer.guesses = best_guesses(tensor, kinds_.at(name), top_);
+    for (Guess& guess : answer.guesses) {
+      if (!labels_.empty()) guess.label = labels_[guess.index];
+    }
+  }
+  return answers;
+}
+
+void Answers::write(std::vector<Answer>& answers, const std::filesystem::path& folder,
+                    bool from_picture) const {
+  const Names stems = safe_file_stems(outputs_);
+  for (size_t i = 0; i < answers.size(); ++i) {
+    Answer& answer = answers[i];
+    const std::string stem = folder / stems[i];
+    write_npy(answer.tensor, stem + ".npy");
+    answer.npy = stem + ".npy";
+    const TensorType& type = answer.tensor.type();
+    if (!(arguments_->png || from_picture) || class_count(type) > 0 || !fits_png(type)) continue;
+    answer.png_kind = write_png(answer.tensor, stem + ".png");
+    answer.png = stem + ".png";
   }
 }
 
-Json Answers::deliver(const Tensors& outputs, const std::string& subfolder, Console& console) const {
-  std::vector<Files> files(outputs_.size());
-  if (!arguments_->output_dir.empty()) {
-    const auto hold = console.interrupts().hold();
-    const std::filesystem::path folder = std::filesystem::path(arguments_->output_dir) / subfolder;
-    const Names stems = safe_file_stems(outputs_);
-    for (size_t i = 0; i < outputs_.size(); ++i) files[i] = write(outputs.at(outputs_[i]), folder / stems[i]);
+void protect_from_answers(const SourceFiles& sources, const Names& outputs,
+                          const std::filesystem::path& folder, bool with_png) {
+  constexpr std::string_view kAdvice = "choose another --output-dir";
+  sources.protect(folder, kAdvice);
+  for (const std::string& stem : safe_file_stems(outputs)) {
+    sources.protect(folder / (stem + ".npy"), kAdvice);
+    if (with_png) sources.protect(folder / (stem + ".png"), kAdvice);
   }
+}
+
+void print_answers(const std::vector<Answer>& answers, Console& console) {
+  for (const Answer& answer : answers) {
+    console.line("{}: {}, from {:.6g} to {:.6g}: {}", answer.name, to_string(answer.tensor.type()),
+                 answer.range.min, answer.range.max, first_values(answer.tensor));
+    print_guesses(answer.guesses, console);
+    if (answer.npy) console.line("  wrote {}", *answer.npy);
+    if (answer.png) console.line("  wrote {} ({})", *answer.png, answer.png_kind);
+  }
+}
+
+Json outputs_json(const std::vector<Answer>& answers) {
   std::vector<Json> listed;
-  for (size_t i = 0; i < outputs_.size(); ++i)
-    listed.push_back(report(outputs_[i], outputs.at(outputs_[i]), files[i], console));
+  for (const Answer& answer : answers) {
+    Json::Fields fields{{"name", answer.name},
+                        {"dtype", name_of(answer.tensor.dtype())},
+                        {"shape", answer.tensor.shape()},
+                        {"file", answer.npy},
+                        {"min", answer.range.min},
+                        {"max", answer.range.max},
+                        {"not_finite", answer.range.not_finite}};
+    if (answer.png) fields.emplace_back("png", answer.png);
+    if (!answer.guesses.empty()) fields.emplace_back("top", guesses_json(answer.guesses));
+    listed.push_back(Json::object(fields));
+  }
   return listed;
 }
 
-Answers::Files Answers::write(const Tensor& tensor, const std::filesystem::path& stem) const {
-  Files files{stem.string() + ".npy"};
-  write_npy(tensor, *files.npy);
-  if (png_ && class_count(tensor.type()) == 0 && fits_png(tensor.type())) {
-    files.png = stem.string() + ".png";
-    files.png_kind = write_png(tensor, *files.png);
-  }
-  return files;
+Json picture_json(const PictureGeometry& picture) {
+  const auto& [y, x] = picture;
+  return Json::object({{"size", Ints{x.source, y.source}},
+                       {"scale", std::vector{x.scale(), y.scale()}},
+                       {"offset", Ints{x.offset(), y.offset()}}});
 }
 
-Json Answers::report(const std::string& name, const Tensor& tensor, const Files& files,
-                     Console& console) const {
-  const ValueRange range = range_of(tensor);
-  if (range.not_finite > 0) {
-    const bool halves = arguments_->compile.precision == Precision::fp16;
-    console.warn(fmt::format("output '{}' is not finite: {} of its {} values are NaN or infinite{}", name,
-                             range.not_finite, tensor.count(),
-                             halves ? "; `vkfuse verify --precision fp16` finds the first overflow" : ""));
-  }
-  const std::vector<Guess> guesses =
-      top_ > 0 && ranks(tensor.type()) ? best_guesses(tensor, kinds_.at(name), top_) : std::vector<Guess>();
-  if (!arguments_->json) {
-    console.line("{}: {}, from {:.6g} to {:.6g}: {}", name, to_string(tensor.type()), range.min, range.max,
-                 first_values(tensor));
-    print_guesses(guesses, labels_, console);
-    if (files.npy) console.line("  wrote {}", *files.npy);
-    if (files.png) console.line("  wrote {} ({})", *files.png, files.png_kind);
-  }
-  Json::Fields fields{{"name", name},
-                      {"dtype", name_of(tensor.dtype())},
-                      {"shape", tensor.shape()},
-                      {"file", files.npy},
-                      {"min", range.min},
-                      {"max", range.max},
-                      {"not_finite", range.not_finite}};
-  if (files.png) fields.emplace_back("png", files.png);
-  if (!guesses.empty()) fields.emplace_back("top", guesses_json(guesses, labels_));
+Json to_json(const Outcome& outcome) {
+  if (outcome.error) return Json::object({{"input", outcome.input}, {"error", to_json(*outcome.error)}});
+  Json::Fields fields{
+      {"input", outcome.input}, {"outputs", outputs_json(outcome.answers)}, {"wall_ms", outcome.wall_ms}};
+  if (outcome.picture) fields.emplace_back("picture", picture_json(*outcome.picture));
+  if (outcome.row) fields.emplace_back("row", outcome.row);
   return Json::object(fields);
 }
 

@@ -1,40 +1,62 @@
 #pragma once
 
 #include "model.hpp"
+#include "runtime/compare.hpp"
 #include "scores.hpp"
 
 namespace vkfuse::app {
 
+// One output of a run, as the user hears of it.
+struct Answer {
+  std::string name;
+  Tensor tensor;
+  ValueRange range;
+  std::vector<Guess> guesses;
+  std::optional<std::string> npy;
+  std::optional<std::string> png;
+  std::string png_kind;
+};
+
+// What became of one file, or of one file for each input.
+struct Outcome {
+  std::string input;
+  std::vector<Answer> answers;
+  std::optional<Error> error;
+  std::optional<PictureGeometry> picture;
+  double wall_ms = 0;
+  std::optional<int64_t> row;  // in the stacked outputs
+};
+
 // Turns the outputs of a run into files, text and JSON.
 class Answers {
  public:
-  // Reads the labels, and throws if they or --top suit no output. `from_image` says that an input is one.
-  Answers(const Arguments& arguments, const Graph& graph, bool from_image);
+  // Reads the labels, and throws if they or --top suit no output of the graph, which has types.
+  Answers(const Arguments& arguments, const Graph& graph);
 
-  // Throws if `deliver` with no subfolder could write over one of these.
-  void protect(const std::vector<NamedFile>& inputs) const;
+  size_t top() const { return top_; }
 
-  // Warns of values that are not finite, writes the files of --output-dir into its `subfolder`, and prints
-  // the outputs unless the report is in JSON. Returns the report's "outputs".
-  Json deliver(const Tensors& outputs, const std::string& subfolder, Console& console) const;
+  // Warns of values that are not finite, with `place` in front.
+  std::vector<Answer> read(const Tensors& outputs, const std::string& place, Console& console) const;
+  // Notes each file in its answer.
+  void write(std::vector<Answer>& answers, const std::filesystem::path& folder, bool from_picture) const;
 
  private:
-  struct Files {
-    std::optional<std::string> npy;
-    std::optional<std::string> png;
-    std::string png_kind;
-  };
-
   bool ranks(const TensorType& type) const;
-  Files write(const Tensor& tensor, const std::filesystem::path& stem) const;
-  Json report(const std::string& name, const Tensor& tensor, const Files& files, Console& console) const;
 
   const Arguments* arguments_;
   Names outputs_;
   Names labels_;
   size_t top_ = 0;
   std::map<std::string, ScoreKind> kinds_;
-  bool png_;
 };
+
+// Throws if `Answers::write` could replace one of the sources with one of these outputs.
+void protect_from_answers(const SourceFiles& sources, const Names& outputs,
+                          const std::filesystem::path& folder, bool with_png);
+
+void print_answers(const std::vector<Answer>& answers, Console& console);
+Json outputs_json(const std::vector<Answer>& answers);
+Json picture_json(const PictureGeometry& picture);
+Json to_json(const Outcome& outcome);
 
 }  // namespace vkfuse::app

@@ -95,7 +95,8 @@ void add_model_flags(CLI::App& command, Arguments& to) {
   command.add_option("MODEL", to.model, "A .json graph or an .onnx file")->type_name("");
   Flags flags(command, "Model and inputs");
   flags.list("-i,--input", "[NAME=]FILE", to.inputs,
-             "A .npy or .bin file, or an image (default: random values)");
+             "A picture, or a .npy, .npz or .bin file; for run also a folder, 'GLOB' or @LIST (default: "
+             "random values)");
   flags.list("--shape", "NAME=1x3x224x224", to.shapes, "Bind open dimensions");
   flags.list("--cut-at", "NAME", to.cut_at, "Make this value an output, and drop the rest");
   flags.value("--seed", "N", to.seed, "Of the random values")
@@ -114,6 +115,12 @@ void add_image_flags(CLI::App& command, Arguments& to) {
     image.crop = {sides.front(), sides.back()};
   };
   flags.text("--crop", "N|HxW", set_crop, "Then keep the centre");
+  flags.value("--fit", "stretch|crop|letterbox", image.fit, "How a picture meets a fixed size");
+  flags.value("--multiple-of", "N", image.multiple_of, "Round an open size to this");
+  flags.value("--background", "COLOUR", image.background,
+              "What lies under a transparent picture (default: white)");
+  flags.value("--pad", "COLOUR", image.pad,
+              "What lies around a small one (default: grey in a letterbox, else black)");
   flags.value("--interpolation", "bilinear|bicubic", image.interpolation, "The filter for resizing");
   flags.value("--channels", "rgb|bgr|grey", image.channels, "The order of the channels");
   flags.value("--layout", "nchw|nhwc", image.layout, "The order of the axes");
@@ -164,6 +171,11 @@ void add_run_flags(Flags flags, Arguments& to) {
   flags.value("--labels", "FILE", to.labels, "Names of the classes, one a line");
   flags.value("--top", "N", to.top, "Show the N best classes (default: 5 with labels)")
       ->check(between(1, 1e9));
+  flags.flag("--recursive", to.recursive, "Also run the files of subfolders");
+  flags.value("--batch", "N", to.batch, "Run N files at once, where the model allows it")
+      ->check(between(1, 1 << 16));
+  flags.value("--results", "FILE.csv|.jsonl", to.results, "Write a row for each file");
+  flags.flag("--stack", to.stack, "Write one array an output, with a row for each file");
   flags.value("--repeat", "N", to.repeat, "Timed runs (default: 1)")->check(between(1, kMostRuns));
   flags.value("--warmup", "N", to.warmup, "Untimed runs before them (default: 1 with --repeat)")
       ->check(between(0, kMostRuns));
@@ -250,7 +262,10 @@ void refuse_extras(const CLI::App& command) {
       for (const CLI::App* subcommand : command.get_subcommands({})) known.push_back(subcommand->get_name());
     }
     const char* kind = known.empty() ? "unexpected argument" : "unknown command";
-    const std::string hint = did_you_mean(word, known);
+    std::error_code ignored;
+    const bool is_file = known.empty() && std::filesystem::exists(word, ignored);
+    const std::string hint =
+        is_file ? "; give each file its own --input, and put a pattern in quotes" : did_you_mean(word, known);
     fail(ErrorKind::usage, "{} '{}'{}", is_flag ? "unknown flag" : kind, word,
          hint.empty() ? "; see --help" : hint);
   }

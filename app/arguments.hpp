@@ -1,7 +1,7 @@
 #pragma once
 
 #include "console.hpp"
-#include "formats/preprocess.hpp"
+#include "pictures/preprocess.hpp"
 #include "runtime/compiled_model.hpp"
 
 namespace vkfuse::app {
@@ -42,6 +42,10 @@ struct Arguments {
   size_t repeat = 1;
   std::optional<size_t> warmup;
   std::string trace;
+  bool recursive = false;
+  size_t batch = 1;
+  std::string results;
+  bool stack = false;
 
   // dump-graph
   std::string after;

@@ -66,7 +66,7 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
   if (arguments.names_device || arguments.profile) target.emplace(arguments.target);
   const Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
-  protect_sources(model.files, arguments.output);
+  SourceFiles(model.files).protect(arguments.output);
   const std::string format = format_of(arguments);
   // The page shows two graphs, and the loaded one is always the first.
   const std::string after = arguments.after.empty() && format == "html" ? "all" : arguments.after;

@@ -22,6 +22,7 @@ struct Guess {
   size_t index = 0;
   double score = 0;
   double probability = 0;
+  std::optional<std::string> label;
 };
 // The `top` best classes of each row, the best first.
 std::vector<Guess> best_guesses(const Tensor& tensor, ScoreKind kind, size_t top);

@@ -60,7 +60,7 @@ int tune_command(const Arguments& arguments, Console& console) {
   const DeviceInfo& device = target.gpu()->info();
   const std::filesystem::path file = to_cache ? cached_tuning_path(arguments.target.cache_dir, device)
                                               : std::filesystem::path(arguments.output);
-  protect_sources(model.files, file);
+  SourceFiles(model.files).protect(file);
   // If the file cannot be written, the time to learn it is before the budget is spent.
   add_to_tuning(file, device, {}, to_cache);
 

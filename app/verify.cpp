@@ -10,16 +10,20 @@ namespace vkfuse::app {
 namespace {
 
 Tensors read_expected(const Arguments& arguments, const Graph& graph, Console& console) {
-  Tensors expected;
-  for (const NamedFile& file :
-       naming_model(arguments.model, [&] { return name_files(arguments.expect, graph.outputs, "output"); })) {
-    const TensorType& type = graph.type_of(file.name);
-    const LoadedTensor loaded =
-        read_tensor(file.path, {file.name, type.dtype, {type.shape.begin(), type.shape.end()}});
-    log_conversions(file.path, loaded, console);
-    expected.emplace(file.name, loaded.tensor);
+  Graph outputs;  // described as inputs
+  for (const std::string& name : graph.outputs) {
+    const TensorType& type = graph.type_of(name);
+    outputs.inputs.push_back({name, type.dtype, {type.shape.begin(), type.shape.end()}});
   }
-  return expected;
+  const auto files =
+      naming_model(arguments.model, [&] { return name_files(arguments.expect, graph.outputs, "output"); });
+  for (const NamedFile& file : files) {
+    if (is_picture_file(file.path))
+      fail(ErrorKind::usage, "{}: --expect takes tensors, not pictures", file.path.string());
+  }
+  const Loaded expected = InputReader({}, outputs).read(files);
+  log_loading(expected, console);
+  return expected.values;
 }
 
 Verifier check_all(const Arguments& arguments, Model& model, const Target& target, const Tensors& expected,

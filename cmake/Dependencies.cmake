@@ -4,7 +4,18 @@ find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux libexif lcms2)
+find_package(GIF 5 REQUIRED)
+# These two are loaded from the system when a picture needs them, so only their headers count here.
+pkg_check_modules(TIFF REQUIRED libtiff-4)
+if(VKFUSE_HEIF)
+  pkg_check_modules(HEIF REQUIRED libheif>=1.13)
+endif()
 
 # scripts/build puts a current Vulkan stack in .deps/vulkan where it can. Only these searches look there, so
 # that nothing else is taken from that prefix by accident.

@@ -22,12 +22,30 @@ endif()
 
 install(TARGETS vkfuse_app RUNTIME_DEPENDENCY_SET carried)
 install(TARGETS vkfuse_library EXPORT vkfuse INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(RUNTIME_DEPENDENCY_SET carried DESTINATION ${private_lib_dir}
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+set(system_libraries "^(ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so)")
+install(RUNTIME_DEPENDENCY_SET carried DESTINATION ${private_lib_dir} PRE_EXCLUDE_REGEXES ${system_libraries})
+
+# The licences of those libraries, and of the code that is compiled in.
+find_path(CLI11_HEADER_DIR CLI/CLI.hpp)
+find_path(JSON_HEADER_DIR nlohmann/json.hpp)
+set(compiled_in ${CLI11_HEADER_DIR}/CLI/CLI.hpp ${JSON_HEADER_DIR}/nlohmann/json.hpp ${SHADERC_LIBRARY} ${shaderc_parts}
+  ${PROTOZERO_INCLUDE_DIR}/protozero/pbf_reader.hpp ${RAPIDJSON_INCLUDE_DIR}/rapidjson/reader.h
+  ${UTFCPP_INCLUDE_DIR}/utf8.h ${VOLK_INCLUDE_DIR}/volk.c ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h)
+get_filename_component(conda_prefix ${VKFUSE_VULKAN_PREFIX} REALPATH)
+install(CODE "
+  cmake_policy(VERSION 3.21)
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:vkfuse_app> RESOLVED_DEPENDENCIES_VAR third_party_files
+    PRE_EXCLUDE_REGEXES [[${system_libraries}]])
+  set(compiled_in [[${compiled_in}]])
+  list(APPEND third_party_files \${compiled_in})
+  set(conda_prefix [[${conda_prefix}]])
+  set(licences_dir \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DOCDIR}/licenses\")
+  include([[${CMAKE_CURRENT_LIST_DIR}/Licences.cmake]])")
+
 install(DIRECTORY lib/include/vkfuse TYPE INCLUDE)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/vkfuse)
 install(DIRECTORY docs TYPE DOC)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 
 install(EXPORT vkfuse NAMESPACE vkfuse:: FILE vkfuseConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(vkfuseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
@@ -44,5 +62,5 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libstdc++6, libvulkan1")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "mesa-vulkan-drivers | vulkan-icd")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "mesa-vulkan-drivers | vulkan-icd, libtiff6 | libtiff5, libheif1")
 include(CPack)

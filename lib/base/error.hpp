@@ -45,6 +45,16 @@ template <typename... Args>
   fail(ErrorKind::unsupported, format, std::forward<Args>(args)...);
 }
 
+// Calls `work`, and puts `place` in front of any error.
+template <typename Work>
+auto within(std::string_view place, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    throw error.within(place);
+  }
+}
+
 // "; did you mean 'relu'?" if one of `known` is close to `word`, else nothing.
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& known);
 

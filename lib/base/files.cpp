@@ -1,22 +1,30 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <optional>
 #include <random>
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/pages.hpp"
 #include "base/parallel.hpp"
 
 namespace vkfuse {
 namespace {
 
 std::string errno_text() { return std::generic_category().message(errno); }
+
+// A pipe or a terminal may well be both read and written.
+std::optional<std::pair<uint64_t, uint64_t>> identity_of(const std::filesystem::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return std::pair<uint64_t, uint64_t>(status.st_dev, status.st_ino);
+}
 
 FileBytes read_pipe(int descriptor, const std::filesystem::path& path) {
   auto bytes = std::make_shared<std::vector<std::byte>>();
@@ -26,14 +34,6 @@ FileBytes read_pipe(int descriptor, const std::filesystem::path& path) {
     bytes->insert(bytes->end(), chunk.begin(), chunk.begin() + got);
   }
   return {bytes, *bytes};
-}
-
-// Huge pages make the first touch of a large file's memory several times cheaper.
-std::shared_ptr<std::byte> allocate_pages(size_t size) {
-  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (address == MAP_FAILED) throw std::bad_alloc();
-  madvise(address, size, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(address), [size](std::byte* pages) { munmap(pages, size); }};
 }
 
 }  // namespace
@@ -49,10 +49,7 @@ FileBytes read_file(const std::filesystem::path& path) {
   if (!S_ISREG(status.st_mode)) invalid("{}: is not a regular file", path.string());
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
-  const auto memory =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  if (size > memory) invalid("{}: has {} bytes, more than this machine's memory", path.string(), size);
-  const std::shared_ptr<std::byte> bytes = allocate_pages(size);
+  const std::shared_ptr<std::byte> bytes = within(path.string(), [&] { return allocate_pages(size); });
   constexpr size_t kPieceBytes = 8 << 20;
   parallel_for((size + kPieceBytes - 1) / kPieceBytes, [&](size_t piece) {
     const size_t end = std::min(size, (piece + 1) * kPieceBytes);
@@ -71,14 +68,23 @@ FileBytes read_file(const std::filesystem::path& path) {
   return {bytes, {bytes.get(), size}};
 }
 
-void protect_sources(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& path,
-                     std::string_view advice) {
-  std::error_code ignored;
-  for (const std::filesystem::path& source : sources) {
-    if (!std::filesystem::equivalent(source, path, ignored)) continue;
-    fail(ErrorKind::usage, "writing {} would overwrite {}, which this command reads; {}", path.string(),
-         source.string(), advice);
-  }
+SourceFiles::SourceFiles(const std::vector<std::filesystem::path>& paths) {
+  for (const std::filesystem::path& path : paths) add(path);
+}
+
+void SourceFiles::add(const std::filesystem::path& path) {
+  if (const auto identity = identity_of(path)) names_.emplace(*identity, path);
+}
+
+bool SourceFiles::contains(const std::filesystem::path& path) const {
+  const auto identity = identity_of(path);
+  return identity && names_.contains(*identity);
+}
+
+void SourceFiles::protect(const std::filesystem::path& path, std::string_view advice) const {
+  if (!contains(path)) return;
+  fail(ErrorKind::usage, "writing {} would overwrite {}, which this command reads; {}", path.string(),
+       names_.at(*identity_of(path)), advice);
 }
 
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to) {
@@ -130,6 +136,18 @@ void AtomicFile::commit() {
 
 void AtomicFile::fail_with_errno() const {
   fail(ErrorKind::usage, "cannot write {}: {}", path_.string(), errno_text());
+}
+
+std::ofstream open_for_writing(const std::filesystem::path& path, std::ios::openmode mode) {
+  std::error_code ignored;  // opening reports whatever matters
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  std::ofstream file(path, mode | std::ios::binary);
+  flush_or_fail(file, path);
+  return file;
+}
+
+void flush_or_fail(std::ostream& file, const std::filesystem::path& path) {
+  if (!file.flush()) fail(ErrorKind::usage, "cannot write {}: {}", path.string(), errno_text());
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content) {

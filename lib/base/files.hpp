@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <fstream>
+#include <map>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -21,9 +23,19 @@ struct FileBytes {
 // Errors name the path. A pipe is read to its end.
 FileBytes read_file(const std::filesystem::path& path);
 
-// Throws if `path` is the same file as one of `sources`. `advice` ends the message.
-void protect_sources(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& path,
-                     std::string_view advice = "choose another name");
+// Files that a command reads, under whatever names.
+class SourceFiles {
+ public:
+  SourceFiles(const std::vector<std::filesystem::path>& paths = {});  // NOLINT(google-explicit-constructor)
+
+  void add(const std::filesystem::path& path);
+  bool contains(const std::filesystem::path& path) const;
+  // Throws if `path` is one of them. `advice` ends the message.
+  void protect(const std::filesystem::path& path, std::string_view advice = "choose another name") const;
+
+ private:
+  std::map<std::pair<uint64_t, uint64_t>, std::string> names_;  // by device and inode
+};
 
 // Does nothing if `from` is missing.
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to);
@@ -54,5 +66,9 @@ class AtomicFile {
 };
 
 void write_file(const std::filesystem::path& path, std::string_view content);
+
+// For a file that grows as the work goes on, and so is written in place. Missing folders are made.
+std::ofstream open_for_writing(const std::filesystem::path& path, std::ios::openmode mode = std::ios::trunc);
+void flush_or_fail(std::ostream& file, const std::filesystem::path& path);
 
 }  // namespace vkfuse

@@ -1,24 +1,17 @@
 #include "base/text.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
-#include <array>
-#include <bit>
+#include <tuple>
 
 namespace vkfuse {
 namespace {
 
-std::string escape_controls(std::string_view text, bool keep_lines) {
-  std::string escaped;
-  while (!text.empty()) {
-    const char32_t character = take_character(text);
-    if (!is_control(character) || (keep_lines && character == '\n')) {
-      append_utf8(escaped, character);
-    } else {
-      escaped += fmt::format("\\u{:04x}", static_cast<uint32_t>(character));
-    }
-  }
-  return escaped;
+// Whether a terminal would act on the character, or reorder the text around it, rather than show it.
+bool is_control(char32_t character) {
+  return character < 0x20 || (character >= 0x7F && character < 0xA0) ||
+         (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
 }
 
 }  // namespace
@@ -45,54 +38,55 @@ std::vector<std::string> split_lines(std::string_view text) {
   return lines;
 }
 
+bool naturally_before(std::string_view a, std::string_view b) {
+  // The next character, or the next number as a '0', its length and its digits.
+  const auto take = [](std::string_view& text) {
+    std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+    const char first = !digits.empty() ? '0' : text[0] == '/' ? '\0' : to_lower(text.substr(0, 1))[0];
+    text.remove_prefix(std::max<size_t>(digits.size(), 1));
+    digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
+    return std::tuple(static_cast<unsigned char>(first), digits.size(), digits);
+  };
+  std::string_view left = a;
+  std::string_view right = b;
+  while (!left.empty() && !right.empty()) {
+    if (const auto order = take(left) <=> take(right); order != 0) return order < 0;
+  }
+  return left.empty() == right.empty() ? a < b : left.empty();
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
 }
 
-char32_t take_character(std::string_view& text) {
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};  // by length
-  const auto first = static_cast<unsigned char>(text[0]);
-  const auto length = static_cast<size_t>(std::countl_one(first));
-  bool valid = length >= 2 && length <= 4 && length <= text.size();
-  char32_t character = first & (0x7FU >> length);
-  for (size_t i = 1; valid && i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    valid = (next & 0xC0U) == 0x80U;
-    character = (character << 6U) | (next & 0x3FU);
-  }
-  const bool surrogate = character >= 0xD800 && character <= 0xDFFF;
-  valid = valid && character >= kLeast.at(length) && character <= 0x10FFFF && !surrogate;
-  text.remove_prefix(valid ? length : 1);
-  return valid ? character : first;
-}
-
-void append_utf8(std::string& text, char32_t character) {
-  if (character < 0x80) {
-    text += static_cast<char>(character);
-    return;
-  }
-  unsigned following = 1U + (character >= 0x800 ? 1U : 0U) + (character >= 0x10000 ? 1U : 0U);
-  text += static_cast<char>((0xFF80U >> following) | (character >> (6U * following)));
-  while (following-- > 0) text += static_cast<char>(0x80U | ((character >> (6U * following)) & 0x3FU));
-}
-
 std::string to_utf8(std::string_view text) {
   std::string valid;
-  valid.reserve(text.size());
-  while (!text.empty()) append_utf8(valid, take_character(text));
+  for (auto at = text.begin(); at != text.end();) {
+    const auto stray = utf8::find_invalid(at, text.end());
+    valid.append(at, stray);
+    if (stray == text.end()) break;
+    utf8::append(static_cast<unsigned char>(*stray), std::back_inserter(valid));
+    at = stray + 1;
+  }
   return valid;
 }
 
-bool is_control(char32_t character) {
-  return character < 0x20 || (character >= 0x7F && character < 0xA0) ||
-         (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
+std::string printable(std::string_view text, std::string_view kept) {
+  const std::string valid = to_utf8(text);
+  std::string escaped;
+  for (auto at = valid.begin(); at != valid.end();) {
+    const auto start = at;
+    const uint32_t character = utf8::unchecked::next(at);
+    if (is_control(character) && kept.find(*start) == std::string_view::npos) {
+      escaped += fmt::format("\\u{:04x}", character);
+    } else {
+      escaped.append(start, at);
+    }
+  }
+  return escaped;
 }
-
-std::string printable(std::string_view text) { return escape_controls(text, false); }
-
-std::string printable_lines(std::string_view text) { return escape_controls(text, true); }
 
 std::string shell_quoted(const std::string& word) {
   std::string quoted = "'";

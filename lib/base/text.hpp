@@ -22,22 +22,18 @@ uint64_t stable_hash(std::string_view bytes);
 // Lines may end in LF, CRLF or CR, and the last need not end.
 std::vector<std::string> split_lines(std::string_view text);
 
+// As a file manager sorts: p2 comes before p10, and case decides only between names that are otherwise alike.
+bool naturally_before(std::string_view a, std::string_view b);
+
 // ASCII letters only.
 std::string to_lower(std::string_view text);
 
-// Removes the first character of nonempty UTF-8 text and returns it. A byte that is not UTF-8 is taken as
-// Latin-1.
-char32_t take_character(std::string_view& text);
-void append_utf8(std::string& text, char32_t character);
-// The text itself if it is valid UTF-8. Stray bytes are taken as Latin-1.
+// A name from a model or a file system: itself if it is valid UTF-8. A stray byte becomes the character of
+// its number, so that names which differ stay apart.
 std::string to_utf8(std::string_view text);
 
-// Whether a terminal would act on the character, or reorder the text around it, rather than show it.
-bool is_control(char32_t character);
-// The text with each such character as an escape, so that a name from a model is safe to print.
-std::string printable(std::string_view text);
-// The same, but line breaks stay.
-std::string printable_lines(std::string_view text);
+// The same, with an escape for each character that a terminal would act on, apart from those of `kept`.
+std::string printable(std::string_view text, std::string_view kept = {});
 
 // As one word of a shell command.
 std::string shell_quoted(const std::string& word);

@@ -9,9 +9,9 @@ namespace {
 // Content decides before the extension does, so that a pipe or a misnamed file is read too.
 bool is_onnx(std::string_view bytes, const std::string& extension) {
   if (bytes.starts_with('\x08')) return true;  // the tag of ir_version, which writers put first
-  const std::string start = decode_text(bytes.substr(0, 256));
-  const size_t first = start.find_first_not_of(" \t\r\n");
-  if (extension == ".json" || (first != std::string::npos && (start[first] == '{' || start[first] == '/')))
+  constexpr std::string_view kSpacesAndMarks(" \t\r\n\0\xEF\xBB\xBF\xFE\xFF", 10);
+  const size_t first = bytes.substr(0, 256).find_first_not_of(kSpacesAndMarks);
+  if (extension == ".json" || (first != std::string::npos && (bytes[first] == '{' || bytes[first] == '/')))
     return false;
   if (extension == ".onnx") return true;
   invalid("not a model that vkfuse reads: give an ONNX file or a JSON graph");

@@ -116,7 +116,7 @@ void write_pair(const Graph& graph, GraphJsonParts parts, const Tensors& weights
 
 std::vector<fs::path> write_model(const Graph& graph, const fs::path& path,
                                   const std::vector<fs::path>& protect) {
-  protect_sources(protect, path, kRenameAdvice);
+  SourceFiles(protect).protect(path, kRenameAdvice);
   if (const std::string extension = extension_of(path); extension == ".onnx" || extension == ".safetensors") {
     fail(ErrorKind::usage, "cannot write {}: the result is a JSON graph; name it .json", path.string());
   }
@@ -139,7 +139,7 @@ std::vector<fs::path> write_model(const Graph& graph, const fs::path& path,
   // The weights lie beside the file itself, so that all links to it find the same ones.
   const fs::path target = link_target(path);
   const fs::path weights_path = weights_path_for(target);
-  protect_sources(protect, weights_path, kRenameAdvice);
+  SourceFiles(protect).protect(weights_path, kRenameAdvice);
   check_weights_replaceable(weights_path, target);
   write_pair(graph, std::move(parts), weights, target, weights_path);
   return {path, weights_path};

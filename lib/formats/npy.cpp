@@ -136,19 +136,25 @@ LoadedTensor read_npy(const std::filesystem::path& path) {
   return within(path.string(), [&] { return parse_npy(file); });
 }
 
-void write_npy(const Tensor& tensor, const std::filesystem::path& path) {
+std::string npy_header(const TensorType& type) {
   constexpr int64_t kPrefixBytes = kNpyMagic.size() + 4;
   constexpr int64_t kAlignment = 64;
+  constexpr int64_t kLongestSize = 19;
   std::string dims;
-  for (const int64_t size : tensor.shape()) dims += fmt::format("{}, ", size);
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   size_of(tensor.dtype()) == 1 ? '|' : '<',
-                                   kCodes.at(static_cast<size_t>(tensor.dtype())), dims);
-  header.resize(round_up(kPrefixBytes + std::ssize(header) + 1, kAlignment) - kPrefixBytes, ' ');
+  for (const int64_t size : type.shape) dims += fmt::format("{}, ", size);
+  const int64_t spare = kLongestSize - static_cast<int64_t>(dims.empty() ? 0 : dims.find(','));
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  size_of(type.dtype) == 1 ? '|' : '<', kCodes.at(static_cast<size_t>(type.dtype)), dims);
+  header.resize(round_up(kPrefixBytes + std::ssize(header) + spare + 1, kAlignment) - kPrefixBytes, ' ');
   header.back() = '\n';
+  return std::string(kNpyMagic) + encode_little_endian(1, 2) + encode_little_endian(header.size(), 2) +
+         header;
+}
+
+void write_npy(const Tensor& tensor, const std::filesystem::path& path) {
   AtomicFile file(path);
-  file.write(std::string(kNpyMagic) + encode_little_endian(1, 2) + encode_little_endian(header.size(), 2) +
-             header);
+  file.write(npy_header(tensor.type()));
   file.write(tensor.bytes());
   file.commit();
 }

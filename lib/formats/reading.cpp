@@ -1,7 +1,8 @@
 #include "formats/reading.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "base/text.hpp"
@@ -10,45 +11,8 @@ namespace vkfuse {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
 
 static_assert(std::endian::native == std::endian::little, "tensors borrow little-endian bytes from files");
-
-struct Encoding {
-  std::string_view mark;
-  size_t unit;
-  bool big_endian;
-};
-
-// UTF-32 comes first, as its little-endian mark begins with UTF-16's.
-constexpr std::array<Encoding, 4> kWideEncodings{{{"\xFF\xFE\0\0"sv, 4, false},
-                                                  {"\0\0\xFE\xFF"sv, 4, true},
-                                                  {"\xFF\xFE", 2, false},
-                                                  {"\xFE\xFF", 2, true}}};
-
-// Text without a mark shows its encoding by the zeros around its first character, if that is ASCII.
-bool starts_with_wide_ascii(std::string_view bytes, const Encoding& encoding) {
-  if (bytes.size() < encoding.unit || bytes.size() % encoding.unit != 0) return false;
-  const uint64_t first = decode_unsigned(bytes.substr(0, encoding.unit), encoding.big_endian);
-  return first > 0 && first < 0x80;
-}
-
-std::string decode_wide(std::string_view bytes, const Encoding& encoding) {
-  const auto unit_at = [&](size_t at) {
-    return static_cast<char32_t>(decode_unsigned(bytes.substr(at, encoding.unit), encoding.big_endian));
-  };
-  std::string text;
-  for (size_t at = 0; at + encoding.unit <= bytes.size(); at += encoding.unit) {
-    char32_t character = unit_at(at);
-    if (character >> 10U == 0x36U && unit_at(at + encoding.unit) >> 10U == 0x37U) {  // a surrogate pair
-      at += encoding.unit;
-      character = 0x10000U + ((character & 0x3FFU) << 10U) + (unit_at(at) & 0x3FFU);
-    }
-    const bool valid = character <= 0x10FFFF && character >> 11U != 0x1BU;
-    append_utf8(text, valid ? character : U'\uFFFD');
-  }
-  return text;
-}
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
   const fs::path relative = file.lexically_relative(folder);
@@ -74,22 +38,41 @@ void reject_stand_in(std::string_view bytes) {
   }
   if (bytes.starts_with("PK\x03\x04")) {
     invalid(
-        "this is a zip archive, such as a PyTorch checkpoint or a .npz file; vkfuse reads ONNX and JSON "
-        "models, and .npy tensors");
+        "this is a zip archive, such as a PyTorch checkpoint; vkfuse reads ONNX and JSON "
+        "models, and .npy and .npz tensors");
   }
   if (bytes.starts_with("\x1F\x8B\x08")) invalid("this is a gzip archive; unpack it first");
 }
 
 std::string decode_text(std::string_view bytes) {
-  for (const Encoding& encoding : kWideEncodings) {
-    if (bytes.starts_with(encoding.mark)) return decode_wide(bytes.substr(encoding.unit), encoding);
+  constexpr std::string_view kAdvice = "save it as UTF-8";
+  const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  const std::unique_ptr<void, decltype(&iconv_close)> converter(
+      iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8"), iconv_close);
+  std::string text(wide ? bytes.size() / 2 * 3 : bytes.size(), '\0');
+  char* from = const_cast<char*>(bytes.data());
+  char* to = text.data();
+  size_t left = bytes.size();
+  size_t room = text.size();
+  iconv(converter.get(), &from, &left, &to, &room);
+  text.resize(text.size() - room);
+  if (text.find('\0') != std::string::npos)
+    invalid("it holds zero bytes, as do UTF-32 and UTF-16 without a byte order mark; {}", kAdvice);
+  if (left > 0) {
+    invalid("line {} is not {}; {}", split_lines(text + '.').size(),
+            wide ? "UTF-16" : "UTF-8, and may be in a Windows code page", kAdvice);
   }
-  for (const Encoding& encoding : kWideEncodings) {
-    if (starts_with_wide_ascii(bytes, encoding)) return decode_wide(bytes, encoding);
-  }
-  constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-  while (bytes.starts_with(kUtf8Mark)) bytes.remove_prefix(kUtf8Mark.size());
-  return to_utf8(bytes);
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  while (text.starts_with(kMark)) text.erase(0, kMark.size());
+  return text;
+}
+
+std::string read_text(const fs::path& path) {
+  const FileBytes file = read_file(path);
+  return within(path.string(), [&] {
+    reject_stand_in(file.text());
+    return decode_text(file.text());
+  });
 }
 
 fs::path find_beside(const fs::path& model, std::string_view name) {

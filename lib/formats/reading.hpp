@@ -10,16 +10,6 @@
 // What the readers of all formats share.
 namespace vkfuse {
 
-// Calls `work`, and puts `place` in front of any error.
-template <typename Work>
-auto within(std::string_view place, Work&& work) {
-  try {
-    return std::forward<Work>(work)();
-  } catch (const Error& error) {
-    throw error.within(place);
-  }
-}
-
 // In lower case, with the dot.
 std::string extension_of(const std::filesystem::path& path);
 
@@ -30,8 +20,10 @@ bool is_raw_extension(std::string_view extension);
 // or an archive.
 void reject_stand_in(std::string_view bytes);
 
-// UTF-8 without a byte order mark, from UTF-8, UTF-16, UTF-32 or Latin-1.
+// UTF-8 without a byte order mark, from UTF-8 with or without one, or from UTF-16 with one.
 std::string decode_text(std::string_view bytes);
+// The same of a file. Errors begin with the path.
+std::string read_text(const std::filesystem::path& path);
 
 // Finds a file that the model at `model` names. It must be a regular file in or below the model's folder. If
 // `model` is a link, the folder of its target is tried first.

@@ -1,5 +1,7 @@
 #include "formats/tensor_file.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -86,13 +88,19 @@ LoadedTensor read_raw(const FileBytes& file, const Input& input, const std::stri
          "{}: a raw file cannot tell the shape of '{}', which is {}; give --shape, or a .npy file", path,
          input.name, declared_type(input));
   }
-  const size_t unit = type.bytes();
-  if (!open.empty() && unit > 0 && bytes > 0 && bytes % unit == 0)
-    type.shape[open[0]] = static_cast<int64_t>(bytes / unit);
-  if (bytes != type.bytes()) {
+  if (const size_t unit = type.bytes(); bytes != unit) {
     if (bytes > 0) within(path, [&] { reject_stand_in(file.text()); });
-    invalid("{} holds {} bytes; input '{}' is {}, {}{} bytes.{}", path, bytes, input.name,
-            declared_type(input), open.empty() ? "" : "a multiple of ", unit, size_advice(bytes, type));
+    if (open.empty() || bytes == 0 || unit == 0 || bytes % unit != 0) {
+      invalid("{} holds {} bytes; input '{}' is {}, {}{} bytes.{}", path, bytes, input.name,
+              declared_type(input), open.empty() ? "" : "a multiple of ", unit, size_advice(bytes, type));
+    }
+    // Twice the bytes may as well be one item of a wider type.
+    const std::string advice = size_advice(bytes, type);
+    type.shape[open[0]] = static_cast<int64_t>(bytes / unit);
+    fail(
+        ErrorKind::usage,
+        "{} holds {} bytes, and a raw file does not say its type or shape. If it is {}, add --shape {}={}.{}",
+        path, bytes, to_string(type), input.name, fmt::join(type.shape, "x"), advice);
   }
   return {within(path, [&] { return borrow_tensor(type, file, file.text()); }), {}};
 }
@@ -158,7 +166,7 @@ LoadedTensor read_tensor(const std::filesystem::path& path, const Input& input) 
   return within(path.string(), [&] {
     if (npy) return fit_to_input(parse_npy(file), input);
     reject_stand_in(file.text());
-    invalid("not a kind of input that vkfuse reads: give a .npy or .bin file, or a PNG, JPEG or BMP picture");
+    invalid("not a kind of input that vkfuse reads: give a .npy, .npz or .bin file, or a picture");
   });
 }
 

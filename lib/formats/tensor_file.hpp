@@ -21,10 +21,12 @@ LoadedTensor read_npy(const std::filesystem::path& path);
 LoadedTensor fit_to_input(LoadedTensor loaded, const Input& input);
 
 // Reads the value of `input` (or of an expected output, described as one) from a .npy file, known by its
-// content, or else from raw little-endian bytes. The size of a raw file decides at most one open dimension.
+// content, or else from raw little-endian bytes. A raw file may leave one dimension open, which becomes 1.
 // Errors begin with the path.
 LoadedTensor read_tensor(const std::filesystem::path& path, const Input& input);
 
+// What precedes the elements in a .npy file. Its length does not depend on the size of the first axis.
+std::string npy_header(const TensorType& type);
 void write_npy(const Tensor& tensor, const std::filesystem::path& path);
 
 // A file name without extension for each name: safe on any file system, and distinct even ignoring case.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -54,6 +55,11 @@ struct Input {
   std::vector<Dim> dims;
   std::string default_value;  // the name of a constant, or empty
 };
+
+inline bool is_open(const Dim& dim) { return std::holds_alternative<std::string>(dim); }
+inline bool is_open(const Input& input) {
+  return std::any_of(input.dims.begin(), input.dims.end(), [](const Dim& dim) { return is_open(dim); });
+}
 
 // Values are known by name: each is an input, a constant, or the output of one node.
 struct Graph {

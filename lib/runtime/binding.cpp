@@ -15,11 +15,6 @@
 namespace vkfuse {
 namespace {
 
-bool is_open(const Dim& dim) { return std::holds_alternative<std::string>(dim); }
-bool is_open(const Input& input) {
-  return std::any_of(input.dims.begin(), input.dims.end(), [](const Dim& dim) { return is_open(dim); });
-}
-
 // Exporters give these names to dimensions that have nothing to do with each other.
 bool is_anonymous(const std::string& name) {
   return name.empty() || name == "?" || name == "None" || name == "-1";

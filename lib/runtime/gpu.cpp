@@ -47,17 +47,22 @@ void Gpu::precompile(const std::vector<Shader>& shaders) {
   parallel_for(fresh.size(), [&](size_t i) { pipeline(*fresh[i]); });
 }
 
-const vulkan::Pipeline& Gpu::pipeline(const Shader& shader) {
+void Gpu::drop_idle_pipelines() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(pipelines_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+std::shared_ptr<const vulkan::Pipeline> Gpu::pipeline(const Shader& shader) {
   const vulkan::PipelineSource source = source_of(shader, capabilities());
   const std::string key = source.key();
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = pipelines_.find(key); found != pipelines_.end()) return *found->second;
+    if (const auto found = pipelines_.find(key); found != pipelines_.end()) return found->second;
   }
-  auto made = std::make_unique<vulkan::Pipeline>(*device_, source, vulkan::shader_cache_in(cache_dir_));
+  auto made = std::make_shared<vulkan::Pipeline>(*device_, source, vulkan::shader_cache_in(cache_dir_));
   device_->check_validation();
   const std::lock_guard lock(mutex_);
-  return *pipelines_.try_emplace(key, std::move(made)).first->second;
+  return pipelines_.try_emplace(key, std::move(made)).first->second;
 }
 
 }  // namespace vkfuse

@@ -35,14 +35,16 @@ class Gpu {
   // Compiles, in parallel, those that are new.
   void precompile(const std::vector<Shader>& shaders);
   // Compiles it if it is new.
-  const vulkan::Pipeline& pipeline(const Shader& shader);
+  std::shared_ptr<const vulkan::Pipeline> pipeline(const Shader& shader);
+  // Frees those that no session uses.
+  void drop_idle_pipelines();
 
  private:
   std::unique_ptr<vulkan::Device> device_;
   std::filesystem::path cache_dir_;
   Capabilities capabilities_;
   std::mutex mutex_;
-  std::unordered_map<std::string, std::unique_ptr<vulkan::Pipeline>> pipelines_;
+  std::unordered_map<std::string, std::shared_ptr<const vulkan::Pipeline>> pipelines_;
 };
 
 }  // namespace vkfuse

@@ -41,7 +41,7 @@ Session::Session(Gpu* gpu, const Graph& graph, Plan plan, const SessionOptions& 
   auto compiling = std::async(std::launch::async, [this] { gpu_->precompile(plan_.shaders); });
   memory_ = std::make_unique<DeviceMemory>(gpu_->device(), plan_);
   compiling.get();
-  for (const Shader& shader : plan_.shaders) pipelines_.push_back(&gpu_->pipeline(shader));
+  for (const Shader& shader : plan_.shaders) pipelines_.push_back(gpu_->pipeline(shader));
   commands_ = record(false);
 }
 

@@ -65,8 +65,8 @@ class Session {
   SessionOptions options_;
   HostValues host_;
   std::unique_ptr<DeviceMemory> memory_;
-  std::vector<const vulkan::Pipeline*> pipelines_;  // by shader
-  std::vector<vulkan::Commands> commands_;          // by stage
+  std::vector<std::shared_ptr<const vulkan::Pipeline>> pipelines_;  // by shader
+  std::vector<vulkan::Commands> commands_;                          // by stage
 };
 
 // The labels of the user's nodes that a step covers, each once.

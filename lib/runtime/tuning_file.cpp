@@ -4,7 +4,8 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "formats/json/value.hpp"
+#include "formats/reading.hpp"
 
 namespace vkfuse {
 namespace {
@@ -14,20 +15,19 @@ constexpr int kVersion = 1;
 }  // namespace
 
 TuningFile read_tuning(const std::filesystem::path& path) {
-  const FileBytes file = read_file(path);
-  try {
-    const auto json = nlohmann::json::parse(file.text(), nullptr, true, true);
-    if (!json.contains("vkfuse_tuning"))
-      invalid("{}: is not a tuning file; `vkfuse tune -o` writes one", path.string());
-    if (const int version = json.at("vkfuse_tuning").get<int>(); version != kVersion) {
-      unsupported("{}: is a tuning file of version {}, and this vkfuse reads version {}", path.string(),
-                  version, kVersion);
-    }
-    return {json.at("device").get<std::string>(), json.at("driver").get<std::string>(),
-            json.at("kernels").get<Choices>()};
-  } catch (const nlohmann::json::exception& error) {
-    invalid("{}: is not a valid tuning file: {}", path.string(), error.what());
-  }
+  const std::string text = read_text(path);
+  return within(path.string(), [&] {
+    const Json json = Json::parse(text);
+    const std::optional<Json> version = json.is_object() ? json.find("vkfuse_tuning") : std::nullopt;
+    if (!version) invalid("is not a tuning file; `vkfuse tune -o` writes one");
+    if (version->integer() != kVersion)
+      unsupported("is a tuning file of version {}, and this vkfuse reads version {}", version->integer(),
+                  kVersion);
+    TuningFile file{json.at("device").string(), json.at("driver").string()};
+    for (const auto& [key, variant] : json.at("kernels").members())
+      file.choices.emplace(key, variant.string());
+    return file;
+  });
 }
 
 Names stale_choices(const Plan& plan, const Choices& choices) {

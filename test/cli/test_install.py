@@ -20,6 +20,13 @@ def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):
     assert f"=> {ROOT}/" not in call("ldd", prefix / "bin" / "vkfuse", env=env)
     assert "agree" in call(prefix / "bin" / "vkfuse", "verify", g.path, env=env)
 
+    carried = " ".join(library.name for library in prefix.rglob("lib/vkfuse/*"))
+    assert not [name for name in ("heif", "x265", "tiff", "jbig") if name in carried]
+    licences = " ".join(str(text).lower() for text in (prefix / "share/doc/vkfuse/licenses").glob("*/*"))
+    parties = "shaderc glslang spirv fmt spdlog cli11 nlohmann rapidjson utfcpp protozero volk vulkan"
+    for party in f"{parties} jpeg png webp gif exif minizip zlib".split():
+        assert party in licences.replace(str(prefix).lower(), "")
+
     call("cmake", "-S", CONSUMER, "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     call("cmake", "--build", "consumer")
     assert call("consumer/consumer", g.path, env=env).split() == ["2", "3", "4"]

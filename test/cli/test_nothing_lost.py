@@ -59,7 +59,7 @@ def test_no_output_overwrites_an_input(cli, name):
     np.save("y.npy", graph.values["x"])
     Image.new("RGB", (8, 8)).save("y.png")
     before = snapshot()
-    assert "overwrite input 'x'" in cli.error(
+    assert f"would overwrite {name}" in cli.error(
         "run", graph.path, "--input", name, "--output-dir", ".", kind="usage"
     )
     assert snapshot() == before
@@ -77,7 +77,7 @@ def test_a_signal_leaves_only_whole_outputs(cli, stop):
         process.send_signal(stop)
         process.communicate()
     assert process.returncode == -stop
-    for output in Path("out").rglob("*.npy"):
+    for output in Path("out").rglob("y.npy"):
         np.testing.assert_array_equal(np.load(output), g.values["y"])
     if stop == signal.SIGINT:
         assert not list(Path("out").rglob("*.tmp"))

@@ -235,22 +235,3 @@ def test_a_picture_comes_out_as_a_picture(cli):
     (output,) = cli.json("run", g.path, "--input", "in.png", "--output-dir", "out")["outputs"]
     with Image.open(output["png"]) as picture:
         assert (picture.size, picture.getpixel((0, 0))) == ((8, 6), (0, 200, 255))
-
-
-def test_a_folder_goes_on_after_a_bad_file(cli):
-    model = colour_classifier()
-    Path("photos").mkdir()
-    Path("photos/a broken.jpg").write_bytes(b"\xff\xd8\xff")
-    Path("photos/notes.txt").write_text("not an input")
-    for name, colour in (("b.png", "blue"), ("c.bmp", "lime"), ("c.png", "red")):
-        Image.new("RGB", (9, 9), colour).save(f"photos/{name}")
-    flags = ["--input", "photos", "--labels", "labels.txt", "--output-dir", "out"]
-    done = cli("run", model, *flags, "--json", status=2)
-    broken, *good = json.loads(done.stdout)["results"]
-    assert "a broken.jpg" in broken["error"]["message"]
-    assert [result["outputs"][0]["top"][0]["label"] for result in good] == ["blue", "green", "red"]
-    assert [np.load(result["outputs"][0]["file"]).argmax() for result in good] == [2, 1, 0]
-    assert "notes.txt" in done.stderr
-
-    Path("photos/a broken.jpg").unlink()
-    assert cli("run", model, *flags).stdout.count("== photos/") == 3

@@ -86,12 +86,10 @@ TEST_CASE("a graph reads the same however it was saved") {
   const std::string plain = replaced(kSmall, "\\u00e9", "é");
   const std::vector<std::string> forms{
       plain,
-      replaced(kSmall, "\\u00e9", "\xE9"),
       "\xEF\xBB\xBF" + kSmall,
       "\xFF\xFE" + widened(kSmall, 2, false),
       "\xFE\xFF" + widened(kSmall, 2, true),
-      widened(kSmall, 2, false),
-      widened(kSmall, 4, true),
+      "// a comment\r" + kSmall,
       "// \"a comment\r\n" + replaced(kSmall, "\n", " /* ,] */\r\n"),
       replaced(kSmall, "[\"y\"]}", "[\"y\", /* last */ ], // end\n}"),
       replaced(kSmall, "[1, \"inf\"]", "[1.0, Infinity]"),
@@ -102,6 +100,9 @@ TEST_CASE("a graph reads the same however it was saved") {
   for (const std::string& form : forms) {
     CHECK(text_view(read_model(scratch.write("M.JSON", form)).graph) == text_view(parse_json_graph(kSmall)));
   }
+  for (const std::string& form :
+       {replaced(kSmall, "\\u00e9", "\xE9"), widened(kSmall, 2, false), widened(kSmall, 4, true)})
+    check_refused([&] { read_model(scratch.write("m.json", form)); }, "save it as UTF-8");
   CHECK(decode_text(std::string("\xFF\xFE\x3D\xD8\x00\xDE", 6)) == "\U0001F600");
 }
 

@@ -1,7 +1,7 @@
 #include "formats/tensor_file.hpp"
 
 #include "base/text.hpp"
-#include "formats/preprocess.hpp"
+#include "formats/labels.hpp"
 #include "formats/reading.hpp"
 #include "support.hpp"
 
@@ -46,7 +46,8 @@ TEST_CASE("a tensor reads the same however it was saved, and says what was conve
     CHECK(loaded.tensor == Tensor::from_doubles({DType::float32, {1, 2, 3}}, kValues));
     CHECK(join(loaded.notes, "; ") == notes);
   }
-  CHECK(read_tensor(scratch.write("two.bin", kFloats + kFloats), kInput).tensor.shape() == Shape{2, 2, 3});
+  check_refused([&] { read_tensor(scratch.write("two.bin", kFloats + kFloats), kInput); },
+                "add --shape x=2x2x3. That size fits float64");
   CHECK(read_tensor(scratch.write("b.bin", "\0\7"s), {"b", DType::boolean, {2}}).tensor ==
         Tensor::from_ints({DType::boolean, {2}}, {0, 1}));
 }
@@ -113,20 +114,9 @@ TEST_CASE("labels come as lines or as JSON") {
     CHECK(read_labels(scratch.write("labels.txt", text)) == Names{"[cat]", "dog"});
   }
   check_refused([&] { read_labels(scratch.write("labels.json", R"({"5": "cat"})")); }, "not a class number");
-}
-
-TEST_CASE("flags override the model's preprocessing") {
-  const Graph graph{
-      .metadata =
-          R"({"vkfuse.preprocess": {"resize": 40, "crop": [32, 30], "mean": 0.5}, "vkfuse.labels": ["a"]})"};
-  const Preprocess merged = overlay(model_preprocess(graph).value(), {.resize = 48});
-  CHECK(merged.resize == 48);
-  CHECK(merged.crop == std::array<int64_t, 2>{32, 30});
-  CHECK(merged.mean == std::vector{0.5});
-  CHECK(model_labels(graph) == Names{"a"});
-  check_refused([] { model_preprocess({.metadata = R"({"vkfuse.preprocess": {"maen": 1}})"}); },
-                "did you mean 'mean'?");
-  check_refused([] { preprocess_preset("imagnet"); }, "did you mean 'imagenet'?");
+  check_refused([&] { read_labels(scratch.write("labels.txt", "cat\r\n\xEA\xEE\xF2")); },
+                "line 2 is not UTF-8");
+  CHECK(model_labels({.metadata = R"({"vkfuse.labels": ["a"]})"}) == Names{"a"});
 }
 
 }  // namespace

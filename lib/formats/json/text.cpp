@@ -30,19 +30,12 @@ struct AttrFormat {
 }  // namespace
 
 std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  while (!text.empty()) {
-    const char32_t character = take_character(text);
-    if (character == '"' || character == '\\') quoted += '\\';
-    if (character == '\n') {
-      quoted += "\\n";
-    } else if (is_control(character)) {
-      quoted += fmt::format("\\u{:04x}", static_cast<uint32_t>(character));
-    } else {
-      append_utf8(quoted, character);
-    }
+  std::string escaped;
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || c == '\n') escaped += '\\';
+    escaped += c == '\n' ? 'n' : c;
   }
-  return quoted + '"';
+  return '"' + printable(escaped) + '"';
 }
 
 std::string json_number(double value) {

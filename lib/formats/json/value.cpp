@@ -1,89 +1,62 @@
 #include "formats/json/value.hpp"
 
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
+
 #include <algorithm>
-#include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace vkfuse {
 namespace {
 
 using Document = nlohmann::json;
 
-// The length of the string or comment that `text` begins with, or 0.
-size_t quoted_or_comment_length(std::string_view text) {
-  if (text.starts_with("//")) return std::min(text.find_first_of("\r\n"), text.size());
-  if (text.starts_with("/*")) return std::min(text.find("*/", 2), text.size() - 2) + 2;
-  if (text[0] != '"') return 0;
-  size_t at = 1;
-  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
-  return std::min(at + 1, text.size());
-}
-
-// Blanks trailing commas, and quotes Python's words for numbers that are not finite. Lines keep their
-// numbers.
-std::string make_strict(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kWords{
-      {{"NaN", "\"nan\""}, {"Infinity", "\"inf\""}, {"-Infinity", "\"-inf\""}}};
-  std::string strict;
-  strict.reserve(text.size());
-  size_t last = 0;  // in `strict`, of the last character outside white space and comments
-  bool after_item = false;
-  while (!text.empty()) {
-    const char first = text[0];
-    if (first == '\0') invalid("not valid JSON: it holds a zero byte");
-    if (first == ']' || first == '}') {
-      if (after_item && strict[last] == ',') strict[last] = ' ';
-    }
-    if (first != '/' && static_cast<unsigned char>(first) > ' ') {
-      after_item = !strict.empty() && strict[last] != '[' && strict[last] != '{';
-      last = strict.size();
-    }
-    const auto* word =
-        std::find_if(kWords.begin(), kWords.end(), [&](const auto& w) { return text.starts_with(w.first); });
-    const size_t length =
-        word != kWords.end() ? word->first.size() : std::max<size_t>(quoted_or_comment_length(text), 1);
-    strict += word != kWords.end() ? word->second : text.substr(0, length);
-    text.remove_prefix(length);
-  }
-  return strict;
-}
-
-// The library's own builder keeps the last of two equal keys in silence, and has no limit on depth.
-class DocumentBuilder final : public nlohmann::json_sax<Document> {
+// Takes the events of RapidJSON's parser, which unlike nlohmann's knows trailing commas, NaN and Infinity.
+// Neither refuses two equal keys, or has a limit on depth.
+class DocumentBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, DocumentBuilder> {
  public:
   DocumentBuilder(Document& root, size_t max_depth) : slot_(&root), max_depth_(max_depth) {}
 
-  bool null() override { return add(nullptr); }
-  bool boolean(bool value) override { return add(value); }
-  bool number_integer(number_integer_t value) override { return add(value); }
-  bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
-  bool string(string_t& value) override { return add(std::move(value)); }
-  bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(size_t /*count*/) override { return open(Document::object()); }
-  bool start_array(size_t /*count*/) override { return open(Document::array()); }
-  bool end_object() override { return end_array(); }
+  bool Null() { return add(nullptr); }
+  bool Bool(bool value) { return add(value); }
+  bool String(const char* text, size_t size, bool /*copy*/) { return add(to_utf8({text, size})); }
+  bool StartObject() { return open(Document::object()); }
+  bool StartArray() { return open(Document::array()); }
+  bool EndObject(size_t count) { return EndArray(count); }
 
-  bool end_array() override {
+  bool EndArray(size_t /*count*/) {
     open_.pop_back();
     return true;
   }
 
-  bool key(string_t& name) override {
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    const std::string name = to_utf8({text, size});
     if (open_.back()->contains(name)) invalid("the key '{}' appears twice in one object", name);
     slot_ = &(*open_.back())[name];
     return true;
   }
 
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
-                   const Document::exception& error) override {
-    std::string_view message = error.what();
-    message.remove_prefix(message.find(']') + 2);  // the library's error number
-    invalid("not valid JSON: {}", message.substr(0, 240));
+  // As text, since RapidJSON's own conversion is not exact.
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) {
+    const auto is = [&](auto& number) {
+      const auto [end, status] = std::from_chars(text, text + size, number);
+      return status == std::errc() && end == text + size;
+    };
+    if (int64_t number = 0; is(number)) return add(number);
+    if (uint64_t number = 0; is(number)) return add(number);
+    double number = 0;
+    if (!is(number) && std::string_view(text, size).find('-', 1) == std::string_view::npos)
+      invalid("the number {:.40} is too large", std::string_view(text, size));
+    return std::isfinite(number) ? add(number)
+                                 : add(std::isnan(number) ? "nan"
+                                       : number > 0       ? "inf"
+                                                          : "-inf");
   }
 
  private:
@@ -118,8 +91,18 @@ std::vector<T> convert_all(const std::vector<Json>& items, Get get) {
 Json Json::parse(std::string_view text, size_t max_depth) {
   auto root = std::make_shared<Document>();
   DocumentBuilder builder(*root, max_depth);
-  Document::sax_parse(make_strict(text), &builder, Document::input_format_t::json, /*strict=*/true,
-                      /*ignore_comments=*/true);
+  if (text.find('\0') != std::string_view::npos) invalid("not valid JSON: it holds a zero byte");
+  std::string lines(text);
+  std::replace(lines.begin(), lines.end(), '\r', '\n');  // only that ends a comment
+  constexpr unsigned kFlags = rapidjson::kParseCommentsFlag | rapidjson::kParseTrailingCommasFlag |
+                              rapidjson::kParseNanAndInfFlag | rapidjson::kParseNumbersAsStringsFlag;
+  rapidjson::StringStream stream(lines.c_str());
+  if (const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
+      result.IsError()) {
+    const std::vector<std::string> before = split_lines(std::string(text.substr(0, result.Offset())) + '.');
+    invalid("not valid JSON at line {}, column {}: {}", before.size(), before.back().size(),
+            rapidjson::GetParseError_En(result.Code()));
+  }
   return {std::move(root), {}};
 }
 

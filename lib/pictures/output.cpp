@@ -1,9 +1,11 @@
+#include "pictures/output.hpp"
+
 #include <algorithm>
 #include <cmath>
 
-#include "formats/image.hpp"
-#include "formats/images/picture.hpp"
-#include "formats/reading.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "pictures/picture.hpp"
 
 namespace vkfuse {
 namespace {
@@ -35,10 +37,10 @@ std::optional<Planes> planes_of(const TensorType& type) {
 }
 
 // The colours of PASCAL VOC: the bits of the class are dealt out to red, green and blue, highest first.
-float class_colour(uint64_t label, unsigned channel) {
+uint8_t class_colour(uint64_t label, unsigned channel) {
   unsigned level = 0;
   for (unsigned bit = 0; bit < 8; ++bit) level |= ((label >> (3 * bit + channel)) & 1U) << (7 - bit);
-  return static_cast<float>(level) / 255;
+  return level;
 }
 
 Picture draw_mask(const Tensor& tensor, const Planes& planes) {
@@ -51,7 +53,7 @@ Picture draw_mask(const Tensor& tensor, const Planes& planes) {
     }
     const int64_t label = planes.channels == 1 ? tensor.get_int(pixel) : best;
     for (unsigned channel = 0; channel < 3; ++channel)
-      picture.values[pixel * 3 + channel] = class_colour(label, channel);
+      picture.row(0)[pixel * 3 + channel] = class_colour(label, channel);
   }
   return picture;
 }
@@ -78,7 +80,8 @@ Picture draw_colours(const Tensor& tensor, const Planes& planes, double low, dou
   Picture picture(planes.height, planes.width, planes.channels);
   for (int64_t at = 0; at < tensor.count(); ++at) {
     const double value = tensor.get_double(planes.index(at / planes.channels, at % planes.channels));
-    picture.values[at] = static_cast<float>((value - low) / (high - low));
+    const double share = (value - low) / (high - low);
+    picture.row(0)[at] = share > 0 ? std::lround(std::min(share, 1.0) * 255) : 0;
   }
   return picture;
 }

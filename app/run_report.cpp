@@ -1,0 +1,126 @@
+#include "run_report.hpp"
+
+#include "base/files.hpp"
+#include "kernel_times.hpp"
+#include "placement.hpp"
+
+namespace vkfuse::app {
+namespace {
+
+bool has_clock(const Target& target) { return target.gpu() != nullptr && target.gpu()->info().timestamps; }
+
+Json spread_json(const std::vector<double>& ms) {
+  if (ms.empty()) return {};
+  return Json::object({{"median", median(ms)}, {"min", quantile(ms, 0)}, {"p95", quantile(ms, 0.95)}});
+}
+
+// Neighbours of one name count as one.
+std::vector<std::pair<std::string, double>> totals_of(const std::vector<Phase>& phases) {
+  std::vector<std::pair<std::string, double>> totals;
+  for (const Phase& phase : phases) {
+    if (totals.empty() || totals.back().first != phase.name) totals.emplace_back(phase.name, 0);
+    totals.back().second += phase.interval.ms();
+  }
+  return totals;
+}
+
+Json timings_json(const std::vector<Phase>& start_up, const TimedRuns& runs) {
+  Json::Fields fields;
+  for (const auto& [name, ms] : totals_of(start_up)) fields.emplace_back(name, ms);
+  fields.emplace_back("gpu", spread_json(runs.gpu_ms()));
+  fields.emplace_back("wall", spread_json(runs.wall_ms()));
+  return Json::object(fields);
+}
+
+std::string spread_text(const std::vector<double>& ms) {
+  if (ms.size() == 1) return fmt::format("{:.3f} ms", ms.front());
+  return fmt::format("median {:.3f} ms, min {:.3f}, p95 {:.3f} over {} runs", median(ms), quantile(ms, 0),
+                     quantile(ms, 0.95), ms.size());
+}
+
+void print_summary(const Target& target, const CompiledModel& compiled, const std::vector<Phase>& start_up,
+                   const TimedRuns& runs, Console& console) {
+  std::vector<Row> rows{{"device", describe_device(target)}};
+  if (target.gpu())
+    rows.push_back(
+        {"plan", fmt::format("{}, {}", name_of(compiled.plan().precision), summarize(compiled.plan()))});
+  if (compiled.tuning_file()) rows.push_back({"tuning", compiled.tuning_file()->string()});
+  Names phases;
+  for (const auto& [name, ms] : totals_of(start_up)) phases.push_back(fmt::format("{} {:.1f} ms", name, ms));
+  rows.push_back({"start-up", abridge(phases, phases.size())});
+  if (!runs.gpu_ms().empty()) rows.push_back({"gpu", spread_text(runs.gpu_ms())});
+  if (!runs.wall_ms().empty()) rows.push_back({"wall", spread_text(runs.wall_ms())});
+  console.write("\n");
+  console.table(rows, "ll");
+}
+
+}  // namespace
+
+const Tensors& TimedRuns::run(const std::shared_ptr<CompiledModel>& model, const Tensors& inputs) {
+  Session& session = model->session();
+  Tensors outputs = model == model_ ? outputs_ : Tensors();
+  for (; warmup_ > 0; --warmup_) session.run(inputs, outputs);
+  for (size_t i = 0; i < repeat_; ++i) {
+    last_run_ = {};
+    session.run(inputs, outputs);
+    wall_ms_.push_back(last_run_.stop().ms());
+    if (const std::optional<double> ms = session.gpu_ms()) gpu_ms_.push_back(*ms);
+  }
+  model_ = model;
+  inputs_ = inputs;
+  return outputs_ = std::move(outputs);
+}
+
+void announce_model(const Arguments& arguments, const Target& target, const CompiledModel& compiled,
+                    Console& console) {
+  announce_device(arguments, target, console);
+  if (target.gpu()) warn_of_cpu_nodes(compiled.plan(), console);
+  if (const std::string& tuning = arguments.compile.tuning;
+      !tuning.empty() && tuning != "none" && !compiled.tuning_file()) {
+    console.warn(tuning + " is not used: it was made for another model, shape, precision or release");
+  }
+  if (const Names& stale = compiled.stale_tuning(); !stale.empty()) {
+    console.warn(
+        fmt::format("{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
+                    compiled.tuning_file()->string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
+  }
+  if (arguments.profile && !has_clock(target))
+    fail(ErrorKind::usage, "--profile needs a Vulkan device with timestamps");
+}
+
+Json::Fields finish_report(const Arguments& arguments, const Target& target, const TimedRuns& runs,
+                           const RunFacts& facts, Console& console) {
+  Json::Fields report{{"device", device_json(target)},
+                      {"precision", name_of(arguments.compile.precision)},
+                      {"random_inputs", facts.random_inputs},
+                      {"compilations", facts.compilations}};
+  if (!runs.model()) return report;
+  CompiledModel& compiled = *runs.model();
+  const Plan& plan = compiled.plan();
+  report.emplace_back("tuning", compiled.tuning_file() ? Json(compiled.tuning_file()->string()) : Json());
+  add_plan_fields(report, plan);
+  std::vector<Phase> phases{{"load", facts.loading},
+                            {"optimize", compiled.optimizing()},
+                            {"device", target.opening(), true},
+                            {"compile", compiled.planning()},
+                            {"compile", compiled.compiling()}};
+  report.emplace_back("timings_ms", timings_json(phases, runs));
+  if (!arguments.json) print_summary(target, compiled, phases, runs, console);
+
+  Profile profile;
+  if (has_clock(target) && (arguments.profile || !arguments.trace.empty()))
+    profile = time_kernels(arguments, target, compiled.session(), runs.inputs());
+  if (!arguments.trace.empty()) {
+    phases.push_back({"run", runs.last_run()});
+    const auto hold = console.interrupts().hold();
+    write_file(arguments.trace, trace_of(phases, plan, profile));
+  }
+  if (arguments.profile) report.emplace_back("profile", profile_json(plan, profile));
+  if (arguments.profile && !arguments.json) {
+    console.write("\n");
+    print_profile(plan, profile, console);
+  }
+  return report;
+}
+
+}  // namespace vkfuse::app
