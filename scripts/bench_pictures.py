@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time the way from a JPEG file to an input tensor beside Pillow, and measure the memory of large jobs.
 
-The status is 1 if vkfuse is slower than Pillow at 12 megapixels, needs more memory at 108, or needs more memory
-for 10,000 pictures than for 1,000, beyond 500 bytes for each name.
+The status is 1 if vkfuse is slower than Pillow at 12 megapixels, needs more memory at 108, or needs more
+memory for 10,000 pictures than for 1,000, beyond 500 bytes for each name.
 """
 
 import argparse

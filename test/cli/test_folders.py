@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import random
 from pathlib import Path
 
@@ -16,7 +15,7 @@ ENDINGS = [".jpg", ".JPG", ".png", ".webp", ".tif", ".gif", ".bmp"]
 
 
 def model(inputs, nodes, outputs=("y",), **constants):
-    """An input is its shape, or a type and a shape. A node is (op, inputs, output) with optional attributes."""
+    """An input is its shape, or a type and a shape. A node is (op, inputs, output[, attributes])."""
     typed = {name: form if isinstance(form, tuple) else ("float32", form) for name, form in inputs.items()}
     graph = {
         "vkfuse": 1,
@@ -212,7 +211,7 @@ def test_a_second_run_removes_what_it_outdates_and_nothing_else(cli):
         Path("out", mine).write_text("mine")
     Path("in/b.png").write_bytes(b"junk")
     for name in ("gone", "edited"):
-        os.remove(f"in/{name}.png")
+        Path(f"in/{name}.png").unlink()
     before = files_in("out")
     colour_model([1, 3, 8, 8], ["y"])
     results(cli, "--input", "in/a*", "--output-dir", "out", "--crop", 5, *CPU, status=2)
@@ -254,7 +253,7 @@ def test_results_go_to_a_spreadsheet_and_stay_text(cli):
     report = results(cli, "--input", "*.png", *words, "--results", "r.jsonl", status=2)
     assert [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()] == report
     results(cli, "--input", "*.png", *words, "--results", "r.csv", status=2)
-    with open("r.csv", encoding="utf-8-sig", newline="") as file:
+    with Path("r.csv").open(encoding="utf-8-sig", newline="") as file:
         bad, blue, red = csv.DictReader(file)
     assert (bad["input"], bad["label"]) == ("'+bad.png", "") and "not a JPEG" in bad["error"]
     assert (blue["input"], blue["label"], blue["class"], blue["error"]) == (

@@ -1,4 +1,4 @@
-"""Every elementwise function against NumPy in double, over the whole range of floats, on each installed driver."""
+"""Every elementwise function against NumPy in double, over all floats, on each installed driver."""
 
 import math
 
@@ -36,10 +36,11 @@ def sigmoid(x):
 
 
 UNARY = {
-    name: getattr(np, name) for name in "abs ceil cos cosh exp expm1 floor log log1p reciprocal round".split()
+    name: getattr(np, name)
+    for name in ["abs", "ceil", "cos", "cosh", "exp", "expm1", "floor", "log", "log1p", "reciprocal", "round"]
 }
-UNARY |= {name: getattr(np, name) for name in "sign sin sinh sqrt tan tanh".split()}
-UNARY |= {f"a{name}": getattr(np, f"arc{name}") for name in "cos cosh sin sinh tan tanh".split()}
+UNARY |= {name: getattr(np, name) for name in ["sign", "sin", "sinh", "sqrt", "tan", "tanh"]}
+UNARY |= {f"a{name}": getattr(np, f"arc{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]}
 UNARY |= {
     "neg": np.negative,
     "erf": np.vectorize(math.erf),

@@ -1,4 +1,4 @@
-"""Corners of ONNX's meaning, which no rewrite and no driver may change. Each element counts on its own scale."""
+"""Corners of ONNX's meaning, which no rewrite or driver may change. Each element counts on its own scale."""
 
 import numpy as np
 import pytest
