@@ -31,7 +31,7 @@ def compare(options: argparse.Namespace, model: Path, flags: list[object]) -> tu
             times.setdefault(("start", binary), []).append(
                 sum(timings[key] for key in ("load", "optimize", "compile"))
             )
-    row = {}
+    row: dict[str, str] = {}
     for key in ("gpu", "wall", "start"):
         old, new = (statistics.median(times[key, binary]) for binary in (options.old, options.new))
         row |= {f"old {key} ms": f"{old:.4g}", f"{key}, new / old": f"{new / old:.3f}"}

@@ -62,7 +62,8 @@ def instructions(source: str) -> list[str]:
     ids: dict[str, str] = {}
     return [
         " ".join(
-            ids.setdefault(word, f"%{len(ids)}") if word[0] == "%" and word[-1].isdigit() and "nt_" not in word
+            ids.setdefault(word, f"%{len(ids)}")
+            if word[0] == "%" and word[-1].isdigit() and "nt_" not in word
             else word
             for word in line.split()
         )
