@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
+#include "compiler/tidy.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -65,14 +67,12 @@ Reasons cpu_reasons(const Plan& plan) {
   return reasons;
 }
 
-// A refusal begins by describing its node: "node 'stem' (conv2d) ...".
 Reasons refusals(const std::vector<PassReport>& passes) {
   Reasons reasons;
   for (const PassReport& pass : passes) {
-    for (const std::string& line : pass.refusals) {
-      const size_t begin = line.find('\'') + 1;
-      reasons.index.add_source(line.substr(begin, line.find("' (", begin) - begin), reasons.lines.size());
-      reasons.lines.push_back(line);
+    for (const PassRefusal& refusal : pass.refusals) {
+      reasons.index.add_source(refusal.source, reasons.lines.size());
+      reasons.lines.push_back(refusal.text);
     }
   }
   return reasons;
@@ -92,14 +92,16 @@ Annotations annotate(const Graph& shown, const Plan& plan, const std::vector<Pas
   const Reasons on_cpu = cpu_reasons(plan);
   const Reasons unfused = refusals(passes);
 
+  Names glsl(plan.shaders.size());
+  parallel_for(glsl.size(), [&](size_t i) { glsl[i] = tidy(plan.shaders[i].source); });
   Annotations annotations;
   for (const Node& node : shown.nodes) {
     Annotation& annotation = annotations[node.outputs.front()];
     Names kernels;
     Names sources;
     for (const size_t i : step_index.find(node)) {
-      kernels.push_back(steps[i]->variant);
-      sources.push_back(plan.shaders[steps[i]->shader].source);
+      kernels.push_back(steps[i]->variant.name);
+      sources.push_back(glsl[steps[i]->shader]);
       if (!step_ms.empty()) annotation.microseconds = annotation.microseconds.value_or(0) + 1000 * step_ms[i];
     }
     Names reasons;

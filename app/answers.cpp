@@ -82,7 +82,7 @@ std::vector<Answer> Answers::read(const Tensors& outputs, const std::string& pla
     const Tensor& tensor = outputs.at(name);
     Answer& answer = answers.emplace_back(Answer{name, tensor, range_of(tensor)});
     if (answer.range.not_finite > 0) {
-      const bool halves = arguments_->compile.precision == Precision::fp16;
+      const bool halves = precision_of(arguments_->options) == Precision::fp16;
       console.warn(fmt::format("{}output '{}' is not finite: {} of its {} values are NaN or infinite{}",
                                place, name, answer.range.not_finite, tensor.count(),
                                halves ? "; `vkfuse verify --precision fp16` finds the first overflow" : ""));

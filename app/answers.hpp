@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model.hpp"
-#include "runtime/compare.hpp"
+#include "reference/compare.hpp"
 #include "scores.hpp"
 
 namespace vkfuse::app {

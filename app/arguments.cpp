@@ -77,6 +77,20 @@ class Flags {
   std::string heading_;
 };
 
+void add_options(Flags flags, OptionGroup group, Options& to) {
+  for (const OptionRow& row : option_table()) {
+    if (row.group != group) continue;
+    const std::string name = fmt::format("--{}", row.name);
+    const auto set = [&row, &to](const std::string& value) { to.set(row.name, value); };
+    if (row.kind == OptionKind::flag) {
+      flags.flag(
+          name, [set] { set("1"); }, std::string(row.help));
+    } else {
+      flags.text(name, std::string(row.form).c_str(), set, std::string(row.help))->trigger_on_parse();
+    }
+  }
+}
+
 void add_general_flags(CLI::App& command, Arguments& to) {
   Flags flags(command, "General");
   flags.flag("--json", to.json, "Print one JSON object and nothing else");
@@ -84,11 +98,7 @@ void add_general_flags(CLI::App& command, Arguments& to) {
       "-v,--verbose", [&] { to.verbosity = Verbosity::verbose; }, "Log more");
   flags.flag(
       "-q,--quiet", [&] { to.verbosity = Verbosity::quiet; }, "Log only warnings and errors");
-  flags.text(
-      "--cache-dir", "DIR", [&](const std::string& dir) { to.target.cache_dir = dir; },
-      "Keep shaders and tuning here (default: $XDG_CACHE_HOME/vkfuse)");
-  flags.flag(
-      "--no-cache", [&] { to.target.cache_dir.clear(); }, "Neither read nor write the cache");
+  add_options(flags, OptionGroup::cache, to.options);
 }
 
 void add_model_flags(CLI::App& command, Arguments& to) {
@@ -97,7 +107,7 @@ void add_model_flags(CLI::App& command, Arguments& to) {
   flags.list("-i,--input", "[NAME=]FILE", to.inputs,
              "A picture, or a .npy, .npz or .bin file; for run also a folder, 'GLOB' or @LIST (default: "
              "random values)");
-  flags.list("--shape", "NAME=1x3x224x224", to.shapes, "Bind open dimensions");
+  add_options(flags, OptionGroup::model, to.options);
   flags.list("--cut-at", "NAME", to.cut_at, "Make this value an output, and drop the rest");
   flags.value("--seed", "N", to.seed, "Of the random values")
       ->check(between(0, std::numeric_limits<uint32_t>::max()));
@@ -126,43 +136,6 @@ void add_image_flags(CLI::App& command, Arguments& to) {
   flags.value("--layout", "nchw|nhwc", image.layout, "The order of the axes");
   flags.list("--mean", "R,G,B", image.mean, "Subtract from pixels that run from 0 to 1")->delimiter(',');
   flags.list("--std", "R,G,B", image.std, "Then divide")->delimiter(',');
-}
-
-void add_compile_flags(CLI::App& command, Arguments& to) {
-  CompileOptions& compile = to.compile;
-  Flags flags(command, "Optimization");
-  const auto set_precision = [&compile](const std::string& name) {
-    compile.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
-  };
-  flags.text("--precision", "fp32|fp16", set_precision, "fp16 stores halves and accumulates in fp32")
-      ->check(one_of({"fp32", "fp16"}));
-  flags.list("--keep-fp32", "NODE", to.keep_fp32, "Keep a node, or every node of an op, in fp32");
-  flags.flag(
-      "--no-fuse", [&] { compile.passes.fuse = false; }, "One kernel an operator");
-  flags.list("--disable-pass", "NAME", compile.passes.disabled, "Skip a pass")->check(one_of(pass_names()));
-  flags.value("--tuning", "FILE|none", compile.tuning, "Use this tuning instead of the cache's");
-  flags.flag("--require-gpu", compile.require_gpu, "Fail rather than run any node on the CPU");
-}
-
-void add_device_flags(CLI::App& command, Arguments& to) {
-  TargetOptions& target = to.target;
-  Flags flags(command, "Device");
-  const auto set_device = [&to](const std::string& selector) {
-    to.target.device.selector = selector;
-    to.names_device = true;
-  };
-  flags.text("--device", "N|NAME|gpu|cpu", set_device,
-             "An index or part of a name from `devices`, the best GPU, or the interpreter");
-  flags
-      .text(
-          "--limits", "minimal", [&](const std::string&) { target.minimal = true; },
-          "Plan as for the weakest Vulkan device")
-      ->check(one_of({"minimal"}));
-  flags.flag(
-      "--no-matrix", [&] { target.matrix = false; }, "Use no cooperative matrices");
-  flags.flag("--validate", target.device.validate, "Run Vulkan's validation layer, and fail on any message");
-  flags.value("--timeout", "SECONDS", target.device.timeout_seconds, "Give up on a device that hangs")
-      ->check(between(1e-3, 1e9));
 }
 
 void add_run_flags(Flags flags, Arguments& to) {
@@ -243,8 +216,8 @@ void add_subcommand(CLI::App& app, const Subcommand& subcommand, Arguments& to) 
     subcommand.add_own_flags(Flags(command, "Options"), to);
     add_model_flags(command, to);
     add_image_flags(command, to);
-    add_compile_flags(command, to);
-    add_device_flags(command, to);
+    add_options(Flags(command, "Optimization"), OptionGroup::optimization, to.options);
+    add_options(Flags(command, "Device"), OptionGroup::device, to.options);
   }
   add_general_flags(command, to);
 }
@@ -285,7 +258,7 @@ void check_complete(const CLI::App& app, const Arguments& arguments) {
 }  // namespace
 
 Arguments parse_arguments(int count, const char* const* words, Console& console) {
-  Arguments arguments{.target = {.cache_dir = default_cache_dir()}};
+  Arguments arguments;
   CLI::App app("Optimizes neural networks and runs them on any Vulkan GPU.", "vkfuse");
   app.allow_extras()->require_subcommand(0, 1)->footer(kExamples);
   app.get_formatter()->column_width(38);

@@ -2,7 +2,7 @@
 
 #include "console.hpp"
 #include "pictures/preprocess.hpp"
-#include "runtime/compiled_model.hpp"
+#include "session/session.hpp"
 
 namespace vkfuse::app {
 
@@ -18,17 +18,13 @@ struct Arguments {
   Verbosity verbosity = Verbosity::normal;
 
   std::string model;
-  Names shapes;
   Names cut_at;
-  Names keep_fp32;
   Names inputs;
   uint32_t seed = 0;
   std::string preset;
   Preprocess preprocess;
 
-  TargetOptions target;
-  bool names_device = false;
-  CompileOptions compile;
+  Options options;
 
   std::string output;  // -o
   bool explain = false;

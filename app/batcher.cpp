@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "runtime/binding.hpp"
-#include "runtime/verifier.hpp"
+#include "session/binding.hpp"
+#include "verify/verifier.hpp"
 
 namespace vkfuse::app {
 
@@ -48,35 +48,33 @@ void Batcher::give_up(const std::string& why) {
 }
 
 std::string Batcher::objection(const std::vector<Tensors>& items, const Tensors& joined,
-                               Compilations& compilations) const {
-  const std::shared_ptr<CompiledModel> model = compilations.find(joined);
-  if (!batching_.keeps_rows_apart(model->session(), joined)) return "one file's results depend on the others";
+                               Session& session) const {
+  if (!batching_.keeps_rows_apart(session, joined)) return "one file's results depend on the others";
   if (required_) return {};
-  const Tensors outputs = model->session().run(joined);
-  const std::shared_ptr<CompiledModel> single = compilations.find(items.back());
+  const Tensors outputs = session.run(joined);
+  const std::shared_ptr<CompiledModel> single = session.prepare(items.back());
   const bool halves = !rounded_to_halves(single->graph()).empty();
   const double tolerance =
-      (halves ? kHalfTolerances : default_tolerances(arguments_->compile.precision)).model;
+      (halves ? kHalfTolerances : default_tolerances(precision_of(arguments_->options))).model;
   const Difference difference =
-      compare(batching_.part(outputs, batching_.rows - 1), single->session().run(items.back()));
+      compare(batching_.part(outputs, batching_.rows - 1), session.run(items.back()));
   return difference.error <= tolerance ? "" : "in a batch, " + to_string(difference);
 }
 
-std::vector<Tensors> Batcher::run(const std::vector<Tensors>& items, Compilations& compilations,
-                                  TimedRuns& runs) {
+std::vector<Tensors> Batcher::run(const std::vector<Tensors>& items, Session& session, TimedRuns& runs) {
   const auto has_value = [&](const std::string& name) { return items[0].contains(name); };
   if (size() == 1 || items.empty() || !std::ranges::all_of(batching_.inputs, has_value)) return {};
-  const std::string key = compilations.key_of(items[0]);
+  const std::string key = session.key_of(items[0]);
   if (items.size() == 1 && !required_) return {};
   const Tensors joined = batching_.join(items);
   if (!trusted_.contains(key)) {
     std::string why;
     try {
-      why = objection(items, joined, compilations);
+      why = objection(items, joined, session);
     } catch (const Error& error) {
       if (required_) throw;
       // A fault that shows alone too is that of a file, and says nothing of batches.
-      for (const Tensors& item : items) compilations.find(item)->session().run(item);
+      for (const Tensors& item : items) session.run(item);
       why = error.what();
     }
     if (!why.empty()) {
@@ -85,7 +83,7 @@ std::vector<Tensors> Batcher::run(const std::vector<Tensors>& items, Compilation
     }
     trusted_.insert(key);
   }
-  const Tensors& outputs = runs.run(compilations.find(joined), joined);
+  const Tensors& outputs = runs.run(session, joined);
   std::vector<Tensors> parts;
   for (int64_t row = 0; row < std::ssize(items); ++row) parts.push_back(batching_.part(outputs, row));
   return parts;

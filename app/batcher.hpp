@@ -4,8 +4,8 @@
 
 #include "file_set.hpp"
 #include "run_report.hpp"
-#include "runtime/batches.hpp"
-#include "runtime/compilations.hpp"
+#include "session/batches.hpp"
+#include "session/session.hpp"
 
 namespace vkfuse::app {
 
@@ -22,12 +22,11 @@ class Batcher {
 
   // The outputs of each item, for which one compilation would serve. Empty if they must run one at a time. It
   // throws if any of them fails.
-  std::vector<Tensors> run(const std::vector<Tensors>& items, Compilations& compilations, TimedRuns& runs);
+  std::vector<Tensors> run(const std::vector<Tensors>& items, Session& session, TimedRuns& runs);
 
  private:
   // Why the rows of this batch cannot be trusted, or nothing.
-  std::string objection(const std::vector<Tensors>& items, const Tensors& joined,
-                        Compilations& compilations) const;
+  std::string objection(const std::vector<Tensors>& items, const Tensors& joined, Session& session) const;
   void give_up(const std::string& why);
 
   const Arguments* arguments_;

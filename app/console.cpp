@@ -70,7 +70,7 @@ void Console::table(const std::vector<Row>& rows, std::string_view alignment) {
   }
 }
 
-void Console::json(const Json::Fields& fields) { write(Json::object(fields).text() + '\n'); }
+void Console::json(const Json::Fields& fields) { write(Json::object(fields).ascii() + '\n'); }
 
 spdlog::logger& Console::log() {
   clear_progress();

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "interrupts.hpp"
-#include "json.hpp"
 
 namespace spdlog {
 class logger;

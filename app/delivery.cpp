@@ -61,7 +61,7 @@ void Delivery::deliver(const FileSet::Item& item, Outcome outcome, const Answers
     console_->line("== {}", outcome.input);
     print_answers(outcome.answers, *console_);
   }
-  if (spool_) fmt::print(spool_.get(), "{}{}", done_ > 0 ? ", " : "", to_json(outcome).text());
+  if (spool_) fmt::print(spool_.get(), "{}{}", done_ > 0 ? ", " : "", to_json(outcome).ascii());
   show_progress(item.name);
 }
 
@@ -85,7 +85,7 @@ void Delivery::finish() {
 void Delivery::print_report(const Json::Fields& fields) {
   if (std::fflush(spool_.get()) != 0) fail(ErrorKind::usage, "cannot write a temporary file for the report");
   std::rewind(spool_.get());
-  std::string head = Json::object(fields).text();
+  std::string head = Json::object(fields).ascii();
   head.pop_back();
   console_->write(head + ", \"results\": [");
   std::string piece(1 << 16, '\0');

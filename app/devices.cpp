@@ -51,7 +51,7 @@ void print(size_t index, const DeviceInfo& device, Console& console) {
 }  // namespace
 
 int devices_command(const Arguments& arguments, Console& console) {
-  const std::vector<DeviceInfo> devices = list_devices();
+  const std::vector<DeviceInfo> devices = usable_devices();
   if (arguments.json) {
     std::vector<Json> listed;
     for (size_t i = 0; i < devices.size(); ++i) listed.push_back(to_json(i, devices[i]));

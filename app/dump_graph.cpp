@@ -1,6 +1,7 @@
 #include "annotations.hpp"
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "commands.hpp"
+#include "compiler/tidy.hpp"
 #include "kernel_times.hpp"
 #include "model.hpp"
 #include "placement.hpp"
@@ -26,7 +27,7 @@ struct Dump {
 // Placement is known only at the end, so all passes run whichever one is shown.
 Dump prepare(const Arguments& arguments, const Model& model, const Target* target, const std::string& after) {
   Dump dump{model.graph};
-  PassOptions options = arguments.compile.passes;
+  PassOptions options = pass_options(arguments.options);
   options.after_each = [&](const PassReport& pass, const Graph& graph) {
     if (pass.name == after) dump.shown = graph;
   };
@@ -35,8 +36,8 @@ Dump prepare(const Arguments& arguments, const Model& model, const Target* targe
   if (!after.empty() && !dump.shown) fail(ErrorKind::usage, "--after {}: that pass is turned off", after);
   dump.placement = place(arguments, dump.optimized, target);
   if (arguments.profile) {
-    Session session(target->gpu(), dump.optimized, dump.placement.plan);
-    dump.step_ms = time_kernels(arguments, *target, session, model.inputs).step_ms;
+    LoadedPlan runner(*target, dump.optimized, dump.placement.plan);
+    dump.step_ms = time_kernels(arguments, *target, runner, model.inputs).step_ms;
   }
   return dump;
 }
@@ -55,7 +56,7 @@ Names write_shaders(const Plan& plan, const std::filesystem::path& folder) {
   std::filesystem::create_directories(folder);
   for (const Shader& shader : plan.shaders) {
     files.push_back(folder / fmt::format("{:03}_{:.100}.comp", files.size(), shader.name));
-    write_file(files.back(), shader.source);
+    write_file(files.back(), tidy(shader.source));
   }
   return files;
 }
@@ -64,7 +65,7 @@ Names write_shaders(const Plan& plan, const std::filesystem::path& folder) {
 
 int dump_graph_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
-  if (arguments.names_device || arguments.profile) target.emplace(arguments.target);
+  if (arguments.options.has("device") || arguments.profile) target.emplace(arguments.options);
   const Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
   SourceFiles(model.files).protect(arguments.output);
   const std::string format = format_of(arguments);

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "formats/npz.hpp"
 #include "formats/reading.hpp"
-#include "runtime/binding.hpp"
+#include "session/binding.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -36,14 +36,6 @@ int turn_of(const NamedFile& file) {
 }
 
 }  // namespace
-
-const std::string* name_in(const std::string& flag, const Names& names) {
-  const std::string* longest = nullptr;
-  for (const std::string& name : names) {
-    if (flag.starts_with(name + '=') && (!longest || name.size() > longest->size())) longest = &name;
-  }
-  return longest;
-}
 
 std::vector<NamedFile> name_files(const Names& flags, const Names& names, std::string_view role) {
   std::vector<NamedFile> files;
@@ -89,14 +81,6 @@ std::vector<NamedFile> input_files(const Arguments& arguments, const ModelFile& 
 void log_loading(const Loaded& loaded, Console& console) {
   for (const std::string& note : loaded.notes) console.note(note);
   for (const std::string& warning : loaded.warnings) console.warn(warning);
-}
-
-void require_values(const Graph& graph, const Tensors& values) {
-  for (const Input& input : graph.inputs) {
-    if (values.contains(input.name) || !input.default_value.empty()) continue;
-    fail(ErrorKind::usage, "input '{0}' ({1}) has no value; add --input {0}=FILE", input.name,
-         declared_type(input));
-  }
 }
 
 InputReader::InputReader(const Arguments& arguments, const Graph& graph)

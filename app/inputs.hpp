@@ -16,9 +16,6 @@ struct NamedFile {
   bool named = false;  // by the user, and not by its place among the flags
 };
 
-// The longest of `names` that `flag` begins with, as NAME=, since both names and paths may hold an equals
-// sign.
-const std::string* name_in(const std::string& flag, const Names& names);
 // Reads flags of the form [NAME=]FILE. Files without a name take those that are still free, in order.
 std::vector<NamedFile> name_files(const Names& flags, const Names& names, std::string_view role);
 // The files of --input, less those of inputs that --cut-at dropped.
@@ -32,9 +29,6 @@ struct Loaded {
   Names warnings;
 };
 void log_loading(const Loaded& loaded, Console& console);
-
-// Throws if an input has neither a value nor a default.
-void require_values(const Graph& graph, const Tensors& values);
 
 // Reads files as the values of a graph's inputs. Threads may share it.
 class InputReader {

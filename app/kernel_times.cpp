@@ -26,8 +26,8 @@ std::vector<KernelTime> kernel_times(const Plan& plan, const Profile& profile) {
   for (size_t i = 0; i < profile.step_ms.size(); ++i) {
     const Step& step = *steps[i];
     const double ms = profile.step_ms[i];
-    times.push_back({plan.shaders[step.shader].name, step.variant, sources_of(step), ms, ratio(ms, total_ms),
-                     ratio(step.flops, ms * 1e6), ratio(step.bytes, ms * 1e6)});
+    times.push_back({plan.shaders[step.shader].name, step.variant.name, sources_of(step), ms,
+                     ratio(ms, total_ms), ratio(step.flops, ms * 1e6), ratio(step.bytes, ms * 1e6)});
   }
   return times;
 }
@@ -65,10 +65,10 @@ Json slice(Track track, const std::string& name, double begin_ms, double ms, con
 
 }  // namespace
 
-Profile time_kernels(const Arguments& arguments, const Target& target, Session& session,
+Profile time_kernels(const Arguments& arguments, const Target& target, LoadedPlan& runner,
                      const Tensors& inputs) {
-  const bool software = target.gpu() != nullptr && target.gpu()->capabilities().software;
-  return session.profile(inputs, std::max(arguments.repeat, software ? kSoftwareRuns : kGpuRuns));
+  const bool software = target.gpu() != nullptr && target.gpu()->info().capabilities.software;
+  return runner.profile(inputs, std::max(arguments.repeat, software ? kSoftwareRuns : kGpuRuns));
 }
 
 void print_profile(const Plan& plan, const Profile& profile, Console& console) {

@@ -7,7 +7,7 @@
 namespace vkfuse::app {
 
 // Over the runs of --repeat, or enough of them for a steady median.
-Profile time_kernels(const Arguments& arguments, const Target& target, Session& session,
+Profile time_kernels(const Arguments& arguments, const Target& target, LoadedPlan& runner,
                      const Tensors& inputs);
 
 void print_profile(const Plan& plan, const Profile& profile, Console& console);

@@ -6,80 +6,47 @@
 #include "commands.hpp"
 
 namespace vkfuse::app {
-namespace {
-
-void apply_shape_flag(Graph& graph, const std::string& flag) {
-  const size_t equals = flag.rfind('=');
-  if (equals != std::string::npos)
-    return bind_shape(graph, flag.substr(0, equals), parse_shape(flag.substr(equals + 1)));
-  if (graph.inputs.size() != 1)
-    fail(ErrorKind::usage, "--shape {0} needs the input's name, as in NAME={0}", flag);
-  bind_shape(graph, graph.inputs.front().name, parse_shape(flag));
-}
-
-Model bind_model(const Arguments& arguments, ModelFile opened, Loaded loaded, Purpose purpose,
-                 Console& console) {
-  Model model{std::move(opened.graph), std::move(opened.files)};
-  model.picture = loaded.picture;
-  // Only `tune` writes a tuning file, and it keeps what is there.
-  if (arguments.command != tune_command) model.files.emplace_back(arguments.compile.tuning);
-  const bool random = purpose == Purpose::run && arguments.inputs.empty();
-  naming_model(arguments.model, [&] {
-    if (purpose == Purpose::run && !random) require_values(model.graph, loaded.values);
-    const Defaults defaults = purpose == Purpose::run ? Defaults::freeze : Defaults::keep_open;
-    model.inputs = bind_inputs(model.graph, std::move(loaded.values), defaults);
-    if (random) model.inputs = random_inputs(model.graph, arguments.seed);
-  });
-  model.random = random && !model.inputs.empty();
-  if (model.random) {
-    console.note(fmt::format("no --input, so the inputs are random values (seed {})", arguments.seed));
-  }
-  console.detail(fmt::format("{}: {}, {}", arguments.model, count_of(model.graph.nodes.size(), "node"),
-                             count_of(model.graph.constants.size(), "constant")));
-  return model;
-}
-
-}  // namespace
-
-Shape parse_shape(const std::string& text) {
-  Shape shape;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data(); at != end;) {
-    const auto [next, status] = std::from_chars(at, end, shape.emplace_back());
-    const bool continues = end - next > 1 && std::string_view("xX,").find(*next) != std::string_view::npos;
-    if (status != std::errc() || shape.back() < 0 || (next != end && !continues)) {
-      fail(ErrorKind::usage, "'{}' is not a shape; write one as 1x3x224x224", text);
-    }
-    at = continues ? next + 1 : end;
-  }
-  return shape;
-}
-
-ModelFile open_model(const Arguments& arguments) {
+ModelFile open_model(const Arguments& arguments, Console& console) {
   ModelFile opened = read_model(arguments.model, arguments.cut_at);
-  naming_model(arguments.model, [&] {
-    for (const std::string& flag : arguments.shapes) {
-      if (name_in(flag, opened.dropped_inputs) == nullptr) apply_shape_flag(opened.graph, flag);
-    }
-    keep_in_fp32(opened.graph, arguments.keep_fp32);
-  });
+  naming_model(arguments.model,
+               [&] { apply_options(opened.graph, arguments.options, opened.dropped_inputs); });
+  // Only `tune` writes a tuning file, and it keeps what is there.
+  if (arguments.command != tune_command) opened.files.emplace_back(arguments.options.text("tuning"));
+  console.detail(fmt::format("{}: {}, {}", arguments.model, count_of(opened.graph.nodes.size(), "node"),
+                             count_of(opened.graph.constants.size(), "constant")));
   return opened;
 }
 
-Model bind_files(const Arguments& arguments, ModelFile opened, const std::vector<NamedFile>& files,
-                 Purpose purpose, Console& console) {
+Model read_inputs(const Arguments& arguments, ModelFile opened, const std::vector<NamedFile>& files,
+                  Purpose purpose, Console& console) {
   for (const NamedFile& file : files) opened.files.push_back(file.path);
   const InputReader reader(arguments, opened.graph);
   Loaded loaded = reader.read(files);
   reader.require_picture(loaded.picture.has_value());
   log_loading(loaded, console);
-  return bind_model(arguments, std::move(opened), std::move(loaded), purpose, console);
+  if (purpose == Purpose::run && !arguments.inputs.empty())
+    naming_model(arguments.model, [&] { require_values(opened.graph, loaded.values); });
+  return {std::move(opened.graph), std::move(opened.files), std::move(loaded.values), false, loaded.picture};
+}
+
+void make_up_inputs(const Arguments& arguments, const Graph& typed, Model& model, Console& console) {
+  if (!arguments.inputs.empty()) return;
+  model.inputs = random_inputs(typed, arguments.seed);
+  model.random = !model.inputs.empty();
+  if (model.random)
+    console.note(fmt::format("no --input, so the inputs are random values (seed {})", arguments.seed));
 }
 
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console) {
-  ModelFile opened = open_model(arguments);
+  ModelFile opened = open_model(arguments, console);
   const std::vector<NamedFile> files = input_files(arguments, opened, console);
-  return bind_files(arguments, std::move(opened), files, purpose, console);
+  Model model = read_inputs(arguments, std::move(opened), files, purpose, console);
+  naming_model(arguments.model, [&] {
+    model.inputs = bind_inputs(model.graph, std::move(model.inputs),
+                               purpose == Purpose::run ? Defaults::freeze : Defaults::keep_open);
+    if (purpose == Purpose::run) make_up_inputs(arguments, model.graph, model, console);
+  });
+  return model;
 }
 
 }  // namespace vkfuse::app

@@ -2,17 +2,14 @@
 
 #include "base/exceptions.hpp"
 #include "inputs.hpp"
-#include "runtime/binding.hpp"
+#include "session/binding.hpp"
 
 // What every command that takes a model does first.
 
 namespace vkfuse::app {
 
-// "1x3x224x224"
-Shape parse_shape(const std::string& text);
-
 // The model as read, with --cut-at, --shape and --keep-fp32 applied.
-ModelFile open_model(const Arguments& arguments);
+ModelFile open_model(const Arguments& arguments, Console& console);
 
 enum class Purpose {
   run,      // every input needs a value: the user's, its default, or, with no --input at all, a random one
@@ -20,17 +17,19 @@ enum class Purpose {
 };
 
 struct Model {
-  Graph graph;                               // with types
+  Graph graph;
   std::vector<std::filesystem::path> files;  // all that the command reads
   Tensors inputs;
   bool random = false;  // the inputs were made up
   std::optional<PictureGeometry> picture;
 };
 
-// Reads the files, and binds the model to their values.
-Model bind_files(const Arguments& arguments, ModelFile opened, const std::vector<NamedFile>& files,
-                 Purpose purpose, Console& console);
-// All of the above.
+Model read_inputs(const Arguments& arguments, ModelFile opened, const std::vector<NamedFile>& files,
+                  Purpose purpose, Console& console);
+// With no --input at all, gives the model random values for the inputs of `typed`.
+void make_up_inputs(const Arguments& arguments, const Graph& typed, Model& model, Console& console);
+
+// All of the above, for the commands that work on a graph with types.
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console);
 
 }  // namespace vkfuse::app

@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "graph/schema.hpp"
+#include "kernels/catalog.hpp"
 
 namespace vkfuse::app {
 namespace {

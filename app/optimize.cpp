@@ -24,7 +24,7 @@ void print_pass(const PassReport& pass, bool explain, Console& console) {
   if (shown < pass.changes.size())
     console.line("  and {} more, which --explain lists", pass.changes.size() - shown);
   if (!explain) return;
-  for (const std::string& refusal : pass.refusals) console.line("  left alone: {}", refusal);
+  for (const PassRefusal& refusal : pass.refusals) console.line("  left alone: {}", refusal.text);
 }
 
 void print(const Optimized& result, bool explain, Console& console) {
@@ -41,11 +41,13 @@ void print(const Optimized& result, bool explain, Console& console) {
 Json::Fields to_fields(const Optimized& result) {
   std::vector<Json> passes;
   for (const PassReport& pass : result.passes) {
+    Names refusals;
+    for (const PassRefusal& refusal : pass.refusals) refusals.push_back(refusal.text);
     passes.push_back(Json::object({{"name", pass.name},
                                    {"nodes_before", pass.nodes_before},
                                    {"nodes_after", pass.nodes_after},
                                    {"changes", pass.changes},
-                                   {"refusals", pass.refusals}}));
+                                   {"refusals", refusals}}));
   }
   Json::Fields fields{{"files", result.files},
                       {"nodes_before", result.nodes_before},
@@ -61,11 +63,11 @@ Json::Fields to_fields(const Optimized& result) {
 
 int optimize_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
-  if (arguments.names_device) target.emplace(arguments.target);
+  if (arguments.options.has("device")) target.emplace(arguments.options);
   Model model = load_model(arguments, Purpose::inspect, console);
   Optimized result{.nodes_before = model.graph.nodes.size()};
   naming_model(arguments.model, [&] {
-    result.passes = optimize(model.graph, arguments.compile.passes);
+    result.passes = optimize(model.graph, pass_options(arguments.options));
     result.placement = place(arguments, model.graph, target ? &*target : nullptr);
   });
   result.nodes_after = model.graph.nodes.size();

@@ -19,13 +19,13 @@ size_t count_conversions(const Plan& plan) {
 void announce_device(const Arguments& arguments, const Target& target, Console& console) {
   const Gpu* gpu = target.gpu();
   if (gpu == nullptr) {
-    if (arguments.compile.precision == Precision::fp16)
+    if (precision_of(arguments.options) == Precision::fp16)
       console.warn("the reference interpreter ignores --precision");
     return;
   }
   console.detail(
       fmt::format("device: {}, driver {}, Vulkan {}", gpu->info().name, gpu->info().driver, gpu->info().api));
-  if (gpu->capabilities().software && !arguments.names_device) {
+  if (gpu->info().capabilities.software && !arguments.options.has("device")) {
     console.note(fmt::format("found no GPU, so using the software device {}", gpu->info().name));
   }
 }
@@ -44,17 +44,17 @@ Json device_json(const Target& target) {
 Placement place(const Arguments& arguments, const Graph& optimized, const Target* target) {
   Placement placement;
   if (target == nullptr) {
-    const Capabilities capabilities = arguments.target.limit(desktop_capabilities());
+    const Capabilities capabilities = limited(desktop_capabilities(), arguments.options);
 
     placement = {fmt::format("the {} profile", capabilities.name),
-                 make_plan(optimized, capabilities, planning_for(arguments.compile).options)};
+                 make_plan(optimized, capabilities, planning_for(arguments.options).options)};
   } else if (target->gpu() == nullptr) {
     placement = {kInterpreter, cpu_plan(optimized)};
   } else {
-    placement = {describe_device(*target), make_plan(optimized, target->capabilities(),
-                                                     planning_for(*target, arguments.compile).options)};
+    placement = {describe_device(*target),
+                 make_plan(optimized, target->capabilities(), target->planning(arguments.options).options)};
   }
-  if (arguments.compile.require_gpu) require_gpu(placement.plan);
+  check_placement(placement.plan, arguments.options);
   return placement;
 }
 
@@ -77,13 +77,14 @@ std::string summarize(const Plan& plan) {
       format_bytes(plan.bytes_of(BufferRole::arena)), format_bytes(plan.bytes_of(BufferRole::weights)));
 }
 
-void add_plan_fields(Json::Fields& fields, const Plan& plan) {
-  fields.insert(fields.end(), {{"dispatches", plan.steps().size()},
-                               {"conversions", count_conversions(plan)},
-                               {"cpu_nodes", plan.cpu_node_count()},
-                               {"arena_bytes", plan.bytes_of(BufferRole::arena)},
-                               {"live_bytes", plan.live_bytes},
-                               {"weight_bytes", plan.bytes_of(BufferRole::weights)}});
+void add_plan_fields(Json::Fields& fields, const Plan& plan, const Gpu* gpu) {
+  fields.insert(fields.end(),
+                {{"dispatches", plan.steps().size()},
+                 {"conversions", count_conversions(plan)},
+                 {"cpu_nodes", plan.cpu_node_count()},
+                 {"arena_bytes", plan.bytes_of(BufferRole::arena)},
+                 {"live_bytes", plan.live_bytes},
+                 {"weight_bytes", gpu ? gpu->weights().bytes() : plan.bytes_of(BufferRole::weights)}});
 }
 
 }  // namespace vkfuse::app

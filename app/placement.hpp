@@ -22,7 +22,7 @@ Placement place(const Arguments& arguments, const Graph& optimized, const Target
 void warn_of_cpu_nodes(const Plan& plan, Console& console);
 // "38 dispatches (1 conversion), 0 CPU nodes, arena 3.2 MB, weights 7.0 MB"
 std::string summarize(const Plan& plan);
-// The same, added to a report.
-void add_plan_fields(Json::Fields& fields, const Plan& plan);
+// The same, added to a report. With a device, the weights are all that it holds, for any shape.
+void add_plan_fields(Json::Fields& fields, const Plan& plan, const Gpu* gpu = nullptr);
 
 }  // namespace vkfuse::app

@@ -65,7 +65,7 @@ ResultsFile::Cells ResultsFile::cells_of(const Outcome& outcome) const {
 }
 
 void ResultsFile::add(const Outcome& outcome) {
-  if (!is_csv_) return write_line(to_json(outcome).text() + '\n');
+  if (!is_csv_) return write_line(to_json(outcome).ascii() + '\n');
   Cells cells = cells_of(outcome);
   if (columns_.empty() && outcome.error) return waiting_.push_back(std::move(cells));
   if (columns_.empty()) write_header(cells);

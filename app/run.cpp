@@ -20,21 +20,21 @@ void check_run_flags(const Arguments& arguments) {
 
 int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
              const std::vector<NamedFile>& files, Interval loading, Console& console) {
-  Model model = bind_files(arguments, std::move(opened), files, Purpose::run, console);
+  Model model = read_inputs(arguments, std::move(opened), files, Purpose::run, console);
   loading.stop();
   const SourceFiles sources(model.files);
   sources.protect(arguments.trace);
   sources.protect(arguments.results);
-  const Answers answers(arguments, model.graph);
   if (!arguments.output_dir.empty())
     protect_from_answers(sources, model.graph.outputs, arguments.output_dir, arguments.png || model.picture);
-  const auto compiled = naming_model(arguments.model, [&] {
-    return std::make_shared<CompiledModel>(std::move(model.graph), target, arguments.compile);
-  });
+  Session session(target, std::move(model.graph), arguments.options);
+  const auto compiled = naming_model(arguments.model, [&] { return session.prepare(model.inputs); });
+  naming_model(arguments.model, [&] { make_up_inputs(arguments, compiled->graph(), model, console); });
+  const Answers answers(arguments, compiled->graph());
   announce_model(arguments, target, *compiled, console);
 
   TimedRuns runs(arguments);
-  const Tensors outputs = naming_model(arguments.model, [&] { return runs.run(compiled, model.inputs); });
+  const Tensors outputs = naming_model(arguments.model, [&] { return runs.run(session, model.inputs); });
   Outcome outcome{.input = files.empty() ? "" : files[0].path,
                   .answers = answers.read(outputs, "", console),
                   .picture = model.picture,
@@ -47,7 +47,7 @@ int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
   }
   if (!arguments.json) print_answers(outcome.answers, console);
   Json::Fields report =
-      finish_report(arguments, target, runs, {.loading = loading, .random_inputs = model.random}, console);
+      finish_report(arguments, target, runs, {loading, session.compilations(), model.random}, console);
   report.emplace_back("outputs", outputs_json(outcome.answers));
   if (model.picture) report.emplace_back("picture", picture_json(*model.picture));
   if (arguments.json) console.json(report);
@@ -58,9 +58,9 @@ int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
 
 int run_command(const Arguments& arguments, Console& console) {
   check_run_flags(arguments);
-  const Target target(arguments.target);
+  const Target target(arguments.options);
   const Interval loading;
-  ModelFile opened = open_model(arguments);
+  ModelFile opened = open_model(arguments, console);
   opened.files.emplace_back(arguments.labels);
   std::vector<NamedFile> files = input_files(arguments, opened, console);
   const std::optional<FileSet> set = FileSet::take(files, arguments, console);

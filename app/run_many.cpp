@@ -32,7 +32,7 @@ class ManyRuns {
         reader_(arguments, declared_),
         shared_(reader_.read(shared)),
         delivery_(arguments, opened.graph.outputs, sources_of(opened, shared), set, console),
-        compilations_(std::move(opened.graph), target, arguments.compile),
+        session_(target, std::move(opened.graph), arguments.options),
         runs_(arguments) {
     reader_.require_picture(shared_.picture || set.has_pictures());
     log_loading(shared_, console);
@@ -46,17 +46,17 @@ class ManyRuns {
   // Files are read on other threads while those before them run.
   int run(Interval loading) {
     loading.stop();
-    const size_t readers = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMostReaders);
+    const size_t readers = std::min(core_count(), kMostReaders);
     std::deque<std::future<ReadItem>> ahead;
     for (auto next = set_.items().begin(); next != set_.items().end() || !ahead.empty(); ahead.pop_front()) {
       for (; next != set_.items().end() && ahead.size() <= readers; ++next)
-        ahead.push_back(std::async(std::launch::async, [this, next] { return read(*next); }));
+        ahead.push_back(in_background([this, next] { return read(*next); }));
       add(ahead.front().get());
     }
     run_waiting();
     delivery_.finish();
     const Json::Fields report =
-        finish_report(arguments_, target_, runs_, {loading, compilations_.count()}, console_);
+        finish_report(arguments_, target_, runs_, {loading, session_.compilations()}, console_);
     if (arguments_.json) delivery_.print_report(report);
     return delivery_.exit_status();
   }
@@ -64,7 +64,6 @@ class ManyRuns {
  private:
   SourceFiles sources_of(const ModelFile& opened, const std::vector<NamedFile>& shared) const {
     SourceFiles sources(opened.files);
-    sources.add(arguments_.compile.tuning);
     for (const NamedFile& file : shared) sources.add(file.path);
     return sources;
   }
@@ -92,7 +91,7 @@ class ManyRuns {
       if (std::exchange(has_logged_, true) && arguments_.verbosity != Verbosity::verbose)
         item.loaded.notes.clear();
       log_loading(item.loaded, console_);
-      if (!values_.empty() && compilations_.key_of(values_[0]) != compilations_.key_of(item.loaded.values))
+      if (!values_.empty() && session_.key_of(values_[0]) != session_.key_of(item.loaded.values))
         run_waiting();
       values_.push_back(item.loaded.values);
     }
@@ -104,7 +103,7 @@ class ManyRuns {
     Interval batch_time;
     std::vector<Tensors> rows;
     try {
-      rows = batcher_.run(values_, compilations_, runs_);
+      rows = batcher_.run(values_, session_, runs_);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::device) throw;
     }
@@ -130,13 +129,13 @@ class ManyRuns {
     target_.gpu();  // which throws if the device did not open
     std::shared_ptr<CompiledModel> model;
     try {
-      if (batcher_.is_required()) return batcher_.run({inputs}, compilations_, runs_).at(0);
-      model = compilations_.find(inputs);
-      return runs_.run(model, inputs);
+      if (batcher_.is_required()) return batcher_.run({inputs}, session_, runs_).at(0);
+      model = session_.prepare(inputs);
+      return runs_.run(session_, inputs);
     } catch (...) {
       const Error error = current_exception_as_error();
       const auto varies = [&](const auto& input) {
-        return compilations_.may_vary(input.first) && !shared_.values.contains(input.first);
+        return session_.may_vary(input.first) && !shared_.values.contains(input.first);
       };
       const bool in_run = model || (batcher_.is_required() && error.kind() == ErrorKind::invalid);
       if (in_run ? error.kind() == ErrorKind::device : std::ranges::none_of(inputs, varies))
@@ -164,7 +163,7 @@ class ManyRuns {
   InputReader reader_;
   Loaded shared_;
   Delivery delivery_;
-  Compilations compilations_;
+  Session session_;
   TimedRuns runs_;
   std::optional<Answers> answers_;
   std::vector<ReadItem> waiting_;

@@ -1,6 +1,6 @@
 #include "run_report.hpp"
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "kernel_times.hpp"
 #include "placement.hpp"
 
@@ -44,7 +44,7 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
   if (target.gpu())
     rows.push_back(
         {"plan", fmt::format("{}, {}", name_of(compiled.plan().precision), summarize(compiled.plan()))});
-  if (compiled.tuning_file()) rows.push_back({"tuning", compiled.tuning_file()->string()});
+  if (!compiled.tuning_file().empty()) rows.push_back({"tuning", compiled.tuning_file().string()});
   Names phases;
   for (const auto& [name, ms] : totals_of(start_up)) phases.push_back(fmt::format("{} {:.1f} ms", name, ms));
   rows.push_back({"start-up", abridge(phases, phases.size())});
@@ -56,17 +56,16 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
 
 }  // namespace
 
-const Tensors& TimedRuns::run(const std::shared_ptr<CompiledModel>& model, const Tensors& inputs) {
-  Session& session = model->session();
-  Tensors outputs = model == model_ ? outputs_ : Tensors();
+const Tensors& TimedRuns::run(Session& session, const Tensors& inputs) {
+  Tensors outputs = session.prepare(inputs) == model_ ? outputs_ : Tensors();
   for (; warmup_ > 0; --warmup_) session.run(inputs, outputs);
   for (size_t i = 0; i < repeat_; ++i) {
     last_run_ = {};
     session.run(inputs, outputs);
     wall_ms_.push_back(last_run_.stop().ms());
-    if (const std::optional<double> ms = session.gpu_ms()) gpu_ms_.push_back(*ms);
+    if (const std::optional<double> ms = session.latest()->runner().gpu_ms()) gpu_ms_.push_back(*ms);
   }
-  model_ = model;
+  model_ = session.latest();
   inputs_ = inputs;
   return outputs_ = std::move(outputs);
 }
@@ -75,14 +74,14 @@ void announce_model(const Arguments& arguments, const Target& target, const Comp
                     Console& console) {
   announce_device(arguments, target, console);
   if (target.gpu()) warn_of_cpu_nodes(compiled.plan(), console);
-  if (const std::string& tuning = arguments.compile.tuning;
-      !tuning.empty() && tuning != "none" && !compiled.tuning_file()) {
+  if (const std::string tuning = arguments.options.text("tuning");
+      !tuning.empty() && tuning != "none" && compiled.tuning_file().empty()) {
     console.warn(tuning + " is not used: it was made for another model, shape, precision or release");
   }
   if (const Names& stale = compiled.stale_tuning(); !stale.empty()) {
     console.warn(
         fmt::format("{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
-                    compiled.tuning_file()->string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
+                    compiled.tuning_file().string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
   }
   if (arguments.profile && !has_clock(target))
     fail(ErrorKind::usage, "--profile needs a Vulkan device with timestamps");
@@ -91,25 +90,27 @@ void announce_model(const Arguments& arguments, const Target& target, const Comp
 Json::Fields finish_report(const Arguments& arguments, const Target& target, const TimedRuns& runs,
                            const RunFacts& facts, Console& console) {
   Json::Fields report{{"device", device_json(target)},
-                      {"precision", name_of(arguments.compile.precision)},
+                      {"precision", name_of(precision_of(arguments.options))},
                       {"random_inputs", facts.random_inputs},
                       {"compilations", facts.compilations}};
   if (!runs.model()) return report;
   CompiledModel& compiled = *runs.model();
   const Plan& plan = compiled.plan();
-  report.emplace_back("tuning", compiled.tuning_file() ? Json(compiled.tuning_file()->string()) : Json());
-  add_plan_fields(report, plan);
+  report.emplace_back("tuning",
+                      compiled.tuning_file().empty() ? Json() : Json(compiled.tuning_file().string()));
+  add_plan_fields(report, plan, target.gpu());
   std::vector<Phase> phases{{"load", facts.loading},
-                            {"optimize", compiled.optimizing()},
+                            {"load", compiled.times().binding},
+                            {"optimize", compiled.times().optimizing},
                             {"device", target.opening(), true},
-                            {"compile", compiled.planning()},
-                            {"compile", compiled.compiling()}};
+                            {"compile", compiled.times().planning},
+                            {"compile", compiled.times().loading}};
   report.emplace_back("timings_ms", timings_json(phases, runs));
   if (!arguments.json) print_summary(target, compiled, phases, runs, console);
 
   Profile profile;
   if (has_clock(target) && (arguments.profile || !arguments.trace.empty()))
-    profile = time_kernels(arguments, target, compiled.session(), runs.inputs());
+    profile = time_kernels(arguments, target, compiled.runner(), runs.inputs());
   if (!arguments.trace.empty()) {
     phases.push_back({"run", runs.last_run()});
     const auto hold = console.interrupts().hold();

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "graph/bounds.hpp"
+#include "graph/schema.hpp"
 #include "passes/pipeline.hpp"
 
 namespace vkfuse::app {
@@ -16,10 +17,11 @@ using Producers = std::unordered_map<std::string, const Node*>;
 bool ends_in_layer(const Graph& graph, const Producers& producers, std::string value) {
   while (producers.contains(value)) {
     const Node& node = *producers.at(value);
-    if (node.op.starts_with("conv") || node.op == "mat_mul") return true;
-    const bool arithmetic = is_among(node.op, {"add", "sub", "mul", "div"});
+    if (has_trait(node, trait::kConvolves) || node.op == "mat_mul") return true;
+    const bool arithmetic = has_trait(node, trait::kArithmetic);
     const bool on_right = arithmetic && graph.constant(node.inputs[0]);
-    if (arithmetic ? !on_right && !graph.constant(node.inputs[1]) : !only_rearranges(node.op)) break;
+    if (arithmetic ? !on_right && !graph.constant(node.inputs[1]) : !has_trait(node, trait::kRearranges))
+      break;
     value = node.inputs[on_right ? 1 : 0];
   }
   return false;

@@ -4,7 +4,7 @@
 #include "commands.hpp"
 #include "model.hpp"
 #include "placement.hpp"
-#include "runtime/verifier.hpp"
+#include "verify/verifier.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -36,9 +36,9 @@ Verifier check_all(const Arguments& arguments, Model& model, const Target& targe
   const auto unless_given = [&](const Tolerances& defaults) {
     return given ? Tolerances{*given, *given, *given} : defaults;
   };
-  Verifier verifier(graph, model.inputs, unless_given(default_tolerances(arguments.compile.precision)),
+  Verifier verifier(graph, model.inputs, unless_given(default_tolerances(precision_of(arguments.options))),
                     unless_given(kHalfTolerances));
-  PassOptions options = arguments.compile.passes;
+  PassOptions options = pass_options(arguments.options);
   options.after_each = [&](const PassReport& pass, const Graph& after) {
     console.progress(done++, stages, pass.name);
     verifier.check_pass(pass.name, after);
@@ -46,10 +46,10 @@ Verifier check_all(const Arguments& arguments, Model& model, const Target& targe
   optimize(graph, options);
   announce_device(arguments, target, console);
   if (target.gpu()) {
-    Session session(target.gpu(), graph, place(arguments, graph, &target).plan, {.poison = true});
-    warn_of_cpu_nodes(session.plan(), console);
+    LoadedPlan runner(target, graph, place(arguments, graph, &target).plan, {.poison = true});
+    warn_of_cpu_nodes(runner.plan(), console);
     console.progress(stages - 1, stages, "kernels");
-    verifier.check_device(graph, session);
+    verifier.check_device(graph, runner);
   }
   for (const auto& [name, tensor] : expected) verifier.check_expected(name, tensor);
   console.progress(stages, stages, "");
@@ -128,14 +128,14 @@ void print_verdict(const Verifier& verifier, const Names& suggestions, Console& 
 }  // namespace
 
 int verify_command(const Arguments& arguments, Console& console) {
-  const Target target(arguments.target);
+  const Target target(arguments.options);
   Model model = load_model(arguments, Purpose::run, console);
   const Tensors expected = read_expected(arguments, model.graph, console);
   const Verifier verifier =
       naming_model(arguments.model, [&] { return check_all(arguments, model, target, expected, console); });
 
   const Check* failure = verifier.first_failure();
-  const bool blames_halves = arguments.compile.precision == Precision::fp16 && failure != nullptr &&
+  const bool blames_halves = precision_of(arguments.options) == Precision::fp16 && failure != nullptr &&
                              (failure->kind == CheckKind::kernel || failure->kind == CheckKind::output);
   const Names suggestions = blames_halves ? verifier.fp32_suggestions() : Names();
   if (arguments.json) {
@@ -143,7 +143,7 @@ int verify_command(const Arguments& arguments, Console& console) {
     for (const Check& check : verifier.checks()) checks.push_back(to_json(&check));
     console.json({{"passed", failure == nullptr},
                   {"device", device_json(target)},
-                  {"precision", name_of(arguments.compile.precision)},
+                  {"precision", name_of(precision_of(arguments.options))},
                   {"random_inputs", model.random},
                   {"first_difference", to_json(failure)},
                   {"first_not_finite", to_json(verifier.first_not_finite())},

@@ -30,7 +30,8 @@ find_path(CLI11_HEADER_DIR CLI/CLI.hpp)
 find_path(JSON_HEADER_DIR nlohmann/json.hpp)
 set(compiled_in ${CLI11_HEADER_DIR}/CLI/CLI.hpp ${JSON_HEADER_DIR}/nlohmann/json.hpp ${SHADERC_LIBRARY} ${shaderc_parts}
   ${PROTOZERO_INCLUDE_DIR}/protozero/pbf_reader.hpp ${RAPIDJSON_INCLUDE_DIR}/rapidjson/reader.h
-  ${UTFCPP_INCLUDE_DIR}/utf8.h ${VOLK_INCLUDE_DIR}/volk.c ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h)
+  ${UTFCPP_INCLUDE_DIR}/utf8.h ${XXHASH_INCLUDE_DIR}/xxhash.h
+  ${VOLK_INCLUDE_DIR}/volk.c ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h)
 get_filename_component(conda_prefix ${VKFUSE_VULKAN_PREFIX} REALPATH)
 install(CODE "
   cmake_policy(VERSION 3.21)

@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 
 # Catch2's main is slow to compile, so all test programs share one.
 add_library(vkfuse_test_main STATIC support/main.cpp)
-target_link_libraries(vkfuse_test_main PUBLIC Catch2::Catch2 vkfuse_graph PRIVATE vkfuse_vulkan)
+target_link_libraries(vkfuse_test_main PUBLIC Catch2::Catch2 vkfuse_graph PRIVATE vkfuse_vulkan vkfuse_compiler)
 target_include_directories(vkfuse_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(vkfuse_test_main PUBLIC VKFUSE_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 # Tests spend their time in the library, and optimizing them triples the build.
@@ -26,9 +26,16 @@ vkfuse_test(reference reference)
 vkfuse_test(formats formats reference)
 vkfuse_test(passes passes formats)
 vkfuse_test(plan plan passes formats)
-vkfuse_test(vulkan vulkan)
-vkfuse_test(runtime runtime)
-vkfuse_test(kernels runtime)
+vkfuse_test(compiler compiler)
+vkfuse_test(vulkan vulkan compiler)
+vkfuse_test(session tune verify)
+vkfuse_test(kernels tune)
+
+# It has a main of its own, so that it links neither the graph nor shaderc.
+add_executable(runtime_test runtime/runner_test.cpp)
+target_link_libraries(runtime_test PRIVATE vkfuse_runtime)
+vkfuse_warnings(runtime_test)
+add_test(NAME runtime COMMAND runtime_test)
 
 if(VKFUSE_FUZZ)
   add_subdirectory(fuzz)

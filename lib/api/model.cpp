@@ -4,7 +4,7 @@
 
 #include "errors.hpp"
 #include "formats/model_file.hpp"
-#include "runtime/binding.hpp"
+#include "session/binding.hpp"
 
 using namespace vkfuse;
 using namespace vkfuse::api;
@@ -33,43 +33,17 @@ Tensor constant_for(const vkfuse_model& model, const std::string& name, vkfuse_b
   return tensor;
 }
 
-bool is_second_of(const std::string& key, const std::string& value, const char* first, const char* second) {
-  if (value != first && value != second)
-    fail(ErrorKind::usage, "{} is {} or {}, not '{}'", key, first, second, value);
-  return value == second;
-}
-
-void set_option(vkfuse_model& model, const std::string& key, const std::string& value) {
-  if (key == "device") {
-    model.target.device.selector = value;
-  } else if (key == "precision") {
-    model.compile.precision = is_second_of(key, value, "fp32", "fp16") ? Precision::fp16 : Precision::fp32;
-  } else if (key == "keep-fp32") {
-    model.keep_fp32.push_back(value);
-  } else if (key == "tuning") {
-    model.compile.tuning = value;
-  } else if (key == "cache-dir") {
-    model.target.cache_dir = value;
-  } else if (key == "require-gpu") {
-    model.compile.require_gpu = is_second_of(key, value, "0", "1");
-  } else {
-    fail(ErrorKind::usage, "unknown option '{}'{}", key,
-         did_you_mean(key, {"device", "precision", "keep-fp32", "tuning", "cache-dir", "require-gpu"}));
-  }
-}
-
 }  // namespace
 
-Graph vkfuse_model::bound_graph() const {
+Graph vkfuse_model::open_graph() const {
   Graph bound = graph;
   for (const auto& [input, shape] : shapes) bind_shape(bound, input, shape);
-  keep_in_fp32(bound, keep_fp32);
+  apply_options(bound, options);
   for (const auto& [input, value] : constants) {
     bind_shape(bound, input, value.shape());
     bound.constants.emplace(input, value);
   }
   std::erase_if(bound.inputs, [&](const Input& input) { return constants.contains(input.name); });
-  bind_inputs(bound);
   return bound;
 }
 
@@ -78,8 +52,7 @@ const char* vkfuse_version() { return VKFUSE_VERSION; }
 vkfuse_error* vkfuse_model_load(const char* path, vkfuse_model** model) {
   return guarded([&] {
     require_pointers("vkfuse_model_load", path, model);
-    *model = new vkfuse_model{
-        .path = path, .graph = read_model(path).graph, .target = {.cache_dir = default_cache_dir()}};
+    *model = new vkfuse_model{.path = path, .graph = read_model(path).graph};
   });
 }
 
@@ -107,6 +80,6 @@ vkfuse_error* vkfuse_model_set_constant(vkfuse_model* model, const char* input, 
 vkfuse_error* vkfuse_model_set_option(vkfuse_model* model, const char* key, const char* value) {
   return guarded([&] {
     require_pointers("vkfuse_model_set_option", model, key, value);
-    set_option(*model, key, value);
+    model->options.set(key, value);
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/compiled_model.hpp"
+#include "session/binding.hpp"
 
 // A graph as it was read, and what the caller has asked for. The graph itself stays as it is, so that one
 // model can be compiled for several shapes.
@@ -9,10 +9,8 @@ struct vkfuse_model {
   vkfuse::Graph graph;
   std::map<std::string, vkfuse::Shape> shapes;
   vkfuse::Tensors constants;
-  vkfuse::Names keep_fp32;
-  vkfuse::TargetOptions target;
-  vkfuse::CompileOptions compile;
+  vkfuse::Options options;
 
-  // With all of that applied, and with types.
-  vkfuse::Graph bound_graph() const;
+  // With all of that applied.
+  vkfuse::Graph open_graph() const;
 };

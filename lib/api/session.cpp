@@ -1,96 +1,174 @@
+#include "session/session.hpp"
 #include "base/exceptions.hpp"
+#include "device.hpp"
 #include "errors.hpp"
 #include "model.hpp"
-#include "runtime/binding.hpp"
+#include "session/binding.hpp"
 
 using namespace vkfuse;
 using namespace vkfuse::api;
 
 namespace {
 
-// The inputs or the outputs of a graph, and tensors that borrow the caller's memory for them.
+vkfuse_tensor_info info_of(const std::string& name, const TensorType& type) {
+  const bool open = std::ranges::count(type.shape, -1) > 0;
+  return {name.c_str(), name_of(type.dtype).data(), type.rank(), type.shape.data(), open ? 0 : type.bytes()};
+}
+
+// Makes `tensor` a view of the caller's memory. It allocates nothing for the same memory as in the last run.
+void borrow(const char* role, const std::string& name, DType dtype, std::span<const int64_t> shape,
+            std::span<const std::byte> memory, Tensor& tensor) {
+  if (tensor.bytes().data() == memory.data() && tensor.bytes().size() == memory.size() &&
+      tensor.dtype() == dtype && std::ranges::equal(tensor.shape(), shape))
+    return;
+  const TensorType type{dtype, {shape.begin(), shape.end()}};
+  if (memory.size() != type.bytes())
+    fail(ErrorKind::usage, "{} '{}' is {}, {} bytes, but its buffer has {}", role, name, to_string(type),
+         type.bytes(), memory.size());
+  if (reinterpret_cast<uintptr_t>(memory.data()) % size_of(dtype) != 0)
+    fail(ErrorKind::usage, "the buffer of {} '{}' is not aligned to {} bytes", role, name, size_of(dtype));
+  tensor = Tensor(type, nullptr, memory);
+}
+
+std::span<const std::byte> memory_at(const void* data, size_t bytes) {
+  return {static_cast<const std::byte*>(data), data ? bytes : 0};
+}
+
+// The inputs or the outputs of a session, and tensors that borrow the caller's memory for them.
 class Ports {
  public:
-  Ports(const char* role, const Graph& graph, Names names)
-      : role_(role), graph_(&graph), names_(std::move(names)) {
-    for (const std::string& name : names_) {
-      const TensorType& type = graph.type_of(name);
-      infos_.push_back(
-          {name.c_str(), name_of(type.dtype).data(), type.rank(), type.shape.data(), type.bytes()});
-    }
+  Ports(const char* role, std::vector<Port> ports) : role_(role), ports_(std::move(ports)) {
+    for (const Port& port : ports_) infos_.push_back(info_of(port.name, port.type));
+  }
+  Ports(const char* role, const Names& names) : role_(role) {
+    for (const std::string& name : names) ports_.push_back({name});
+    for (const Port& port : ports_) infos_.push_back({port.name.c_str(), ""});
   }
 
   const vkfuse_tensor_info* info(size_t index) const {
     return index < infos_.size() ? &infos_[index] : nullptr;
   }
 
-  Tensors& borrow(const vkfuse_buffer* buffers, size_t count) {
-    if (count != names_.size() || (count > 0 && buffers == nullptr)) {
-      fail(ErrorKind::usage, "the model needs {} {} buffers, not {}", names_.size(), role_,
+  Tensors& borrow_all(const vkfuse_buffer* buffers, size_t count) {
+    if (count != ports_.size() || (count > 0 && buffers == nullptr)) {
+      fail(ErrorKind::usage, "the model needs {} {} buffers, not {}", ports_.size(), role_,
            buffers ? count : 0);
     }
-    for (size_t i = 0; i < count; ++i) borrow(names_[i], buffers[i]);
+    for (size_t i = 0; i < count; ++i) {
+      const auto& [name, type] = ports_[i];
+      borrow(role_, name, type.dtype, type.shape, memory_at(buffers[i].data, buffers[i].bytes),
+             tensors_[name]);
+    }
     return tensors_;
   }
 
   // A graph may list one value as several outputs, and it was written to the last of their buffers.
   void copy_repeats(const vkfuse_buffer* buffers) const {
-    for (size_t i = 0; i < names_.size(); ++i) {
-      const std::span<const std::byte> written = tensors_.at(names_[i]).bytes();
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      const std::span<const std::byte> written = tensors_.at(ports_[i].name).bytes();
       auto* destination = static_cast<std::byte*>(buffers[i].data);
       if (written.data() != destination) std::copy(written.begin(), written.end(), destination);
     }
   }
 
  private:
-  void borrow(const std::string& name, vkfuse_buffer buffer) {
-    const TensorType& type = graph_->type_of(name);
-    if (buffer.bytes != type.bytes() || (buffer.bytes > 0 && buffer.data == nullptr)) {
-      fail(ErrorKind::usage, "{} '{}' is {}, {} bytes, but its buffer has {}", role_, name, to_string(type),
-           type.bytes(), buffer.data ? buffer.bytes : 0);
-    }
-    if (reinterpret_cast<uintptr_t>(buffer.data) % size_of(type.dtype) != 0) {
-      fail(ErrorKind::usage, "the buffer of {} '{}' is not aligned to {} bytes", role_, name,
-           size_of(type.dtype));
-    }
-    Tensor& tensor = tensors_[name];
-    if (tensor.bytes().data() == buffer.data && tensor.type() == type) return;  // as in the last run
-    tensor = Tensor(type, nullptr, {static_cast<const std::byte*>(buffer.data), buffer.bytes});
-  }
-
   const char* role_;
-  const Graph* graph_;
-  Names names_;
+  std::vector<Port> ports_;
   std::vector<vkfuse_tensor_info> infos_;
   Tensors tensors_;
 };
 
+std::vector<Port> declared_inputs(const Graph& graph) {
+  std::vector<Port> ports;
+  for (const Input& input : graph.inputs) {
+    ports.push_back({input.name, {input.dtype}});
+    for (const Dim& dim : input.dims)
+      ports.back().type.shape.push_back(is_open(dim) ? -1 : std::get<int64_t>(dim));
+  }
+  return ports;
+}
+
+std::shared_ptr<const Target> target_for(const vkfuse_model& model, const vkfuse_device* device) {
+  if (device == nullptr) return std::make_shared<const Target>(model.options);
+  for (const OptionRow& row : option_table()) {
+    if (is_of_device(row) && model.options.has(row.name))
+      fail(ErrorKind::usage, "the device is shared, so give '{}' to it and not to the model", row.name);
+  }
+  if (Gpu* gpu = device->target->gpu()) gpu->device().check_process();
+  return device->target;
+}
+
 }  // namespace
 
 struct vkfuse_session {
-  explicit vkfuse_session(const vkfuse_model& model)
-      : target(model.target),
-        compiled(model.bound_graph(), target, model.compile),
-        inputs("input", compiled.graph(), input_names(compiled.graph())),
-        outputs("output", compiled.graph(), compiled.graph().outputs) {}
+  vkfuse_session(const vkfuse_model& model, const vkfuse_device* device, bool must_be_fixed)
+      : path(model.path),
+        target(target_for(model, device)),
+        session(*target, model.open_graph(), model.options),
+        is_fixed(must_be_fixed ||
+                 std::ranges::none_of(session.graph().inputs,
+                                      [&](const Input& input) { return session.may_vary(input.name); })),
+        inputs("input", is_fixed ? session.prepare({})->runner().executable().inputs
+                                 : declared_inputs(session.graph())),
+        outputs(is_fixed ? Ports("output", session.latest()->runner().executable().outputs)
+                         : Ports("output", session.graph().outputs)) {
+    target->gpu();
+  }
 
-  Target target;
-  CompiledModel compiled;
+  void infer(std::span<const vkfuse_tensor> tensors) {
+    std::erase_if(given, [&](const auto& old) {
+      return std::ranges::none_of(tensors, [&](const vkfuse_tensor& tensor) {
+        return tensor.info.name && old.first == tensor.info.name;
+      });
+    });
+    for (const auto& [info, data] : tensors) {
+      require_pointers("vkfuse_infer", info.name, info.dtype);
+      if (info.rank > 0) require_pointers("vkfuse_infer", info.shape);
+      const Input& input = find_input(session.graph(), info.name);
+      if (name_of(input.dtype) != info.dtype)
+        invalid("input '{}' is {}, not {}", input.name, name_of(input.dtype), info.dtype);
+      borrow("input", input.name, input.dtype, {info.shape, info.rank}, memory_at(data, info.bytes),
+             given[input.name]);
+    }
+    if (given.size() < tensors.size()) fail(ErrorKind::usage, "an input is given twice");
+    // An input may be an output of the last run, which this one must not overwrite.
+    session.run(given, earlier_results);
+    std::swap(results, earlier_results);
+    listed.clear();
+    for (const std::string& name : session.graph().outputs)
+      listed.push_back({info_of(name, results.at(name).type()), results.at(name).bytes().data()});
+  }
+
+  std::string path;
+  std::shared_ptr<const Target> target;
+  Session session;
+  bool is_fixed;
   Ports inputs;
   Ports outputs;
+  // Of vkfuse_infer:
+  Tensors given;
+  Tensors results;
+  Tensors earlier_results;
+  std::vector<vkfuse_tensor> listed;
 };
+
+vkfuse_error* vkfuse_session_open(const vkfuse_model* model, vkfuse_device* device,
+                                  vkfuse_session** session) {
+  return guarded([&] {
+    require_pointers("vkfuse_session_open", model, session);
+    *session = naming_model(model->path, [&] { return new vkfuse_session(*model, device, false); });
+  });
+}
 
 vkfuse_error* vkfuse_compile(const vkfuse_model* model, vkfuse_session** session) {
   return guarded([&] {
     require_pointers("vkfuse_compile", model, session);
-    *session = naming_model(model->path, [&] { return new vkfuse_session(*model); });
+    *session = naming_model(model->path, [&] { return new vkfuse_session(*model, nullptr, true); });
   });
 }
 
-// In a child of fork it is left as it is, since its threads cannot be joined there.
 void vkfuse_session_free(vkfuse_session* session) {
-  const Gpu* gpu = session ? session->target.gpu() : nullptr;
-  if (!gpu || !gpu->is_inherited()) delete session;
+  if (session && !is_inherited(*session->target)) delete session;
 }
 
 const vkfuse_tensor_info* vkfuse_session_input(const vkfuse_session* session, size_t index) {
@@ -105,8 +183,25 @@ vkfuse_error* vkfuse_run(vkfuse_session* session, const vkfuse_buffer* inputs, s
                          const vkfuse_buffer* outputs, size_t output_count) {
   return guarded([&] {
     require_pointers("vkfuse_run", session);
-    session->compiled.session().run(session->inputs.borrow(inputs, input_count),
-                                    session->outputs.borrow(outputs, output_count));
+    if (!session->is_fixed)
+      fail(ErrorKind::usage, "this session has open shapes, so run it with vkfuse_infer");
+    session->session.run(session->inputs.borrow_all(inputs, input_count),
+                         session->outputs.borrow_all(outputs, output_count));
     session->outputs.copy_repeats(outputs);
   });
+}
+
+vkfuse_error* vkfuse_infer(vkfuse_session* session, const vkfuse_tensor* inputs, size_t input_count,
+                           const vkfuse_tensor** outputs, size_t* output_count) {
+  return guarded([&] {
+    require_pointers("vkfuse_infer", session, outputs, output_count);
+    if (input_count > 0) require_pointers("vkfuse_infer", inputs);
+    naming_model(session->path, [&] { session->infer({inputs, input_count}); });
+    *outputs = session->listed.data();
+    *output_count = session->listed.size();
+  });
+}
+
+size_t vkfuse_session_compilations(const vkfuse_session* session) {
+  return session ? session->session.compilations() : 0;
 }

@@ -1,5 +1,7 @@
 #include "base/shape.hpp"
 
+#include <charconv>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -54,6 +56,20 @@ std::string to_string(const Shape& shape) {
 
 std::string to_string(const TensorType& type) {
   return std::string(name_of(type.dtype)) + to_string(type.shape);
+}
+
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data(); at != end;) {
+    const auto [next, status] = std::from_chars(at, end, shape.emplace_back());
+    const bool continues = end - next > 1 && std::string_view("xX,").find(*next) != std::string_view::npos;
+    if (status != std::errc() || shape.back() < 0 || (next != end && !continues)) {
+      fail(ErrorKind::usage, "'{}' is not a shape; write one as 1x3x224x224", text);
+    }
+    at = continues ? next + 1 : end;
+  }
+  return shape;
 }
 
 }  // namespace vkfuse

@@ -28,6 +28,9 @@ size_t normalize_axis(int64_t axis, size_t rank);
 // "[1,3,224,224]"
 std::string to_string(const Shape& shape);
 
+// "1x3x224x224". Throws a usage error.
+Shape parse_shape(const std::string& text);
+
 struct TensorType {
   DType dtype = DType::float32;
   Shape shape;

@@ -1,6 +1,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "base/json.hpp"
 #include "formats/view_parts.hpp"
 
 namespace vkfuse {
@@ -34,8 +35,9 @@ Graph shown_part(Graph graph) {
 
 std::string html_view(const Graph& before, const Graph& after, const Annotations& annotations) {
   const std::string graphs =
-      inert("{\"before\": " + annotated_json(shown_part(before), {}, false) +
-            ", \"after\": " + annotated_json(shown_part(after), annotations, true) + "}");
+      inert(Json::object({{"before", Json::verbatim(annotated_json(shown_part(before), {}, false))},
+                          {"after", Json::verbatim(annotated_json(shown_part(after), annotations, true))}})
+                .text());
   // Each {{name}} of the template is a file, or the graphs. What is filled in is never searched again.
   std::string_view rest = page_file("page.html");
   std::string page;

@@ -9,14 +9,17 @@ std::string annotated_json(const Graph& graph, const Annotations& annotations, b
     const Tensor& tensor = graph.constants.at(name);
     parts.constants.push_back(constant_json(name, tensor, is_small(tensor)));
   }
-  parts.extend_node = [&](const Node& node, bool in_group, JsonObject& json) {
-    json.add("types",
-             json_list(node.outputs, [&](const auto& name) { return json_string(type_text(graph, name)); }));
+  parts.extend_node = [&](const Node& node, bool in_group, Json::Fields& fields) {
+    Names types;
+    for (const std::string& name : node.outputs) types.push_back(type_text(graph, name));
+    fields.emplace_back("types", types);
     if (in_group) return;
     const Annotation annotation = annotation_of(node, annotations);
-    json.add_optional("placement", annotation.placement).add_optional("reason", annotation.reason);
-    json.add_optional("kernel", annotation.kernel).add_optional("glsl", with_glsl ? annotation.glsl : "");
-    if (annotation.microseconds) json.add("microseconds", json_number(*annotation.microseconds));
+    add_optional(fields, "placement", annotation.placement);
+    add_optional(fields, "reason", annotation.reason);
+    add_optional(fields, "kernel", annotation.kernel);
+    add_optional(fields, "glsl", with_glsl ? annotation.glsl : "");
+    if (annotation.microseconds) fields.emplace_back("microseconds", annotation.microseconds);
   };
   return graph_json(graph, parts);
 }

@@ -11,7 +11,7 @@ namespace {
 
 // A list, or an object from class numbers to a label or to a list that ends in one. A Hugging Face
 // configuration holds such an object.
-Names labels_from_json(const Json& json) {
+Names labels_from_json(const JsonValue& json) {
   if (json.is_list()) return json.strings();
   const auto members = json.find("id2label").value_or(json).members();
   Names labels(members.size());
@@ -48,7 +48,7 @@ bool looks_like_json(const std::string& text) {
 
 Names model_labels(const Graph& graph) {
   return within("the model's metadata 'vkfuse.labels'", [&] {
-    const std::optional<Json> entry = metadata_entry(graph, "vkfuse.labels");
+    const std::optional<JsonValue> entry = metadata_entry(graph, "vkfuse.labels");
     return entry ? labels_from_json(*entry) : Names();
   });
 }
@@ -57,7 +57,7 @@ Names read_labels(const std::filesystem::path& path) {
   const std::string text = read_text(path);
   return within(path.string(), [&] {
     Names labels = extension_of(path) == ".json" || looks_like_json(text)
-                       ? labels_from_json(Json::parse(text))
+                       ? labels_from_json(JsonValue::parse(text))
                        : labels_from_lines(text);
     if (labels.empty()) invalid("it holds no labels");
     return labels;

@@ -6,6 +6,6 @@
 namespace vkfuse {
 
 // An entry of the model's metadata. One that is text is read as JSON.
-std::optional<Json> metadata_entry(const Graph& graph, const std::string& key);
+std::optional<JsonValue> metadata_entry(const Graph& graph, const std::string& key);
 
 }  // namespace vkfuse

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "formats/tensor_file.hpp"
 
 namespace vkfuse {

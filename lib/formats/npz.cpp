@@ -2,7 +2,7 @@
 
 #include <minizip/unzip.h>
 
-#include "base/pages.hpp"
+#include "base/os/pages.hpp"
 #include "formats/npy.hpp"
 #include "formats/reading.hpp"
 

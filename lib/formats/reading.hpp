@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "graph/tensor.hpp"
+#include "base/os/files.hpp"
+#include "base/tensor.hpp"
 
 // What the readers of all formats share.
 namespace vkfuse {

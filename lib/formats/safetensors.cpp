@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/json/text.hpp"
+#include "base/json.hpp"
 #include "formats/json/value.hpp"
 #include "formats/reading.hpp"
 
@@ -16,7 +16,7 @@ constexpr uint64_t kLargestHeader = 100'000'000;  // the format's own limit
 // In the order of DType.
 constexpr std::array<std::string_view, 8> kTypeNames{"F32", "F16", "F64", "I8", "U8", "I32", "I64", "BOOL"};
 
-void read_entry(const std::string& name, const Json& entry, const FileBytes& file, std::string_view data,
+void read_entry(const std::string& name, const JsonValue& entry, const FileBytes& file, std::string_view data,
                 Safetensors& result) {
   const Ints offsets = entry.at("data_offsets").integers();
   if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
@@ -47,7 +47,8 @@ Safetensors parse_safetensors(const FileBytes& file) {
     invalid("not a safetensors file, or a truncated one: its header of {} bytes does not fit", length);
   }
   Safetensors result;
-  const Json header = within("its header", [&] { return Json::parse(bytes.substr(kLengthBytes, length)); });
+  const JsonValue header =
+      within("its header", [&] { return JsonValue::parse(bytes.substr(kLengthBytes, length)); });
   for (const auto& member : header.members()) {
     if (member.first == kSafetensorsMetadata) {
       result.written_by_vkfuse = member.second.is_object() && member.second.find("vkfuse");
@@ -67,21 +68,18 @@ void write_safetensors(const Tensors& tensors, AtomicFile& file) {
   std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
     return size_of(a->second.dtype()) > size_of(b->second.dtype());
   });
-  JsonObject entries;
-  entries.add(kSafetensorsMetadata, R"({"vkfuse": "1"})");
+  Json::Fields entries{{std::string(kSafetensorsMetadata), Json::object({{"vkfuse", "1"}})}};
   int64_t offset = 0;
   for (const auto* named : order) {
     const Tensor& tensor = named->second;
     const int64_t end = offset + static_cast<int64_t>(tensor.bytes().size());
-    entries.add(named->first,
-                JsonObject()
-                    .add("dtype", json_string(kTypeNames.at(static_cast<size_t>(tensor.dtype()))))
-                    .add("shape", json_list(tensor.shape()))
-                    .add("data_offsets", json_list(Ints{offset, end}))
-                    .line());
+    entries.emplace_back(named->first,
+                         Json::object({{"dtype", kTypeNames.at(static_cast<size_t>(tensor.dtype()))},
+                                       {"shape", tensor.shape()},
+                                       {"data_offsets", Ints{offset, end}}}));
     offset = end;
   }
-  std::string header = entries.line();
+  std::string header = Json::object(entries).text();
   header.resize(round_up(static_cast<int64_t>(header.size()), sizeof(double)), ' ');
   file.write(encode_little_endian(header.size(), kLengthBytes) + header);
   for (const auto* named : order) file.write(named->second.bytes());

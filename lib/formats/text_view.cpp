@@ -16,14 +16,14 @@ bool shows_in_place(const Tensor* tensor) {
 }
 
 std::string value_text(const Graph& graph, const std::string& name) {
-  if (shows_in_place(graph.constant(name))) return json_elements(*graph.constant(name));
+  if (shows_in_place(graph.constant(name))) return json_elements(*graph.constant(name)).text();
   return name.empty() ? "_" : name;
 }
 
 std::string call_text(const Node& node, const Graph& graph) {
   Names arguments;
   for (const std::string& input : node.inputs) arguments.push_back(value_text(graph, input));
-  for (const auto& [key, value] : node.attrs) arguments.push_back(key + "=" + json_attr(value));
+  for (const auto& [key, value] : node.attrs) arguments.push_back(key + "=" + json_attr(value).text());
   Names results;
   for (const std::string& output : node.outputs) {
     const std::string type = type_text(graph, output);
@@ -64,7 +64,7 @@ std::string text_view(const Graph& graph, const Annotations& annotations) {
     if (shows_in_place(&tensor) && std::count(graph.outputs.begin(), graph.outputs.end(), name) == 0)
       continue;
     lines.push_back(fmt::format("  const {}: {}{}", name, to_string(tensor.type()),
-                                is_small(tensor) ? " = " + json_elements(tensor) : ""));
+                                is_small(tensor) ? " = " + json_elements(tensor).text() : ""));
   }
   add_nodes(graph.nodes, graph, annotations, "  ", lines);
   lines.push_back("  return " + join(graph.outputs, ", "));

@@ -69,9 +69,7 @@ Ends elementwise_ends(const Node& node, bool of_integers, const Ends& x, const E
   if (op == "exp") return {std::exp(x.low), std::exp(x.high)};
   if (op == "sqrt") return {std::sqrt(std::max(x.low, 0.0)), std::sqrt(std::max(x.high, 0.0))};
   if (op == "floor" || op == "ceil" || op == "round") return {std::floor(x.low), std::ceil(x.high)};
-  if (op == "sigmoid" || op == "hardsigmoid") return {0, 1};
-  if (is_among(op, {"tanh", "sin", "cos", "erf", "sign"})) return {-1, 1};
-  if (op != "clamp") return {};
+  if (op != "clamp") return schema_of(op).formula.ends;
   const auto held = [&](double end) {
     return std::min(std::max(end, node.float_attr("min", -HUGE_VAL)), node.float_attr("max", HUGE_VAL));
   };
@@ -79,11 +77,6 @@ Ends elementwise_ends(const Node& node, bool of_integers, const Ends& x, const E
 }
 
 }  // namespace
-
-bool only_rearranges(std::string_view op) {
-  return is_among(op,
-                  {"copy", "expand", "flatten", "identity", "reshape", "squeeze", "transpose", "unsqueeze"});
-}
 
 ValueBounds::ValueBounds(const Graph& graph) : graph_(&graph) {
   for (const Node* node : flattened(graph.nodes)) {
@@ -138,7 +131,7 @@ ValueBounds::Columns ValueBounds::bound(const Node& node) const {
   }
   if (op == "softmax") return {{0, 1}};
   if (op == "log_softmax") return {{-HUGE_VAL, 0}};
-  if (op == "arg_max" || op == "arg_min") {
+  if (has_trait(node, trait::kFindsIndex)) {
     const Shape& shape = graph_->shape_of(node.inputs[0]);
     return {{0, static_cast<double>(shape[normalize_axis(node.int_attr("axis", 0), shape.size())] - 1)}};
   }
@@ -149,9 +142,7 @@ ValueBounds::Columns ValueBounds::bound(const Node& node) const {
   }
   if (node.inputs.empty() || graph_->type_of(node.inputs[0]).count() == 0) return {{}};
   if (op == "reduce_sum" && of(node.inputs[0]).low >= 0) return {{0, HUGE_VAL}};
-  const bool stays_between =
-      only_rearranges(op) || op.starts_with("gather") ||
-      is_among(op, {"slice", "top_k", "reduce_max", "reduce_min", "reduce_mean", "max_pool"});
+  const bool stays_between = has_trait(node, trait::kRearranges | trait::kGathers | trait::kStaysBetween);
   return {stays_between ? of(node.inputs[0]) : Ends{}};
 }
 

@@ -2,17 +2,10 @@
 
 #include <cmath>
 
+#include "graph/formula.hpp"
 #include "graph/graph.hpp"
 
 namespace vkfuse {
-
-// The elements of a value, apart from NaN, lie from `low` to `high`.
-struct Ends {
-  double low = -HUGE_VAL;
-  double high = HUGE_VAL;
-
-  bool within(double least, double most) const { return low >= least && high <= most; }
-};
 
 // What a graph with types says of its values' ranges, whatever its inputs are.
 class ValueBounds {
@@ -33,8 +26,5 @@ class ValueBounds {
   const Graph* graph_;
   std::unordered_map<std::string, Columns> known_;
 };
-
-// Whether the op's result holds each element of its first input and no other, unless it casts them.
-bool only_rearranges(std::string_view op);
 
 }  // namespace vkfuse

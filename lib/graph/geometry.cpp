@@ -45,13 +45,13 @@ void check_padding(const NodeView& view, const Padding& padding, size_t axis) {
 Ints given_axes(const NodeView& view) {
   const Node& node = view.node();
   const size_t rank = view.rank(0);
-  if (node.op.starts_with("reduce_")) {
+  if (has_trait(node, trait::kReduces)) {
     Ints axes = static_ints(view, 1);
     return axes.empty() && node.int_attr("noop_with_empty_axes", 0) == 0 ? count_up(0, rank) : axes;
   }
   if (node.op == "cum_sum") return {static_int(view, 1)};
-  const int64_t axis = node.int_attr("axis", node.op.starts_with("arg_") ? 0 : -1);
-  if (node.op == "layer_normalization" || node.op == "rms_normalization") {
+  const int64_t axis = node.int_attr("axis", has_trait(node, trait::kFindsIndex) ? 0 : -1);
+  if (has_trait(node, trait::kNormalizesTail)) {
     return count_up(normalize_axis(axis, rank), rank);
   }
   return {axis};

@@ -94,7 +94,7 @@ NameSet sort_scope(std::vector<Node>& nodes, const NameSet& given) {
 // `defined` holds every name in the graph so far: a body's own names must be new ones.
 void sort_body(Node& group, NameSet& defined) {
   for (const Node& node : group.body) {
-    if (node.op == "fused") invalid("{}: a group may not hold another group", describe(group));
+    if (node.is_group()) invalid("{}: a group may not hold another group", describe(group));
   }
   NameSet produced = sort_scope(group.body, NameSet(group.inputs.begin(), group.inputs.end()));
   for (const std::string& output : group.outputs) {
@@ -171,7 +171,7 @@ void sort_nodes(Graph& graph) {
     }
   }
   for (Node& node : graph.nodes) {
-    if (node.op == "fused") sort_body(node, defined);
+    if (node.is_group()) sort_body(node, defined);
   }
 }
 
@@ -183,7 +183,7 @@ std::vector<Node> open_groups(std::vector<Node> nodes) {
       inner.keep_fp32 = inner.keep_fp32 || node.keep_fp32;
       opened.push_back(std::move(inner));
     }
-    if (node.op != "fused") opened.push_back(std::move(node));
+    if (!node.is_group()) opened.push_back(std::move(node));
   }
   return opened;
 }
@@ -192,7 +192,7 @@ std::vector<const Node*> flattened(const std::vector<Node>& nodes) {
   std::vector<const Node*> order;
   for (const Node& node : nodes) {
     for (const Node& inner : node.body) order.push_back(&inner);
-    if (node.op != "fused") order.push_back(&node);
+    if (!node.is_group()) order.push_back(&node);
   }
   return order;
 }

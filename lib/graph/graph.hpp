@@ -9,12 +9,10 @@
 #include <variant>
 #include <vector>
 
-#include "graph/tensor.hpp"
+#include "base/tensor.hpp"
 
 namespace vkfuse {
 
-using Names = std::vector<std::string>;
-using Tensors = std::map<std::string, Tensor>;
 using Attr = std::variant<int64_t, double, std::string, Ints, std::vector<double>>;
 using Attrs = std::map<std::string, Attr, std::less<>>;
 
@@ -28,6 +26,7 @@ struct Node {
   Names origins;           // labels of the user's nodes that this one came from; empty for one of those
   bool keep_fp32 = false;  // under fp16 precision, its weights and results stay float32
 
+  bool is_group() const { return op == "fused"; }
   bool has_input(size_t index) const { return index < inputs.size() && !inputs[index].empty(); }
   bool has_output(size_t index) const { return index < outputs.size() && !outputs[index].empty(); }
   bool has_attr(std::string_view key) const { return attrs.contains(key); }

@@ -126,7 +126,7 @@ const Schema& schema_of(std::string_view op) {
 }
 
 void check_node(const Node& node) {
-  if (node.op == "fused") return;
+  if (node.is_group()) return;
   const Schema& schema = schema_of(node.op);
   check_counts(node, schema);
   for (const auto& [key, value] : node.attrs) check_attr(node, attr_schema(schema, key), value);

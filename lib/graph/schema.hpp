@@ -3,7 +3,9 @@
 #include <functional>
 #include <string_view>
 
+#include "graph/formula.hpp"
 #include "graph/graph.hpp"
+#include "graph/traits.hpp"
 
 namespace vkfuse {
 
@@ -57,6 +59,7 @@ class Builder;
 
 struct Schema {
   std::string_view name;
+  Traits traits = 0;
   OpKind kind = OpKind::anchor;
   size_t min_inputs = 1;
   size_t max_inputs = 1;
@@ -74,6 +77,7 @@ struct Schema {
   // Throws `unsupported` for a form that vkfuse does not run. It reads no type, so that it can judge a node
   // that comes after another refused one.
   std::function<void(const NodeView&)> refuse;
+  Formula formula;  // of a primitive elementwise op
 
   bool is_static(size_t input) const;
   bool is_type_only(size_t input) const;
@@ -84,6 +88,11 @@ const std::vector<Schema>& all_schemas();
 const Schema* find_schema(std::string_view op);
 // Throws for an unknown op, and suggests the nearest.
 const Schema& schema_of(std::string_view op);
+
+// Whether the node's op has any of them.
+inline bool has_trait(const Node& node, Traits traits) {
+  return !node.is_group() && (schema_of(node.op).traits & traits) != 0;
+}
 
 // Checks the op, the number of inputs and outputs, and the attributes' names and types.
 void check_node(const Node& node);

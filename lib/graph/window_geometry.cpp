@@ -25,7 +25,7 @@ Ints list_attr(const Node& node, std::string_view key, size_t count, int64_t lea
 
 Ints kernel_of(const NodeView& view, size_t axes) {
   const Node& node = view.node();
-  if (!node.op.starts_with("conv")) {
+  if (!has_trait(node, trait::kConvolves)) {
     if (!node.has_attr("kernel_shape")) invalid("attribute 'kernel_shape' is required");
     return list_attr(node, "kernel_shape", axes, 1);
   }

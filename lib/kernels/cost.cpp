@@ -6,14 +6,21 @@
 namespace vkfuse {
 namespace {
 
-constexpr double kDispatchCycles = 3600;
-constexpr int64_t kWarp = 32;
-constexpr int64_t kRegistersPerUnit = 65536;
-constexpr int64_t kRegistersPerThread = 255;
+constexpr const MachineModel& kMachine = kNvidia;
 
-// A unit deals its warps to four schedulers, each with a quarter of the registers.
+double real(int64_t value) { return static_cast<double>(value); }
+
 int64_t most_registers(int64_t threads) {
-  return std::min(kRegistersPerThread, kRegistersPerUnit / round_up(threads, 4 * kWarp));
+  return std::min(kMachine.thread_registers,
+                  kMachine.unit_registers / round_up(threads, kMachine.schedulers * kMachine.warp));
+}
+
+double software_cycles(const Demand& demand) {
+  constexpr SoftwareModel kCost;
+  const double thread = kCost.thread + demand.instructions + kCost.access * demand.accesses +
+                        (demand.shared_bytes > 0 ? kCost.sharing : 0);
+  return real(demand.groups) * (real(demand.threads) * thread + kCost.matrix_mac * demand.matrix_macs) +
+         kCost.compiled_register * real(demand.registers);
 }
 
 }  // namespace
@@ -23,39 +30,44 @@ bool fits(const Demand& demand, const Capabilities& capabilities) {
          demand.registers <= most_registers(demand.threads);
 }
 
-double predicted_cycles(const Demand& demand, const Capabilities& capabilities) {
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
-  // Last of all, and the plan then leaves its nodes to the CPU.
-  if (demand.accesses > capabilities.max_accesses) return HUGE_VAL;
-  if (capabilities.software) {
-    // Time is the work of all threads, and that of compiling, which grows with the code.
-    const double thread =
-        20 + demand.instructions + 12 * demand.accesses + (demand.shared_bytes > 0 ? 2000 : 0);
-    return real(demand.groups) * (real(demand.threads) * thread + 1000 * demand.matrix_macs) +
-           2e4 * real(demand.registers);
-  }
-  // The constants are cycles, fitted to the times that `tune` measured on an H200.
-  const int64_t whole_warps = ceil_div(demand.threads, kWarp);
-  const double warps = real(whole_warps);
+Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
+  const int64_t warps = ceil_div(demand.threads, kMachine.warp);
   const int64_t per_unit = ceil_div(demand.groups, capabilities.compute_units);
   const int64_t resident = std::max<int64_t>(
-      1, std::min({int64_t{32}, 64 / whole_warps,
-                   kRegistersPerUnit / (round_up(demand.registers, 8) * whole_warps * kWarp),
+      1, std::min({kMachine.unit_groups, kMachine.unit_warps / warps,
+                   kMachine.unit_registers / (round_up(demand.registers, 8) * warps * kMachine.warp),
                    4 * int64_t{capabilities.shared_bytes} / (demand.shared_bytes + 1024)}));
   const double waves =
       std::max(1.0, (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
-  // One thread's path through the kernel, a unit's time for one workgroup, and the time of the shared cache.
-  const double latency = 390 * demand.round_trips + demand.instructions + 6.5 * demand.accesses +
-                         demand.barriers * (90 + 2 * warps);
+  return {.dispatch = 1,
+          .fetch = demand.code > 0 ? demand.code : demand.instructions,
+          .round_trip = waves * demand.round_trips,
+          .instruction = waves * demand.instructions,
+          .access = waves * demand.accesses,
+          .barrier = waves * demand.barriers,
+          .warp_at_barrier = waves * demand.barriers * real(warps),
+          .group = real(per_unit),
+          .warp_instruction = real(per_unit * warps) * demand.instructions,
+          .warp_access = real(per_unit * warps) * demand.accesses,
+          .matrix_mac = real(per_unit) * demand.matrix_macs,
+          .byte = real(demand.groups) * demand.bytes / real(capabilities.compute_units),
+          .crowding = std::clamp(real(demand.registers - kMachine.crowded_from) /
+                                     real(kMachine.crowded_at - kMachine.crowded_from),
+                                 0.0, 1.0),
+          .spilling = std::max(0.0, real(demand.registers) / real(most_registers(demand.threads)) - 0.8)};
+}
+
+double predicted_cycles(const Demand& demand, const Capabilities& capabilities) {
+  // Last of all, and the plan then leaves its nodes to the CPU.
+  if (demand.accesses > capabilities.max_accesses) return HUGE_VAL;
+  if (capabilities.software) return software_cycles(demand);
+  Terms spent = terms_of(demand, capabilities);
+  for (const TermName& term : kTermNames) spent.*term.member *= kMachine.cycles.*term.member;
+  const double latency =
+      spent.round_trip + spent.instruction + spent.access + spent.barrier + spent.warp_at_barrier;
   const double throughput =
-      80 + warps * (0.07 * demand.instructions + 1.15 * demand.accesses) + demand.matrix_macs / 8000;
-  const double traffic = 0.011 * real(demand.groups) * demand.bytes / real(capabilities.compute_units);
-  // A compiler that is short of registers waits for each load sooner, and in the end spills.
-  const double registers = real(demand.registers);
-  const double crowding = 1 + 0.27 * std::clamp((registers - 88) / 40, 0.0, 1.0) +
-                          0.28 * std::max(0.0, registers / real(most_registers(demand.threads)) - 0.8);
-  const double fetching = 2.9 * (demand.code > 0 ? demand.code : demand.instructions);
-  return kDispatchCycles + fetching + (waves * latency + real(per_unit) * throughput + traffic) * crowding;
+      spent.group + spent.warp_instruction + spent.warp_access + spent.matrix_mac + spent.byte;
+  return spent.dispatch + spent.fetch + (latency + throughput) * (1 + spent.crowding + spent.spilling);
 }
 
 Ints doublings(int64_t first, int64_t last, int64_t needed) {

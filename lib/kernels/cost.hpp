@@ -2,6 +2,7 @@
 
 #include "base/capabilities.hpp"
 #include "base/shape.hpp"
+#include "kernels/machine.hpp"
 
 namespace vkfuse {
 
@@ -22,6 +23,7 @@ struct Demand {
 
 bool fits(const Demand& demand, const Capabilities& capabilities);
 
+Terms terms_of(const Demand& demand, const Capabilities& capabilities);
 // The heuristic's model of a GPU. It ranks the variants of a kernel, and a merged kernel against its parts.
 double predicted_cycles(const Demand& demand, const Capabilities& capabilities);
 

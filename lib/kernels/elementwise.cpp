@@ -1,6 +1,6 @@
 #include "base/error.hpp"
+#include "codegen/sweep.hpp"
 #include "kernels/offers.hpp"
-#include "kernels/sweep.hpp"
 
 namespace vkfuse {
 
@@ -14,7 +14,7 @@ void add_elementwise(const Task& task, Candidates& candidates) {
   for (const int64_t threads : doublings(64, 512, sweep.items())) {
     const Demand demand{
         .groups = ceil_div(sweep.items(), threads), .threads = threads, .instructions = 30, .accesses = 3};
-    offer(candidates, task, fmt::format("elementwise threads{}", threads), demand, [=](Program& program) {
+    offer(candidates, task, variant_of("elementwise", "threads{}", threads), demand, [=](Program& program) {
       define_stores(program, sweep.site(first));
       sweep.define(program);
       program.launch("elementwise.comp", demand.groups, threads);

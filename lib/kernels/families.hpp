@@ -1,11 +1,11 @@
 #pragma once
 
-#include "kernels/kernel.hpp"
+#include "kernels/catalog.hpp"
 
 // Each family adds its variants for a task, or none if the task is not its kind.
 namespace vkfuse {
 
-using Candidates = std::vector<Candidate>;
+using Candidates = std::vector<Offer>;
 
 void add_elementwise(const Task& task, Candidates& candidates);
 void add_window(const Task& task, const Node& anchor, Candidates& candidates);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/gemm.hpp"
-#include "kernels/sweep.hpp"
-#include "kernels/views.hpp"
+#include "codegen/sweep.hpp"
+#include "codegen/views.hpp"
+#include "kernels/gemm/gemm.hpp"
 
 namespace vkfuse {
 namespace {
@@ -24,11 +24,10 @@ bool reads(const Node& node, const std::string& value) {
 }
 
 bool is_cheap(const std::vector<Node>& recipe, const Graph& graph) {
-  const Names cheap{"add", "sub", "mul", "clamp", "copy", "pad"};
   size_t work = 0;
   for (const Node& node : recipe) {
     if (moves_indices(node, graph)) continue;
-    if (std::find(cheap.begin(), cheap.end(), node.op) == cheap.end()) return false;
+    if (!has_trait(node, trait::kCheap) && node.op != "pad") return false;
     ++work;
   }
   return work <= kMostCheapNodes;
@@ -80,7 +79,7 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
 
 std::optional<size_t> wanted_axis(const Node& reader, const std::string& value, const Graph& graph) {
   const size_t rank = graph.shape_of(value).size();
-  const bool windowed = reader.op.starts_with("conv") || reader.op.ends_with("_pool");
+  const bool windowed = has_trait(reader, trait::kConvolves | trait::kPools);
   if (windowed && value == reader.inputs[0]) return 1;
   if ((reader.op == "mat_mul" || reader.op == "attention") && rank > 0) return rank - 1;
   return std::nullopt;

@@ -62,7 +62,7 @@ Bounds bounds_of(const Node& clamp) {
 }
 
 std::optional<Affine> affine_step(const Editor& editor, const Node& node) {
-  if (node.op != "add" && node.op != "sub" && node.op != "mul" && node.op != "div") return std::nullopt;
+  if (!has_trait(node, trait::kArithmetic)) return std::nullopt;
   const std::optional<double> right = scalar_of(editor, node.inputs[1]);
   const std::optional<double> number = right ? right : scalar_of(editor, node.inputs[0]);
   if (!number || !std::isfinite(*number)) return std::nullopt;

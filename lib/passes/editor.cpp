@@ -116,9 +116,7 @@ bool Editor::remove_if_unused(const Node& node) {
   return !removed.empty();
 }
 
-void Editor::refuse(const Node& node, std::string_view why) {
-  report_.refusals.push_back(fmt::format("{}: {}", describe(node), why));
-}
+void Editor::refuse(const Node& node, std::string_view why) { report_.refuse(node, why); }
 
 Editor::Slot* Editor::link(Node node) {
   Slot* slot = &slots_.emplace_back(Slot{std::move(node)});

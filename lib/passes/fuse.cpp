@@ -191,8 +191,8 @@ void Fuser::place(size_t index) {
     if (why.empty()) {
       joined.push_back(group);
     } else if (operation.kind == OpKind::elementwise) {
-      report_->refusals.push_back(fmt::format("{}: not fused with {}: {}", describe(operation.node),
-                                              describe(leader(group).node), why));
+      report_->refuse(operation.node,
+                      fmt::format("not fused with {}: {}", describe(leader(group).node), why));
     }
   }
   if (joined.empty()) {

@@ -7,8 +7,7 @@ namespace {
 
 std::optional<Layer> bare_layer(const Editor& editor, const Node& node) {
   const bool is_mat_mul = node.op == "mat_mul";
-  if (!is_mat_mul && node.op != "conv2d" && node.op != "conv" && node.op != "conv_transpose")
-    return std::nullopt;
+  if (!is_mat_mul && !has_trait(node, trait::kConvolves)) return std::nullopt;
   const Tensor* weights = editor.constant(node.inputs[1]);
   if (!weights || !is_float(weights->dtype()) || weights->count() == 0) return std::nullopt;
   Layer layer{.anchor = &node, .weights = *weights, .result = node.outputs[0]};

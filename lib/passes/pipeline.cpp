@@ -21,7 +21,7 @@ struct Pass {
 void open_saved_groups(Editor& editor) {
   bool any = false;
   editor.sweep([&](Editor& /*same*/, const Node& node) {
-    if (node.op != "fused") return;
+    if (!node.is_group()) return;
     editor.report().changes.push_back(fmt::format("{}: opened", describe(node)));
     any = true;
   });
@@ -88,6 +88,10 @@ std::vector<Pass> chosen_passes(const PassOptions& options) {
 }
 
 }  // namespace
+
+void PassReport::refuse(const Node& node, std::string_view why) {
+  refusals.push_back({node.sources()[0], fmt::format("{}: {}", describe(node), why)});
+}
 
 Names pass_names() {
   Names names;

@@ -6,12 +6,20 @@
 
 namespace vkfuse {
 
+// A rewrite that was not made.
+struct PassRefusal {
+  std::string source;  // the label of the user's node
+  std::string text;    // which names it too, and gives the reason
+};
+
 struct PassReport {
   std::string name;
   size_t nodes_before = 0;
   size_t nodes_after = 0;
-  Names changes;   // one line a rewrite
-  Names refusals;  // one line a candidate that was left alone, with the reason
+  Names changes;  // one line a rewrite
+  std::vector<PassRefusal> refusals;
+
+  void refuse(const Node& node, std::string_view why);
 };
 
 struct PassOptions {

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 
 namespace vkfuse {
 

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "base/shared_library.hpp"
+#include "base/os/shared_library.hpp"
 
 // The system's own libheif is loaded at the first such picture. It is slow to load, and its plug-ins have
 // licences and patents that vkfuse's packages should not carry.

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "graph/tensor.hpp"
+#include "base/tensor.hpp"
 
 namespace vkfuse {
 

@@ -2,7 +2,7 @@
 
 #include <libexif/exif-data.h>
 
-#include "base/pages.hpp"
+#include "base/os/pages.hpp"
 #include "formats/reading.hpp"
 #include "pictures/codecs.hpp"
 

@@ -52,11 +52,11 @@ void overlay(Preprocess& base, const Preprocess& overrides) {
   if (!overrides.std.empty()) base.std = overrides.std;
 }
 
-std::vector<double> one_or_more(const Json& json) {
+std::vector<double> one_or_more(const JsonValue& json) {
   return json.is_list() ? json.numbers() : std::vector{json.number()};
 }
 
-Preprocess read_preprocess(const Json& json) {
+Preprocess read_preprocess(const JsonValue& json) {
   json.allow_keys({"resize", "crop", "interpolation", "channels", "layout", "mean", "std", "fit",
                    "multiple_of", "background", "pad"});
   Preprocess preprocess;
@@ -132,7 +132,7 @@ Names preprocess_presets() {
 
 Preprocess preprocessing_for(const Graph& graph, const std::string& preset, const Preprocess& overrides) {
   Preprocess settings = within("the model's metadata 'vkfuse.preprocess'", [&] {
-    const std::optional<Json> entry = metadata_entry(graph, "vkfuse.preprocess");
+    const std::optional<JsonValue> entry = metadata_entry(graph, "vkfuse.preprocess");
     return entry ? read_preprocess(*entry) : Preprocess{};
   });
   if (!preset.empty()) {

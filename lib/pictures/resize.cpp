@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "base/parallel.hpp"
+#include "base/threads.hpp"
 
 namespace vkfuse {
 namespace {

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <limits>
 
-#include "base/pages.hpp"
+#include "base/os/pages.hpp"
 #include "pictures/codecs.hpp"
 #include "pictures/tiff_file.hpp"
 

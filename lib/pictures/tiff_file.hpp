@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "base/shared_library.hpp"
+#include "base/os/shared_library.hpp"
 
 // The system's own libtiff is loaded at the first such picture. Distributions link it with JBIG-KIT, which is
 // under the GPL, so vkfuse's packages do not carry it.

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "base/capabilities.hpp"
+#include "codegen/layout.hpp"
 #include "graph/graph.hpp"
-#include "kernels/layout.hpp"
 
 namespace vkfuse {
 

@@ -68,13 +68,13 @@ double flops_of(const Node& node, const Graph& graph) {
     return static_cast<double>(graph.shape_of(node.inputs[input])[axis]);
   };
   const double outputs = count(node.outputs[0]);
-  if (node.op.starts_with("conv")) {
+  if (has_trait(node, trait::kConvolves)) {
     return 2 * (node.op == "conv_transpose" ? count(node.inputs[0]) : outputs) * count(node.inputs[1]) /
            size(1, 0);
   }
   if (node.op == "mat_mul") return 2 * outputs * size(0, graph.shape_of(node.inputs[0]).size() - 1);
   if (node.op == "attention") return 2 * (count(node.inputs[0]) + outputs) * size(1, 2);
-  if (node.op.ends_with("_pool"))
+  if (has_trait(node, trait::kPools))
     return outputs * static_cast<double>(element_count(window_of(NodeView(node, graph)).kernel));
   const OpKind kind = schema_of(node.op).kind;
   if (kind == OpKind::view) return 0;
@@ -102,7 +102,7 @@ Step describe_step(const Task& task) {
   step.conversion = only_converts(task);
   for (const Node* anchor : task.anchors()) {
     step.key += anchor->op + to_string(graph.shape_of(anchor->inputs[0]));
-    if (anchor->has_input(1) && !anchor->op.starts_with("reduce_"))
+    if (anchor->has_input(1) && !has_trait(*anchor, trait::kReduces))
       step.key += to_string(graph.shape_of(anchor->inputs[1]));
     step.key += " ";
   }

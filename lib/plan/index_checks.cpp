@@ -1,21 +1,9 @@
 #include "plan/index_checks.hpp"
 
-#include "base/error.hpp"
+#include "graph/schema.hpp"
 
 namespace vkfuse {
 namespace {
-
-template <typename Integer>
-void check_tuples(const IndexCheck& check, std::span<const Integer> indices) {
-  for (size_t axis = 0; axis < check.sizes.size(); ++axis) {
-    const int64_t size = check.sizes[axis];
-    for (size_t i = axis; i < indices.size(); i += check.sizes.size()) {
-      if (indices[i] >= -size && indices[i] < size) continue;
-      invalid("'{}' holds the index {}, but {} picks from {} elements", check.value, indices[i], check.reader,
-              size);
-    }
-  }
-}
 
 Shape indexed_sizes(const Node& gather, const Graph& graph) {
   const Shape& table = graph.shape_of(gather.inputs[0]);
@@ -34,11 +22,6 @@ bool is_proven(const std::string& indices, const Shape& sizes, const ValueBounds
 
 }  // namespace
 
-void IndexCheck::run(const Tensor& indices) const {
-  if (indices.dtype() == DType::int64) return check_tuples(*this, indices.values<int64_t>());
-  check_tuples(*this, indices.values<int32_t>());
-}
-
 std::unordered_map<std::string, IndexCheck> index_checks(const std::vector<const Node*>& nodes,
                                                          const Graph& graph, const ValueBounds& bounds) {
   const auto is_index = [&](const std::string& value) {
@@ -51,9 +34,9 @@ std::unordered_map<std::string, IndexCheck> index_checks(const std::vector<const
   std::unordered_map<std::string, IndexCheck> checks;
   for (const Node* node : nodes) {
     if (!node->has_output(0) || graph.type_of(node->outputs[0]).count() == 0) continue;
-    if (only_rearranges(node->op) && is_index(node->inputs[0]) && is_index(node->outputs[0]))
+    if (has_trait(*node, trait::kRearranges) && is_index(node->inputs[0]) && is_index(node->outputs[0]))
       earliest.emplace(node->outputs[0], source_of(node->inputs[0]));
-    if (!node->op.starts_with("gather")) continue;
+    if (!has_trait(*node, trait::kGathers)) continue;
     const std::string& indices = node->inputs[1];
     const Shape sizes = indexed_sizes(*node, graph);
     // A tuple's components may have been reordered on their way.

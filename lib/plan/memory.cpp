@@ -14,10 +14,6 @@ bool is_windowed(const Draft& draft, const Capabilities& capabilities) {
   return draft.kernel.operands.size() > capabilities.max_bindings;
 }
 
-uint64_t bytes_of(const Operand& operand, const Kernel& kernel) {
-  return operand.role == Operand::Role::constants ? kernel.constant_bytes() : operand.layout.bytes();
-}
-
 class Placer {
  public:
   Placer(Drafts& drafts, const Capabilities& capabilities, Plan& plan)
@@ -46,9 +42,12 @@ class Placer {
   }
 
   void check_sizes(const Draft& draft) {
-    uint64_t largest = draft.kernel.constant_bytes();
-    for (const Operand& operand : draft.kernel.operands)
-      largest = std::max(largest, bytes_of(operand, draft.kernel));
+    uint64_t largest = 0;
+    uint64_t constants = 0;
+    for (const Operand& operand : draft.kernel.operands) {
+      if (operand.is_constant() && is_windowed(draft, capabilities_)) constants += aligned(operand.bytes());
+      largest = std::max({largest, operand.bytes(), constants});
+    }
     for (const Placed& input : draft.step.inputs) largest = std::max(largest, input.layout.bytes());
     if (largest > page_)
       evict(draft,
@@ -126,15 +125,31 @@ class Placer {
     return {last->second, std::exchange(size, size + aligned(bytes)), bytes};
   }
 
+  // Equal weights share one buffer.
+  size_t buffer_of(const Weight& weight) {
+    const auto [known, is_new] = weight_buffers_.try_emplace(weight.id, plan_.buffers.size());
+    if (is_new) {
+      plan_.buffers.push_back({BufferRole::weights, weight.bytes, weight.id});
+      plan_.weights.emplace(known->second, weight);
+    }
+    return known->second;
+  }
+
+  // Of each constant operand. Where bindings are short, they must all lie in one buffer.
+  std::map<const Operand*, Region> place_constants(const Kernel& kernel, bool windowed) {
+    std::map<const Operand*, Region> regions;
+    Weight joined;
+    for (const Operand& operand : kernel.operands) {
+      if (!operand.is_constant()) continue;
+      regions[&operand] = windowed ? Region{0, vkfuse::append(joined, operand.weight), operand.bytes()}
+                                   : Region{buffer_of(operand.weight), 0, operand.bytes()};
+    }
+    for (auto& [operand, region] : regions) region.buffer = windowed ? buffer_of(joined) : region.buffer;
+    return regions;
+  }
+
   Region region_of(const Operand& operand, Draft& draft, Stage& stage) {
     if (operand.role == Operand::Role::input) return regions_.at(operand.value);
-    if (operand.role == Operand::Role::constants) {
-      const Region all = append(BufferRole::weights, draft.kernel.constant_bytes());
-      for (const ConstantBlock& block : draft.kernel.constants) {
-        plan_.weights.push_back({{all.buffer, all.offset + block.offset, block.bytes}, block.fill});
-      }
-      return all;
-    }
     const Region region =
         operand.for_host ? append(BufferRole::download, operand.layout.bytes()) : regions_.at(operand.value);
     draft.step.outputs.push_back({operand.value, operand.layout, region});
@@ -153,10 +168,13 @@ class Placer {
     }
     const Kernel& kernel = draft.kernel;
     const bool windowed = is_windowed(draft, capabilities_);
+    const std::map<const Operand*, Region> constants = place_constants(kernel, windowed);
     std::vector<uint32_t> bindings;
     for (const Operand& operand : kernel.operands) {
-      bindings.push_back(bind(step, region_of(operand, draft, stage), windowed));
-      step.bytes += static_cast<double>(bytes_of(operand, kernel));
+      const Region region = operand.is_constant() ? constants.at(&operand) : region_of(operand, draft, stage);
+      bindings.push_back(bind(step, region, windowed));
+      step.bytes += static_cast<double>(operand.bytes());
+      if (operand.role == Operand::Role::input) plan_.buffers[region.buffer].read_by_kernels = true;
     }
     if (step.bindings.size() > capabilities_.max_bindings)
       evict(draft, "its operands lie in more buffers than the device can bind");
@@ -202,6 +220,7 @@ class Placer {
   std::unordered_map<size_t, size_t> bundle_blocks_;
   std::unordered_map<std::string, Region> regions_;  // from which kernels read each value
   std::map<BufferRole, size_t> last_buffer_;
+  std::map<WeightId, size_t> weight_buffers_;
   std::unordered_map<std::string, size_t> shaders_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/schema.hpp"
-#include "kernels/kernel.hpp"
+#include "kernels/catalog.hpp"
 
 namespace vkfuse {
 namespace {
@@ -28,7 +28,7 @@ std::vector<Unit> units_of(const Graph& graph, bool fuse, const Evictions& evict
   std::vector<Unit> units;
   for (const Node& node : graph.nodes) {
     std::vector<Node> opened = open_groups({node});
-    if (fuse && node.op == "fused" && is_one_kernel(node, graph, evictions)) {
+    if (fuse && node.is_group() && is_one_kernel(node, graph, evictions)) {
       units.push_back({.nodes = std::move(opened), .outputs = node.outputs});
       continue;
     }

@@ -4,10 +4,9 @@
 #include <functional>
 #include <map>
 
-#include "base/capabilities.hpp"
-#include "graph/graph.hpp"
-#include "kernels/layout.hpp"
-#include "plan/index_checks.hpp"
+#include "codegen/kernel.hpp"
+#include "executable/executable.hpp"
+#include "kernels/catalog.hpp"
 
 namespace vkfuse {
 
@@ -27,24 +26,8 @@ struct PlanOptions {
   bool fuse = true;  // false gives every operator a kernel of its own
   Choices choices;
   Merging merging = Merging::predicted;
-};
-
-enum class BufferRole {
-  arena,     // values between kernels; only the device touches it
-  weights,   // written once
-  upload,    // written by the host in every run
-  download,  // read by the host in every run; kernels may read it too
-};
-
-struct BufferPlan {
-  BufferRole role = BufferRole::arena;
-  uint64_t bytes = 0;
-};
-
-struct Region {
-  size_t buffer = 0;  // in Plan::buffers
-  uint64_t offset = 0;
-  uint64_t bytes = 0;
+  // What the device holds already. Among near-equal variants, one that shares it is preferred.
+  WeightIds resident;
 };
 
 // A value of the graph in device memory.
@@ -52,11 +35,6 @@ struct Placed {
   std::string name;
   Layout layout;
   Region region;
-};
-
-struct Weight {
-  Region region;
-  std::function<void(std::span<std::byte>)> fill;  // writes the region; any thread may call it
 };
 
 struct Shader {
@@ -74,21 +52,16 @@ struct Merge {
 };
 
 // One dispatch, covering one or more groups of the graph.
-struct Step {
-  size_t shader = 0;  // in Plan::shaders
-  std::array<uint32_t, 3> groups{1, 1, 1};
-  std::vector<Region> bindings;
-  std::vector<uint32_t> push_constants;  // at most 32
-  bool barrier = true;                   // must wait for the steps before it
-  bool conversion = false;               // only changes the layout or type of an input or output
+struct Step : Dispatch {
+  bool conversion = false;  // only changes the layout or type of an input or output
 
   std::vector<Node> nodes;  // its meaning: no groups, in order, from `inputs` and constants to `outputs`
   std::vector<Placed> inputs;
   std::vector<Placed> outputs;
 
   std::string key;  // equal for steps that would share a choice
-  std::string variant;
-  Names candidates;  // every valid variant, the likeliest first
+  Candidate variant;
+  std::vector<Candidate> candidates;  // every valid variant, the likeliest first
   std::vector<Merge> merges;
   double flops = 0;
   double bytes = 0;  // each operand once
@@ -108,11 +81,12 @@ struct Stage {
   std::vector<IndexCheck> checks;  // made last, in the order of their readers
 };
 
+// An Executable in the making, and then the notes beside it.
 // An output of the graph is an input, a constant, an empty tensor, a CPU node's result or a download.
 struct Plan {
   Precision precision = Precision::fp32;
   std::vector<BufferPlan> buffers;
-  std::vector<Weight> weights;
+  std::map<size_t, Weight> weights;  // by buffer
   std::vector<Shader> shaders;
   std::vector<Stage> stages;
   uint64_t live_bytes = 0;  // the largest sum of arena tensors alive at once: the floor of the arena's size
@@ -125,7 +99,12 @@ struct Plan {
 // A pure function of an optimized graph and a description of a device.
 Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options = {});
 
-// Where a primitive op runs, for `vkfuse ops`: "gpu", "cpu", or "gpu" and the forms that need the CPU.
-std::string placement_of(std::string_view op);
+// The plan that runs every node through the reference interpreter.
+Plan cpu_plan(const Graph& graph);
+
+// The labels of the user's nodes that a step covers, each once.
+Names sources_of(const Step& step);
+// "node 'a' (cast): reason", one for each node that runs on the CPU.
+Names describe_cpu_nodes(const Plan& plan);
 
 }  // namespace vkfuse

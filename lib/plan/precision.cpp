@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "graph/schema.hpp"
 
 namespace vkfuse {
@@ -50,19 +50,15 @@ void PrecisionPlan::classify(const Node& node, bool keep_fp32) {
   };
   const bool follows_statistic = schema_of(node.op).kind != OpKind::anchor &&
                                  std::any_of(node.inputs.begin(), node.inputs.end(), same_sized_statistic);
-  if (follows_statistic || node.op.starts_with("reduce_")) statistics_.insert(output);
+  if (follows_statistic || has_trait(node, trait::kReduces)) statistics_.insert(output);
   if (keep_fp32) kept_.insert(output);
   if (is_float(graph_->type_of(output).dtype) && is_wide(node)) wide_.insert(output);
 }
 
 bool PrecisionPlan::is_wide(const Node& node) const {
   const auto wide = [&](const std::string& value) { return wide_.contains(value); };
-  if (is_among(node.op, {"reduce_sum", "reduce_prod", "cum_sum", "exp", "expm1", "sinh", "cosh"}))
-    return true;
-  if (is_among(node.op, {"sigmoid", "hardsigmoid", "tanh", "erf", "sin", "cos", "log", "log1p", "sqrt",
-                         "reciprocal", "softmax", "layer_normalization", "rms_normalization"})) {
-    return false;
-  }
+  if (has_trait(node, trait::kGrows)) return true;
+  if (has_trait(node, trait::kCompresses)) return false;
   if (node.op == "copy" &&
       is_among(name_of(graph_->type_of(node.inputs[0]).dtype), {"int32", "int64", "float64"}))
     return true;

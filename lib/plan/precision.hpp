@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
+#include "codegen/layout.hpp"
 #include "graph/graph.hpp"
-#include "kernels/layout.hpp"
 
 namespace vkfuse {
 

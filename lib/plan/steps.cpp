@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "codegen/views.hpp"
 #include "graph/schema.hpp"
 #include "kernels/prologue.hpp"
-#include "kernels/views.hpp"
 #include "plan/describe.hpp"
 #include "plan/merger.hpp"
 
@@ -20,12 +20,11 @@ constexpr size_t kMostRecipeNodes = 24;
 class Drafter {
  public:
   Drafter(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-          const std::unordered_set<std::string>& gradual, const Capabilities& capabilities,
-          const PlanOptions& options)
+          const ValueFacts& facts, const Capabilities& capabilities, const PlanOptions& options)
       : graph_(graph),
         partition_(partition),
         precision_(precision),
-        gradual_(gradual),
+        facts_(facts),
         capabilities_(capabilities),
         options_(options) {}
 
@@ -48,8 +47,7 @@ class Drafter {
 
  private:
   Task task_of(std::vector<Node> nodes, const Names& outputs) const {
-    Task task{
-        .graph = &graph_, .capabilities = &capabilities_, .nodes = std::move(nodes), .gradual = &gradual_};
+    Task task{.graph = &graph_, .capabilities = &capabilities_, .facts = &facts_, .nodes = std::move(nodes)};
     for (const std::string& value : outputs) {
       if (!partition_.readers_of(value).empty())
         task.results.push_back({value, precision_.storage_of(value)});
@@ -122,7 +120,7 @@ class Drafter {
   const Graph& graph_;
   const Partition& partition_;
   const PrecisionPlan& precision_;
-  const std::unordered_set<std::string>& gradual_;
+  const ValueFacts& facts_;
   const Capabilities& capabilities_;
   const PlanOptions& options_;
   Recipes waiting_;
@@ -135,9 +133,8 @@ class Drafter {
 }  // namespace
 
 Drafts draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-                   const std::unordered_set<std::string>& gradual, const Capabilities& capabilities,
-                   const PlanOptions& options) {
-  return Drafter(graph, partition, precision, gradual, capabilities, options).run();
+                   const ValueFacts& facts, const Capabilities& capabilities, const PlanOptions& options) {
+  return Drafter(graph, partition, precision, facts, capabilities, options).run();
 }
 
 }  // namespace vkfuse

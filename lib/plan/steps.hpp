@@ -13,7 +13,6 @@ struct Drafts {
 
 // Turns the GPU's units into kernels, in order, and so settles each value's layout.
 Drafts draft_steps(const Graph& graph, const Partition& partition, const PrecisionPlan& precision,
-                   const std::unordered_set<std::string>& gradual, const Capabilities& capabilities,
-                   const PlanOptions& options);
+                   const ValueFacts& facts, const Capabilities& capabilities, const PlanOptions& options);
 
 }  // namespace vkfuse

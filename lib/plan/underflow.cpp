@@ -24,7 +24,7 @@ class UnderflowSearch {
     if (!node.has_output(0)) return;
     const OpKind kind = schema_of(node.op).kind;
     const bool is_read = read_.contains(node.outputs[0]);
-    if (kind == OpKind::anchor && !node.op.starts_with("reduce_") && !node.op.starts_with("arg_")) {
+    if (kind == OpKind::anchor && !has_trait(node, trait::kReduces | trait::kFindsIndex)) {
       if ((is_read && node.op == "softmax") || has_subnormal_parameter(node))
         gradual_.insert(node.outputs[0]);
       return;
@@ -65,8 +65,7 @@ class UnderflowSearch {
   bool magnifies(const Node& node) const {
     const std::string& first = node.inputs.front();
     const std::string& last = node.inputs.back();
-    if (is_among(node.op, {"log", "reciprocal", "div", "mod", "sign", "floor", "ceil"}))
-      return may_be_tiny(last);
+    if (has_trait(node, trait::kTellsTiny)) return may_be_tiny(last);
     if (node.op == "pow") return may_be_tiny(first) && bounds_.of(last).low < 0.5;
     if (node.op == "mul")
       return std::max(std::abs(scalar_or_zero(first)), std::abs(scalar_or_zero(last))) > kHugeFactor;

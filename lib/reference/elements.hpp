@@ -4,8 +4,9 @@
 #include <limits>
 #include <span>
 
-#include "base/parallel.hpp"
-#include "graph/tensor.hpp"
+#include "base/tensor.hpp"
+#include "base/threads.hpp"
+#include "graph/formula.hpp"
 
 // Reading, writing and moving the elements of tensors of any type. Floats are computed as double, and the
 // other types as int64.
@@ -35,20 +36,6 @@ Tensor permute(const Tensor& tensor, const std::vector<size_t>& permutation);
 
 // The number of elements along axes `begin` up to but not including `end`.
 int64_t count_between(const Shape& shape, size_t begin, size_t end = kMaxRank);
-
-// Integers wrap, and NaN wins every comparison.
-inline double plus(double a, double b) { return a + b; }
-inline double times(double a, double b) { return a * b; }
-inline double larger(double a, double b) { return a > b || std::isnan(a) ? a : b; }
-inline double smaller(double a, double b) { return a < b || std::isnan(a) ? a : b; }
-inline int64_t plus(int64_t a, int64_t b) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
-}
-inline int64_t times(int64_t a, int64_t b) {
-  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
-}
-inline int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
-inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <typename Number>
 using Combine = Number (*)(Number, Number);

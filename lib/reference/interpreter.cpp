@@ -149,7 +149,7 @@ std::vector<Tensor> evaluate(const NodeView& view) {
 }  // namespace reference
 
 std::vector<Tensor> evaluate_node(const Node& node, const std::vector<const Tensor*>& inputs) {
-  if (node.op != "fused") return reference::evaluate(reference::view_of(node, inputs));
+  if (!node.is_group()) return reference::evaluate(reference::view_of(node, inputs));
   Tensors named;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (inputs.at(i)) named.emplace(node.inputs[i], *inputs[i]);

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <vector>
 
-#include "base/parallel.hpp"
 #include "base/shape.hpp"
+#include "base/threads.hpp"
 
 namespace vkfuse::reference {
 namespace {

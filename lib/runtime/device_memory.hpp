@@ -1,27 +1,29 @@
 #pragma once
 
-#include "plan/plan.hpp"
-#include "runtime/copier.hpp"
+#include <optional>
+
+#include "base/threads.hpp"
+#include "runtime/gpu.hpp"
 #include "vulkan/commands.hpp"
 
 namespace vkfuse {
 
-// The buffers of a plan, with its weights in place, and the ways into and out of them.
+// The buffers of an Executable, with its weights in place, and the ways into and out of them.
 class DeviceMemory {
  public:
-  DeviceMemory(vulkan::Device& device, const Plan& plan);
+  DeviceMemory(Gpu& gpu, const Executable& executable, const WeightSource& weights);
 
   std::vector<vulkan::Range> ranges(const std::vector<Region>& regions) const;
 
   // A value goes in by `write` and then the commands of `record_uploads`, and comes out by the commands of
   // `record_downloads` and then `read`. Both kinds of commands include their barriers.
-  void write(const Placed& value, const Tensor& tensor);
-  void record_uploads(vulkan::Commands& commands, const std::vector<Placed>& values) const;
-  void record_downloads(vulkan::Commands& commands, const std::vector<Placed>& values) const;
-  void read(const Placed& value, Tensor& tensor);
+  void write(const Transfer& value, const Tensor& tensor);
+  void record_uploads(vulkan::Commands& commands, const std::vector<Transfer>& values) const;
+  void record_downloads(vulkan::Commands& commands, const std::vector<Transfer>& values) const;
+  void read(const Transfer& value, Tensor& tensor);
 
-  // Reads values from any buffer, slowly.
-  Tensors inspect(const std::vector<Placed>& values);
+  // Reads any region, slowly. The bytes hold until the next call.
+  std::span<const std::byte> inspect(const Region& region);
   // Fills all that kernels write with a pattern that is NaN in both precisions.
   void poison() const;
 
@@ -35,15 +37,15 @@ class DeviceMemory {
     const vulkan::Buffer& host_side() const { return twin ? *twin : buffer; }
   };
 
-  Slot make_slot(const BufferPlan& plan, bool read_by_kernels, const std::string& name) const;
+  Slot make_slot(const BufferPlan& plan, const std::string& name) const;
   vulkan::Range range(const Region& region) const;
-  std::vector<Region> twinned(const std::vector<Placed>& values) const;
+  std::vector<Region> twinned(const std::vector<Transfer>& values) const;
   void clear() const;
-  void upload_weights(std::span<const Weight> weights) const;
 
   vulkan::Device* device_;
-  std::vector<Slot> slots_;
-  Copier copier_;
+  std::map<size_t, Slot> slots_;             // by buffer, as are
+  std::vector<WeightStore::Held> weights_;   // these
+  Workers copiers_;                          // since one thread cannot fill the bus
   std::optional<vulkan::Buffer> inspected_;  // kept, since pinning host memory is slow
 };
 

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -203,18 +202,14 @@ class Survey {
     if (!offers(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2)) return;
     const auto controls = query<VkPhysicalDeviceFloatControlsProperties>(
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
-    if (controls.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE || !glsl_support().float_controls) return;
+    if (controls.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) return;
     rely_on(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2);
     capabilities().preserves_nan = true;
   }
 
   // Returns the reason if there is no matrix.
   std::string read_matrix() {
-    std::vector<std::string> lacks;
-    if (!glsl_support().matrix)
-      lacks.emplace_back("this build's shaderc is too old for GL_KHR_cooperative_matrix");
-    if (!offers(kMatrixExtension)) lacks.push_back(fmt::format("the driver lacks {}", kMatrixExtension));
-    if (!lacks.empty()) return join(lacks, ", and ");
+    if (!offers(kMatrixExtension)) return fmt::format("the driver lacks {}", kMatrixExtension);
     if (api_ < VK_API_VERSION_1_3) return "matrix kernels need Vulkan 1.3";
     if (capabilities().subgroup_size == 0) return "the subgroup size cannot be fixed";
 #ifdef VK_KHR_cooperative_matrix

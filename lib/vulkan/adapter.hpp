@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vulkan/device_info.hpp"
+#include "vulkan/device_choice.hpp"
 #include "vulkan/instance.hpp"
 
 namespace vkfuse::vulkan {

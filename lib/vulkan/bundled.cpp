@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -17,8 +16,7 @@ void append_to_variable(const char* variable, const std::filesystem::path& folde
 
 }  // namespace
 
-void add_bundled_drivers() {
-  const std::filesystem::path prefix = shaderc_prefix();
+void add_bundled_drivers(const std::filesystem::path& prefix) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(prefix / "conda-meta", ignored)) return;
   append_to_variable("VK_ADD_DRIVER_FILES", prefix / "share/vulkan/icd.d");

@@ -5,7 +5,6 @@
 #include <chrono>
 
 #include "base/error.hpp"
-#include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -19,14 +18,12 @@ constexpr double kLongestTimeoutSeconds = 1e9;
 }  // namespace
 
 Device::Device(const DeviceOptions& options)
-    : glsl_ready_(std::async(std::launch::async, [] { glsl_support(); })),
-      instance_(options.validate),
+    : instance_(options.validate),
       timeout_seconds_(std::min(options.timeout_seconds, kLongestTimeoutSeconds)),
       process_(getpid()) {
   const std::vector<Adapter> adapters = find_adapters(instance_);
   adapter_ = adapters[choose_device(infos_of(adapters), options.selector)];
-  if (!options.matrix) adapter_.info.capabilities.matrix.reset();
-  if (options.on_chosen) options.on_chosen(info());
+  if (options.on_chosen) options.on_chosen(adapter_.info);
   if (timeout_seconds_ <= 0) {
     timeout_seconds_ = info().capabilities.software ? kSoftwareTimeoutSeconds : kGpuTimeoutSeconds;
   }

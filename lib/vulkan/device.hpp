@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <atomic>
-#include <future>
+#include <memory>
 #include <utility>
 
 #include "vulkan/adapter.hpp"
@@ -46,7 +46,6 @@ class Device {
   void create();
   void wait(VkFence fence);
 
-  std::future<void> glsl_ready_;  // shaderc starts up while the drivers load
   Instance instance_;
   Adapter adapter_;
   VkDevice device_ = VK_NULL_HANDLE;

@@ -2,23 +2,11 @@
 
 #include <cstring>
 
+#include "base/digest.hpp"
 #include "base/error.hpp"
-#include "vulkan/glsl.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
-
-std::vector<uint32_t> spirv_of(const PipelineSource& source, const DiskCache& cache) {
-  const std::string key = "spirv\n" + source.key();
-  if (const std::optional<std::string> bytes = cache.find(key)) {
-    std::vector<uint32_t> words(bytes->size() / sizeof(uint32_t));
-    std::memcpy(words.data(), bytes->data(), words.size() * sizeof(uint32_t));
-    return words;
-  }
-  std::vector<uint32_t> words = compile_glsl(source.name, source.glsl, source.matrix);
-  cache.store(key, {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t)});
-  return words;
-}
 
 std::string content_of(const Device& device, VkPipelineCache cache) {
   size_t size = 0;
@@ -31,23 +19,23 @@ std::string content_of(const Device& device, VkPipelineCache cache) {
 
 }  // namespace
 
-std::string PipelineSource::key() const {
-  return fmt::format("{} {} {}\n{}", bindings, subgroup_size, matrix, glsl);
+std::string pipeline_key(const Module& module) {
+  return fmt::format("{} {} {}", module.bindings, module.subgroup_size,
+                     to_string(digest_of(std::as_bytes(std::span(module.spirv)))));
 }
 
 // Each pipeline has a driver cache of its own, so a model reads only what it uses, and neither threads nor
 // processes have anything to merge.
-Pipeline::Pipeline(const Device& device, const PipelineSource& source, const DiskCache& cache) {
-  make_layouts(device, source.bindings);
-  const std::vector<uint32_t> spirv = spirv_of(source, cache);
-  const std::string key = fmt::format("pipeline {}\n{}", device.info().id, source.key());
+Pipeline::Pipeline(const Device& device, const Module& module, const DiskCache& cache) {
+  make_layouts(device, module.bindings);
+  const std::string key = fmt::format("pipeline {}\n{}", device.info().id, pipeline_key(module));
   const std::string saved = cache.find(key).value_or("");
   const VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                        .initialDataSize = saved.size(),
                                        .pInitialData = saved.empty() ? nullptr : saved.data()};
   const Handle<VkPipelineCache> driver_cache(device, device.api().vkCreatePipelineCache,
                                              device.api().vkDestroyPipelineCache, info, "making a cache");
-  make_pipeline(device, source, spirv, driver_cache.get());
+  make_pipeline(device, module, driver_cache.get());
   if (saved.empty() && cache.enabled()) cache.store(key, content_of(device, driver_cache.get()));
 }
 
@@ -73,16 +61,15 @@ void Pipeline::make_layouts(const Device& device, uint32_t bindings) {
              "making a pipeline layout"};
 }
 
-void Pipeline::make_pipeline(const Device& device, const PipelineSource& source,
-                             const std::vector<uint32_t>& spirv, VkPipelineCache driver_cache) {
+void Pipeline::make_pipeline(const Device& device, const Module& module, VkPipelineCache driver_cache) {
   const VolkDeviceTable& api = device.api();
-  const std::string doing = fmt::format("compiling shader '{}'", source.name);
+  const std::string doing = fmt::format("compiling shader '{}'", module.name);
   const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                             .codeSize = spirv.size() * sizeof(uint32_t),
-                                             .pCode = spirv.data()};
+                                             .codeSize = module.spirv.size() * sizeof(uint32_t),
+                                             .pCode = module.spirv.data()};
   const Handle<VkShaderModule> shader(device, api.vkCreateShaderModule, api.vkDestroyShaderModule,
                                       module_info, doing);
-  shader.set_name(VK_OBJECT_TYPE_SHADER_MODULE, source.name);
+  shader.set_name(VK_OBJECT_TYPE_SHADER_MODULE, module.name);
   VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                    .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                              .stage = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -91,8 +78,8 @@ void Pipeline::make_pipeline(const Device& device, const PipelineSource& source,
                                    .layout = layout_.get()};
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-      .requiredSubgroupSize = source.subgroup_size};
-  if (source.subgroup_size != 0) {
+      .requiredSubgroupSize = module.subgroup_size};
+  if (module.subgroup_size != 0) {
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     chain(info.stage, subgroups);
   }
@@ -101,7 +88,7 @@ void Pipeline::make_pipeline(const Device& device, const PipelineSource& source,
     return api.vkCreateComputePipelines(owner, driver_cache, 1, one, allocator, result);
   };
   pipeline_ = {device, create, api.vkDestroyPipeline, info, doing};
-  pipeline_.set_name(VK_OBJECT_TYPE_PIPELINE, source.name);
+  pipeline_.set_name(VK_OBJECT_TYPE_PIPELINE, module.name);
 }
 
 }  // namespace vkfuse::vulkan

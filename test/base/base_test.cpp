@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "base/parallel.hpp"
 #include "base/shape.hpp"
+#include "base/threads.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;

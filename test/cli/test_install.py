@@ -24,12 +24,16 @@ def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):
     assert not [name for name in ("heif", "x265", "tiff", "jbig") if name in carried]
     licences = " ".join(str(text).lower() for text in (prefix / "share/doc/vkfuse/licenses").glob("*/*"))
     parties = "shaderc glslang spirv fmt spdlog cli11 nlohmann rapidjson utfcpp protozero volk vulkan"
-    for party in f"{parties} jpeg png webp gif exif minizip zlib".split():
+    for party in f"{parties} jpeg png webp gif exif minizip zlib xxhash".split():
         assert party in licences.replace(str(prefix).lower(), "")
 
     call("cmake", "-S", CONSUMER, "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     call("cmake", "--build", "consumer")
     assert call("consumer/consumer", g.path, env=env).split() == ["2", "3", "4"]
+
+    any_rows = Path("rows.json")
+    any_rows.write_text(Path(g.path).read_text().replace('"shape": [3]', '"shape": ["n", 3]', 1))
+    assert call("consumer/shapes", any_rows, env=env).splitlines() == ["y[1]=4 y[4]=4 y[1]=4 2"] * 2
 
     (pc_file,) = prefix.rglob("vkfuse.pc")
     flags = shlex.split(call("pkg-config", "--cflags", "--libs", pc_file))

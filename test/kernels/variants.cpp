@@ -3,42 +3,43 @@
 #include <cstdlib>
 #include <set>
 
-#include "kernels/kernel.hpp"
-#include "runtime/binding.hpp"
-#include "runtime/compare.hpp"
-#include "runtime/session.hpp"
+#include "kernels/catalog.hpp"
+#include "reference/compare.hpp"
+#include "session/binding.hpp"
+#include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
 
 namespace vkfuse {
 namespace {
 
-Gpu& device() {
-  static Gpu gpu(
-      {.validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr});  // NOLINT(concurrency-mt-unsafe)
-  return gpu;
+const Target& device() {
+  const bool validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr;  // NOLINT(concurrency-mt-unsafe)
+  // It must be open before it is registered for destruction, or the driver would go first.
+  static const auto gpu = [&] {
+    auto opened = std::make_unique<Target>(Options{{"validate", validate ? "1" : "0"}, {"no-cache", "1"}});
+    opened->gpu();
+    return opened;
+  }();
+  return *gpu;
 }
 
-// Each number of a variant's name, with the family and its place in the name.
-Names parameters_of(const std::string& variant) {
+// Each size of a variant, with the family and its place.
+Names parameters_of(const Variant& variant) {
   Names parameters;
-  for (size_t at = 0; (at = variant.find_first_of("0123456789", at)) != std::string::npos;) {
-    const size_t end = variant.find_first_not_of("0123456789", at);
-    parameters.push_back(std::string(family_of(variant)) + std::to_string(parameters.size()) + "=" +
-                         variant.substr(at, end - at));
-    at = end;
-  }
+  for (const int64_t size : variant.sizes)
+    parameters.push_back(fmt::format("{} {}={}", variant.family, parameters.size(), size));
   return parameters;
 }
 
 // A few variants that between them have every value of every parameter.
-Names covering(const Names& variants) {
+std::vector<Candidate> covering(const std::vector<Candidate>& variants) {
   std::set<std::string> covered;
-  const auto news = [&](const std::string& variant) {
+  const auto news = [&](const Variant& variant) {
     const Names parameters = parameters_of(variant);
     return std::count_if(parameters.begin(), parameters.end(),
                          [&](const auto& p) { return !covered.contains(p); });
   };
-  Names chosen{variants[0]};
+  std::vector<Candidate> chosen{variants[0]};
   while (true) {
     for (const std::string& parameter : parameters_of(chosen.back())) covered.insert(parameter);
     const auto best = std::max_element(variants.begin(), variants.end(),
@@ -59,7 +60,7 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
   PlanOptions planning{.precision = options.precision, .merging = options.merging};
   const Plan first = make_plan(graph, capabilities, planning);
   REQUIRE(first.cpu_node_count() == 0);
-  std::map<std::string, Names> waiting;
+  std::map<std::string, std::vector<Candidate>> waiting;
   for (const Step* step : first.steps())
     waiting[step->key] = all ? step->candidates : covering(step->candidates);
 
@@ -69,20 +70,20 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
   std::set<std::string> families;
   while (!waiting.empty()) {
     for (auto& [key, variants] : waiting) {
-      planning.choices[key] = variants.back();
+      planning.choices[key] = variants.back().name;
       variants.pop_back();
     }
     std::erase_if(waiting, [](const auto& entry) { return entry.second.empty(); });
-    Session session(&device(), graph, make_plan(graph, capabilities, planning), {.poison = true});
+    LoadedPlan session(device(), graph, make_plan(graph, capabilities, planning), {.poison = true});
     const Tensors outputs =
         session.observe(inputs, [&](const Step& step, const Tensors& before, const Tensors& after) {
           Names wanted;
           for (const Placed& output : step.outputs) wanted.push_back(output.name);
           const Difference difference = compare(after, interpret(graph, step.nodes, before, wanted));
-          INFO(step.key << ", " << step.variant << ": " << to_string(difference));
-          CHECK(step.variant == planning.choices.at(step.key));
+          INFO(step.key << ", " << step.variant.name << ": " << to_string(difference));
+          CHECK(step.variant.name == planning.choices.at(step.key));
           CHECK(difference.error <= tolerance);
-          families.emplace(family_of(step.variant));
+          families.emplace(step.variant.family);
         });
     CHECK(compare(outputs, answers).error <= 4 * tolerance);
     // With barriers in place of separate submissions, the bits are the same.
@@ -99,7 +100,7 @@ void check_families(const Graph& graph, const Names& families, Merging merging) 
   for (const std::string& family : check_variants(graph, {Precision::fp16, merging})) ran.push_back(family);
   for (const std::string& family : families) {
     INFO(family);
-    INFO(device().info().matrix_note);
+    INFO(device().gpu()->info().matrix_note);
     if (!excused || !on_matrices.contains(family)) CHECK(std::count(ran.begin(), ran.end(), family) > 0);
   }
 }

@@ -30,7 +30,7 @@ TEST_CASE("elementwise work joins the anchor before it") {
 
 TEST_CASE("a refusal to fuse says why") {
   Graph graph = block("y = add(c, float32[2,1,1,1])");
-  CHECK_THAT(join(optimize_checked(graph).back().refusals, "\n"),
+  CHECK_THAT(optimize_checked(graph).back().refusals.at(0).text,
              mentions("node 'y' (add): not fused with node 'c' (conv2d): it broadcasts"));
 }
 

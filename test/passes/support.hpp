@@ -13,7 +13,7 @@ namespace vkfuse {
 // The ops in order, those of a group joined by "+".
 inline std::string outline(const std::vector<Node>& nodes, std::string_view separator = " ") {
   Names ops;
-  for (const Node& node : nodes) ops.push_back(node.op == "fused" ? outline(node.body, "+") : node.op);
+  for (const Node& node : nodes) ops.push_back(node.is_group() ? outline(node.body, "+") : node.op);
   return join(ops, separator);
 }
 

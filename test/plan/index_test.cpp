@@ -1,11 +1,11 @@
-#include "kernels/index.hpp"
+#include "codegen/index.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <random>
 #include <set>
 
-#include "kernels/lane_map.hpp"
+#include "kernels/gemm/lane_map.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;

@@ -33,7 +33,7 @@ bool overlap(const std::vector<Placed>& some, const std::vector<Placed>& others)
 
 Names variants_of(const Plan& plan) {
   Names variants;
-  for (const Step* step : plan.steps()) variants.push_back(step->variant);
+  for (const Step* step : plan.steps()) variants.push_back(step->variant.name);
   return variants;
 }
 
@@ -83,8 +83,8 @@ TEST_CASE("choices pick a variant or decline a merge, and unknown ones are ignor
   REQUIRE_FALSE(merged.merges.empty());
   options.choices = {{first.steps()[0]->key, "no such variant"}, {"no such key", kApart}};
   CHECK(variants_of(make_plan(graph, desktop_capabilities(), options)) == variants_of(first));
-  options.choices = {{merged.key, merged.candidates.back()}};
-  CHECK(variants_of(make_plan(graph, desktop_capabilities(), options))[1] == merged.candidates.back());
+  options.choices = {{merged.key, merged.candidates.back().name}};
+  CHECK(variants_of(make_plan(graph, desktop_capabilities(), options))[1] == merged.candidates.back().name);
   options.choices = {{merged.key, kApart}};
   CHECK(make_plan(graph, desktop_capabilities(), options).steps().size() == first.steps().size() + 3);
 }

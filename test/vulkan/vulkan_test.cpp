@@ -1,13 +1,10 @@
-#include <sys/resource.h>
-
-#include <csignal>
 #include <cstring>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
+#include "compiler/glsl.hpp"
 #include "support/catch.hpp"
 #include "support/scratch_folder.hpp"
 #include "vulkan/commands.hpp"
-#include "vulkan/glsl.hpp"
 
 using namespace vkfuse;
 using namespace vkfuse::vulkan;
@@ -16,17 +13,15 @@ namespace {
 
 constexpr uint32_t kCount = 64;
 
-const PipelineSource kAdd{.name = "add",
-                          .glsl = R"(#version 450
+constexpr const char* kAdd = R"(#version 450
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Data { uint data[]; };
 layout(push_constant) uniform Constants { uint amount; };
-void main() { data[gl_GlobalInvocationID.x] += amount + gl_GlobalInvocationID.x; })",
-                          .bindings = 1};
+void main() { data[gl_GlobalInvocationID.x] += amount + gl_GlobalInvocationID.x; })";
 
 // Adds 3 and then 4 to a buffer of 100s, and returns its last word.
 uint32_t add_twice(Device& device, const DiskCache& cache, bool barrier = true) {
-  const Pipeline pipeline(device, kAdd, cache);
+  const Pipeline pipeline(device, {"add", compile_glsl("add", kAdd, false), 1}, cache);
   const Buffer data(device, kCount * sizeof(uint32_t), Memory::device, "data");
   const Buffer result(device, data.bytes(), Memory::host, "result");
   const Range whole{&data, 0, data.bytes()};
@@ -86,48 +81,15 @@ TEST_CASE("a compile error shows its line") {
                     mentions("'broken'") && mentions("3 |   int x = nothing;"));
 }
 
-TEST_CASE("a damaged cache entry is a miss") {
-  const ScratchFolder folder;
-  const DiskCache cache(folder.path());
-  CHECK_FALSE(cache.find("key"));
-  cache.store("key", "two\nlines");
-  CHECK(cache.find("key") == "two\nlines");
-  const std::filesystem::path file = std::filesystem::directory_iterator(folder.path())->path();
-  const std::string good(read_file(file).text());
-  for (size_t i = 0; i < good.size(); ++i) {
-    write_file(file, good.substr(0, i));
-    CHECK_FALSE(cache.find("key"));
-    std::string flipped = good;
-    flipped[i] ^= 1;
-    write_file(file, flipped);
-    CHECK_FALSE(cache.find("key"));
-  }
-}
-
-TEST_CASE("a full disk leaves a cache as it was") {
-  const ScratchFolder folder;
-  const DiskCache cache(folder.path());
-  cache.store("key", "old");
-  std::signal(SIGXFSZ, SIG_IGN);
-  rlimit before{};
-  getrlimit(RLIMIT_FSIZE, &before);
-  const rlimit full{500, before.rlim_max};
-  setrlimit(RLIMIT_FSIZE, &full);
-  cache.store("key", std::string(1000, 'x'));
-  setrlimit(RLIMIT_FSIZE, &before);
-  CHECK(cache.find("key") == "old");
-  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
-}
-
 TEST_CASE("validation checks the SPIR-V of each shader") {
   // Opcode 86 makes a sampled image, which these operands cannot be. The compiler passes it through.
-  const PipelineSource invalid{.name = "invalid", .glsl = R"(#version 450
+  const std::string invalid = R"(#version 450
 #extension GL_EXT_spirv_intrinsics : require
 spirv_instruction(id = 86) uint nonsense(uint a, uint b);
-void main() { uint unused = nonsense(1u, 2u); })"};
+void main() { uint unused = nonsense(1u, 2u); })";
   Device device({.validate = true});
   const auto compile = [&] {
-    const std::vector<uint32_t> words = compile_glsl(invalid.name, invalid.glsl, false);
+    const std::vector<uint32_t> words = compile_glsl("invalid", invalid, false);
     const VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                         .codeSize = words.size() * sizeof(uint32_t),
                                         .pCode = words.data()};

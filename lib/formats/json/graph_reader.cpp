@@ -13,31 +13,31 @@
 namespace vkfuse {
 namespace {
 
-std::string optional_string(const Json& object, const std::string& key) {
-  const std::optional<Json> member = object.find(key);
+std::string optional_string(const JsonValue& object, const std::string& key) {
+  const std::optional<JsonValue> member = object.find(key);
   return member ? member->string() : std::string();
 }
 
-std::vector<Json> optional_list(const Json& object, const std::string& key) {
-  const std::optional<Json> member = object.find(key);
-  return member ? member->list() : std::vector<Json>();
+std::vector<JsonValue> optional_list(const JsonValue& object, const std::string& key) {
+  const std::optional<JsonValue> member = object.find(key);
+  return member ? member->list() : std::vector<JsonValue>();
 }
 
 // What the user calls an item of a list, however malformed it is: its name, its first output or its place.
-std::string describe_item(std::string_view kind, const Json& item, size_t index) {
+std::string describe_item(std::string_view kind, const JsonValue& item, size_t index) {
   if (!item.is_object()) return fmt::format("{} {}", kind, index + 1);
-  std::optional<Json> label = item.find("name");
+  std::optional<JsonValue> label = item.find("name");
   if (const auto outputs = item.find("outputs"); !label && outputs && outputs->is_list()) {
-    if (const std::vector<Json> names = outputs->list(); !names.empty()) label = names[0];
+    if (const std::vector<JsonValue> names = outputs->list(); !names.empty()) label = names[0];
   }
-  const std::optional<Json> op = item.find("op");
+  const std::optional<JsonValue> op = item.find("op");
   return fmt::format("{} {}{}", kind,
                      label && label->is_string() ? "'" + label->string() + "'" : std::to_string(index + 1),
                      op && op->is_string() ? " (" + op->string() + ")" : "");
 }
 
 template <typename Read>
-void read_items(std::string_view kind, const std::vector<Json>& items, Read read) {
+void read_items(std::string_view kind, const std::vector<JsonValue>& items, Read read) {
   for (size_t i = 0; i < items.size(); ++i) {
     try {
       read(items[i]);
@@ -47,13 +47,13 @@ void read_items(std::string_view kind, const std::vector<Json>& items, Read read
   }
 }
 
-Input read_input(const Json& json) {
+Input read_input(const JsonValue& json) {
   json.allow_keys({"name", "dtype", "shape", "default"});
   Input input{.name = json.at("name").string(),
               .dtype = parse_dtype(json.at("dtype").string()),
               .default_value = optional_string(json, "default")};
   Shape least;
-  for (const Json& dim : json.at("shape").list()) {
+  for (const JsonValue& dim : json.at("shape").list()) {
     least.push_back(dim.is_string() ? 1 : dim.integer());
     if (least.back() < 0)
       invalid("a dimension is {}; write an open one as a string, such as \"batch\"", least.back());
@@ -65,11 +65,11 @@ Input read_input(const Json& json) {
 }
 
 // `data` is flat, or nested as NumPy's `tolist` leaves it.
-void flatten_data(const Json& data, std::span<const int64_t> shape, std::vector<Json>& values) {
+void flatten_data(const JsonValue& data, std::span<const int64_t> shape, std::vector<JsonValue>& values) {
   if (!data.is_list()) return values.push_back(data);
-  const std::vector<Json> items = data.list();
+  const std::vector<JsonValue> items = data.list();
   const bool nested = !items.empty() && items[0].is_list();
-  for (const Json& item : items) {
+  for (const JsonValue& item : items) {
     if (!nested) {
       values.push_back(item);
     } else if (shape.size() < 2 || std::ssize(items) != shape[0] || std::ssize(item.list()) != shape[1]) {
@@ -80,7 +80,7 @@ void flatten_data(const Json& data, std::span<const int64_t> shape, std::vector<
   }
 }
 
-void set_element(Tensor& tensor, int64_t index, const Json& value) {
+void set_element(Tensor& tensor, int64_t index, const JsonValue& value) {
   bool fits = true;
   if (is_float(tensor.dtype())) {
     tensor.set_double(index, value.number());
@@ -97,11 +97,11 @@ void add_constant(Graph& graph, const std::string& name, Tensor tensor) {
   if (!graph.constants.emplace(name, std::move(tensor)).second) invalid("'{}' is defined twice", name);
 }
 
-void read_constant(const Json& json, Graph& graph) {
+void read_constant(const JsonValue& json, Graph& graph) {
   json.allow_keys({"name", "dtype", "shape", "data"});
   const TensorType type{parse_dtype(json.at("dtype").string()), json.at("shape").integers()};
   check_shape(type.shape);
-  std::vector<Json> values;
+  std::vector<JsonValue> values;
   flatten_data(json.at("data"), type.shape, values);
   if (std::ssize(values) != type.count()) {
     invalid("{} needs {} values, but 'data' has {}", to_string(type), type.count(), values.size());
@@ -112,7 +112,7 @@ void read_constant(const Json& json, Graph& graph) {
 }
 
 // An attribute that the schema lacks gets a stand-in value. `check_node` reports it, unless it is cut away.
-Attr read_attr(const Json& value, std::string_view key, const Schema* schema) {
+Attr read_attr(const JsonValue& value, std::string_view key, const Schema* schema) {
   if (!schema) return {};
   const auto attr = std::find_if(schema->attrs.begin(), schema->attrs.end(),
                                  [&](const AttrSchema& known) { return known.name == key; });
@@ -127,14 +127,14 @@ Attr read_attr(const Json& value, std::string_view key, const Schema* schema) {
   return {};
 }
 
-bool keeps_fp32(const Json& node) {
+bool keeps_fp32(const JsonValue& node) {
   const std::string precision = optional_string(node, "precision");
   if (!precision.empty() && precision != "fp32")
     invalid("'precision' can only be \"fp32\", not \"{}\"", precision);
   return !precision.empty();
 }
 
-Node read_node(const Json& json) {
+Node read_node(const JsonValue& json) {
   json.allow_keys({"op", "name", "inputs", "outputs", "attrs", "body", "origins", "precision"});
   Node node{.op = json.at("op").string(),
             .inputs = json.at("inputs").strings(),
@@ -148,10 +148,10 @@ Node read_node(const Json& json) {
       if (attrs->find(key)) node.attrs[key] = read_attr(value, key, schema);
     }
   }
-  if (node.op == "fused") {
+  if (node.is_group()) {
     if (!node.attrs.empty()) invalid("a group has no attributes");
     read_items("node", json.at("body").list(),
-               [&](const Json& inner) { node.body.push_back(read_node(inner)); });
+               [&](const JsonValue& inner) { node.body.push_back(read_node(inner)); });
     if (node.body.empty() || node.outputs.empty()) invalid("a group needs a body and an output");
   } else if (json.find("body")) {
     invalid("only a \"fused\" node has a body");
@@ -190,8 +190,8 @@ void rename_own_defaults(Graph& graph) {
   }
 }
 
-void check_version(const Json& root) {
-  const std::optional<Json> version = root.is_object() ? root.find("vkfuse") : std::nullopt;
+void check_version(const JsonValue& root) {
+  const std::optional<JsonValue> version = root.is_object() ? root.find("vkfuse") : std::nullopt;
   if (!version) invalid("not a vkfuse graph: it needs an object with the key \"vkfuse\": {}", kGraphVersion);
   if (version->integer() > kGraphVersion) {
     unsupported("the graph has format version {}, but this vkfuse reads version {}; use a newer vkfuse",
@@ -202,7 +202,7 @@ void check_version(const Json& root) {
 
 void check_nodes(const std::vector<Node>& nodes) {
   for (const Node& node : nodes) {
-    if (node.op == "fused") {
+    if (node.is_group()) {
       check_nodes(node.body);
     } else {
       within(describe(node), [&] { check_node(node); });
@@ -213,7 +213,7 @@ void check_nodes(const std::vector<Node>& nodes) {
 }  // namespace
 
 ModelFile read_json_model(std::string_view text, const std::filesystem::path& path, const Names& cut_at) {
-  const Json root = Json::parse(text);
+  const JsonValue root = JsonValue::parse(text);
   check_version(root);
   root.allow_keys({"vkfuse", "name", "inputs", "weights", "constants", "nodes", "outputs", "metadata"});
   ModelFile model{.files = {path}};
@@ -221,11 +221,11 @@ ModelFile read_json_model(std::string_view text, const std::filesystem::path& pa
   graph.name = optional_string(root, "name");
   if (const auto metadata = root.find("metadata")) graph.metadata = metadata->dump();
   read_items("input", root.at("inputs").list(),
-             [&](const Json& json) { graph.inputs.push_back(read_input(json)); });
+             [&](const JsonValue& json) { graph.inputs.push_back(read_input(json)); });
   read_items("constant", optional_list(root, "constants"),
-             [&](const Json& json) { read_constant(json, graph); });
+             [&](const JsonValue& json) { read_constant(json, graph); });
   read_items("node", root.at("nodes").list(),
-             [&](const Json& json) { graph.nodes.push_back(read_node(json)); });
+             [&](const JsonValue& json) { graph.nodes.push_back(read_node(json)); });
   graph.outputs = root.at("outputs").strings();
   if (const auto weights = root.find("weights")) read_weights(weights->string(), model);
   rename_own_defaults(graph);

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "formats/json/text.hpp"
+#include "formats/json/numbers.hpp"
 
 namespace vkfuse {
 
@@ -15,12 +15,12 @@ inline bool is_small(const Tensor& constant) { return constant.count() <= static
 Names constant_names(const Graph& graph);
 
 // The name and type of a constant, and its values if `with_data`.
-std::string constant_json(const std::string& name, const Tensor& tensor, bool with_data);
+Json constant_json(const std::string& name, const Tensor& tensor, bool with_data);
 
 struct GraphJsonParts {
-  std::string weights;  // the file's name, if there is one
-  Names constants;      // each from `constant_json`
-  std::function<void(const Node&, bool in_group, JsonObject&)> extend_node;
+  std::string weights;          // the file's name, if there is one
+  std::vector<Json> constants;  // each from `constant_json`
+  std::function<void(const Node&, bool in_group, Json::Fields&)> extend_node;
 };
 
 // The text of a graph file, with one node a line.

@@ -79,16 +79,16 @@ class DocumentBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, D
 };
 
 template <typename T, typename Get>
-std::vector<T> convert_all(const std::vector<Json>& items, Get get) {
+std::vector<T> convert_all(const std::vector<JsonValue>& items, Get get) {
   std::vector<T> values;
   values.reserve(items.size());
-  for (const Json& item : items) values.push_back((item.*get)());
+  for (const JsonValue& item : items) values.push_back((item.*get)());
   return values;
 }
 
 }  // namespace
 
-Json Json::parse(std::string_view text, size_t max_depth) {
+JsonValue JsonValue::parse(std::string_view text, size_t max_depth) {
   auto root = std::make_shared<Document>();
   DocumentBuilder builder(*root, max_depth);
   if (text.find('\0') != std::string_view::npos) invalid("not valid JSON: it holds a zero byte");
@@ -100,23 +100,26 @@ Json Json::parse(std::string_view text, size_t max_depth) {
   if (const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
       result.IsError()) {
     const std::vector<std::string> before = split_lines(std::string(text.substr(0, result.Offset())) + '.');
-    invalid("not valid JSON at line {}, column {}: {}", before.size(), before.back().size(),
+    constexpr size_t kQuoted = 24;
+    const std::string rest = lines.substr(result.Offset(), kQuoted);
+    invalid("not valid JSON at line {}, column {}, where it says '{}': {}", before.size(),
+            before.back().size(), rest.substr(0, rest.find('\n')),
             rapidjson::GetParseError_En(result.Code()));
   }
   return {std::move(root), {}};
 }
 
-bool Json::is_string() const { return value_->is_string(); }
-bool Json::is_integer() const { return value_->is_number_integer(); }
-bool Json::is_list() const { return value_->is_array(); }
-bool Json::is_object() const { return value_->is_object(); }
+bool JsonValue::is_string() const { return value_->is_string(); }
+bool JsonValue::is_integer() const { return value_->is_number_integer(); }
+bool JsonValue::is_list() const { return value_->is_array(); }
+bool JsonValue::is_object() const { return value_->is_object(); }
 
-const std::string& Json::string() const {
+const std::string& JsonValue::string() const {
   if (!is_string()) expected("a string");
   return value_->get_ref<const std::string&>();
 }
 
-int64_t Json::integer() const {
+int64_t JsonValue::integer() const {
   if (value_->is_boolean()) return value_->get<bool>() ? 1 : 0;
   if (value_->is_number_unsigned() && value_->get<uint64_t>() > std::numeric_limits<int64_t>::max()) {
     expected("an integer that fits 64 bits");
@@ -128,7 +131,7 @@ int64_t Json::integer() const {
   return static_cast<int64_t>(value);
 }
 
-double Json::number() const {
+double JsonValue::number() const {
   if (value_->is_number()) return value_->get<double>();
   if (value_->is_boolean()) return static_cast<double>(integer());
   if (is_string()) {
@@ -139,40 +142,42 @@ double Json::number() const {
   expected("a number");
 }
 
-std::vector<Json> Json::list() const {
+std::vector<JsonValue> JsonValue::list() const {
   if (!is_list()) expected("a list");
-  std::vector<Json> items;
+  std::vector<JsonValue> items;
   items.reserve(value_->size());
   for (const Document& item : *value_) items.push_back(child(item, key_));
   return items;
 }
 
-std::vector<std::string> Json::strings() const { return convert_all<std::string>(list(), &Json::string); }
-Ints Json::integers() const { return convert_all<int64_t>(list(), &Json::integer); }
-std::vector<double> Json::numbers() const { return convert_all<double>(list(), &Json::number); }
+std::vector<std::string> JsonValue::strings() const {
+  return convert_all<std::string>(list(), &JsonValue::string);
+}
+Ints JsonValue::integers() const { return convert_all<int64_t>(list(), &JsonValue::integer); }
+std::vector<double> JsonValue::numbers() const { return convert_all<double>(list(), &JsonValue::number); }
 
-std::vector<std::pair<std::string, Json>> Json::members() const {
+std::vector<std::pair<std::string, JsonValue>> JsonValue::members() const {
   if (!is_object()) expected("an object");
-  std::vector<std::pair<std::string, Json>> members;
+  std::vector<std::pair<std::string, JsonValue>> members;
   for (auto member = value_->begin(); member != value_->end(); ++member) {
     members.emplace_back(member.key(), child(*member, member.key()));
   }
   return members;
 }
 
-std::optional<Json> Json::find(const std::string& key) const {
+std::optional<JsonValue> JsonValue::find(const std::string& key) const {
   if (!is_object()) expected("an object");
   const auto member = value_->find(key);
   if (member == value_->end() || member->is_null()) return std::nullopt;
   return child(*member, member.key());
 }
 
-Json Json::at(const std::string& key) const {
-  if (std::optional<Json> member = find(key)) return std::move(*member);
+JsonValue JsonValue::at(const std::string& key) const {
+  if (std::optional<JsonValue> member = find(key)) return std::move(*member);
   invalid("the key '{}' is missing", key);
 }
 
-void Json::allow_keys(std::initializer_list<std::string_view> known) const {
+void JsonValue::allow_keys(std::initializer_list<std::string_view> known) const {
   if (!is_object()) expected("an object");
   for (auto member = value_->begin(); member != value_->end(); ++member) {
     if (std::find(known.begin(), known.end(), member.key()) == known.end()) {
@@ -181,9 +186,9 @@ void Json::allow_keys(std::initializer_list<std::string_view> known) const {
   }
 }
 
-std::string Json::dump() const { return value_->dump(-1, ' ', /*ensure_ascii=*/true); }
+std::string JsonValue::dump() const { return value_->dump(-1, ' ', /*ensure_ascii=*/true); }
 
-void Json::expected(std::string_view what) const {
+void JsonValue::expected(std::string_view what) const {
   const std::string place = key_.empty() ? "" : fmt::format("'{}': ", key_);
   invalid("{}expected {}, but found {}", place, what, dump().substr(0, 60));
 }

@@ -14,11 +14,11 @@
 namespace vkfuse {
 
 // A value in a parsed JSON document. Each accessor throws if the value has another type, and names its key.
-class Json {
+class JsonValue {
  public:
   // Also takes what people and Python write: comments, trailing commas, NaN and Infinity. Refuses a repeated
   // key, and nesting deeper than `max_depth`.
-  static Json parse(std::string_view text, size_t max_depth = 128);
+  static JsonValue parse(std::string_view text, size_t max_depth = 128);
 
   bool is_string() const;
   bool is_integer() const;
@@ -30,16 +30,16 @@ class Json {
   int64_t integer() const;
   // Also takes true, false, "inf", "-inf" and "nan".
   double number() const;
-  std::vector<Json> list() const;
+  std::vector<JsonValue> list() const;
   std::vector<std::string> strings() const;
   Ints integers() const;
   std::vector<double> numbers() const;
 
   // Sorted by key.
-  std::vector<std::pair<std::string, Json>> members() const;
+  std::vector<std::pair<std::string, JsonValue>> members() const;
   // A null counts as absent.
-  std::optional<Json> find(const std::string& key) const;
-  Json at(const std::string& key) const;
+  std::optional<JsonValue> find(const std::string& key) const;
+  JsonValue at(const std::string& key) const;
   // Throws for any other key, and suggests the nearest.
   void allow_keys(std::initializer_list<std::string_view> known) const;
 
@@ -47,9 +47,9 @@ class Json {
   std::string dump() const;
 
  private:
-  Json(std::shared_ptr<const nlohmann::json> value, std::string_view key)
+  JsonValue(std::shared_ptr<const nlohmann::json> value, std::string_view key)
       : value_(std::move(value)), key_(key) {}
-  Json child(const nlohmann::json& value, std::string_view key) const { return {{value_, &value}, key}; }
+  JsonValue child(const nlohmann::json& value, std::string_view key) const { return {{value_, &value}, key}; }
   [[noreturn]] void expected(std::string_view what) const;
 
   std::shared_ptr<const nlohmann::json> value_;  // keeps the whole document alive

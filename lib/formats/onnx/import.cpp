@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "formats/cut.hpp"
-#include "formats/json/text.hpp"
 #include "formats/json/value.hpp"
 #include "formats/onnx/blockers.hpp"
 #include "formats/onnx/inliner.hpp"
@@ -48,19 +48,19 @@ void add_input(const ValueInfoProto& info, const std::string& default_value, Gra
 }
 
 // vkfuse's own keys hold JSON. One that does not stays text, for whoever uses it to report.
-std::string metadata_value(const std::string& key, const std::string& text) {
+Json metadata_value(const std::string& key, const std::string& text) {
   constexpr size_t kDeepest = 16;
   try {
-    return key.starts_with("vkfuse.") ? Json::parse(text, kDeepest).dump() : json_string(text);
+    return key.starts_with("vkfuse.") ? Json::verbatim(JsonValue::parse(text, kDeepest).dump()) : text;
   } catch (const Error&) {
-    return json_string(text);
+    return text;
   }
 }
 
 std::string metadata_json(const Properties& properties) {
-  JsonObject json;
-  for (const auto& [key, text] : properties) json.add(key, metadata_value(key, text));
-  return properties.empty() ? "" : json.line();
+  Json::Fields fields;
+  for (const auto& [key, text] : properties) fields.emplace_back(key, metadata_value(key, text));
+  return properties.empty() ? "" : Json::object(fields).text();
 }
 
 Graph to_graph(const ModelProto& model, GraphProto main, TensorReader& tensors) {

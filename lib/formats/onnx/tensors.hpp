@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 #include "formats/onnx/messages.hpp"
 
 namespace vkfuse::onnx {

@@ -6,27 +6,8 @@ namespace vkfuse {
 namespace {
 
 using enum Accepts;
-using AttrType::integer, AttrType::integers, AttrType::number, AttrType::string;
+using AttrType::integers, AttrType::number, AttrType::string;
 using enum OpKind;
-
-enum class Gives { same, bools };
-
-Shape broadcast_inputs(const NodeView& view) {
-  Shape shape;
-  for (size_t i = 0; i < view.node().inputs.size(); ++i) shape = broadcast_shapes(shape, view.shape(i));
-  return shape;
-}
-
-// A primitive op whose inputs have one element type.
-Schema map_op(std::string_view name, size_t inputs, Accepts accepts, std::vector<AttrSchema> attrs = {},
-              Gives gives = Gives::same) {
-  const auto infer = [accepts, gives](const NodeView& view) -> Types {
-    require_type(view, 0, accepts);
-    require_same_type(view, 0);
-    return {{gives == Gives::bools ? DType::boolean : view.dtype(0), broadcast_inputs(view)}};
-  };
-  return {name, elementwise, inputs, inputs, 1, std::move(attrs), {}, infer};
-}
 
 Types infer_copy(const NodeView& view) {
   const Node& node = view.node();
@@ -48,14 +29,9 @@ std::string chain(Builder& builder, std::string_view op, const Names& values) {
   return result;
 }
 
-Schema extreme_op(std::string_view name) {
-  Schema schema = map_op(name, 1, numbers);
-  schema.max_inputs = kAnyCount;
-  schema.lower = [](const NodeView& view, Builder& builder) -> Names {
-    if (view.node().inputs.size() == 2) return {};
-    return {chain(builder, view.node().op, view.node().inputs)};
-  };
-  return schema;
+Names lower_extreme(const NodeView& view, Builder& builder) {
+  if (view.node().inputs.size() == 2) return {};
+  return {chain(builder, view.node().op, view.node().inputs)};
 }
 
 // Whether the input is known, and `dtype` holds each of its numbers.
@@ -91,12 +67,6 @@ Names lower_pow(const NodeView& view, Builder& builder) {
   const bool rounds =
       is_float(common) && !exact && (view.dtype(1) == DType::int32 || view.dtype(1) == DType::int64);
   return {builder.cast(rounds ? with_parity(builder, power, base, view.name(1)) : power, dtype)};
-}
-
-Schema pow_op() {
-  Schema schema = map_op("pow", 2, numbers);
-  schema.lower = lower_pow;
-  return schema;
 }
 
 Names lower_identity(const NodeView& view, Builder& /*builder*/) { return {view.name(0)}; }
@@ -188,86 +158,42 @@ Names lower_shrink(const NodeView& view, Builder& builder) {
 }
 
 std::vector<Schema> primitives() {
-  return {
-      map_op("abs", 1, numbers),
-      map_op("acos", 1, floats),
-      map_op("acosh", 1, floats),
-      map_op("add", 2, numbers),
-      map_op("and", 2, bools),
-      map_op("asin", 1, floats),
-      map_op("asinh", 1, floats),
-      map_op("atan", 1, floats),
-      map_op("atanh", 1, floats),
-      map_op("ceil", 1, floats),
-      map_op("celu", 1, floats, {{"alpha", number, 1}}),
-      map_op("clamp", 1, numbers, {{"min", number, -kInfinity}, {"max", number, kInfinity}}),
-      {.name = "copy",
-       .kind = elementwise,
-       .attrs = {{"dtype", string}, {"shape", integers}},
-       .infer = infer_copy},
-      map_op("cos", 1, floats),
-      map_op("cosh", 1, floats),
-      map_op("div", 2, numbers),
-      map_op("elu", 1, floats, {{"alpha", number, 1}}),
-      map_op("equal", 2, any, {}, Gives::bools),
-      map_op("erf", 1, floats),
-      map_op("exp", 1, floats),
-      map_op("expm1", 1, floats),
-      map_op("floor", 1, floats),
-      map_op("gelu", 1, floats, {{"approximate", string, 0, {"none", "tanh"}}}),
-      map_op("greater", 2, numbers, {}, Gives::bools),
-      map_op("greater_or_equal", 2, numbers, {}, Gives::bools),
-      map_op("hardsigmoid", 1, floats, {{"alpha", number, 0.2}, {"beta", number, 0.5}}),
-      map_op("hardswish", 1, floats),
-      map_op("is_inf", 1, floats, {{"detect_negative", integer, 1}, {"detect_positive", integer, 1}},
-             Gives::bools),
-      map_op("is_nan", 1, floats, {}, Gives::bools),
-      map_op("leaky_relu", 1, floats, {{"alpha", number, 0.01}}),
-      map_op("less", 2, numbers, {}, Gives::bools),
-      map_op("less_or_equal", 2, numbers, {}, Gives::bools),
-      map_op("log", 1, floats),
-      map_op("log1p", 1, floats),
-      extreme_op("max"),
-      extreme_op("min"),
-      map_op("mish", 1, floats),
-      map_op("mod", 2, numbers, {{"fmod", integer, 0}}),
-      map_op("mul", 2, numbers),
-      map_op("neg", 1, numbers),
-      map_op("not", 1, bools),
-      map_op("or", 2, bools),
-      pow_op(),
-      map_op("prelu", 2, numbers),
-      map_op("reciprocal", 1, floats),
-      map_op("round", 1, floats),
-      map_op("selu", 1, floats,
-             {{"alpha", number, 1.6732632423543772}, {"gamma", number, 1.0507009873554805}}),
-      map_op("sigmoid", 1, floats),
-      map_op("sign", 1, numbers),
-      map_op("sin", 1, floats),
-      map_op("sinh", 1, floats),
-      map_op("softplus", 1, floats),
-      map_op("softsign", 1, floats),
-      map_op("sqrt", 1, floats),
-      map_op("sub", 2, numbers),
-      map_op("swish", 1, floats, {{"alpha", number, 1}}),
-      map_op("tan", 1, floats),
-      map_op("tanh", 1, floats),
-      {.name = "where", .kind = elementwise, .min_inputs = 3, .max_inputs = 3, .infer = infer_where},
-      map_op("xor", 2, bools),
+  std::vector<Schema> schemas = formula_ops();
+  const auto named = [&](std::string_view op) -> Schema& {
+    return *std::ranges::find(schemas, op, &Schema::name);
   };
+  named("pow").lower = lower_pow;
+  for (const char* op : {"max", "min"}) {
+    named(op).min_inputs = 1;
+    named(op).max_inputs = kAnyCount;
+    named(op).lower = lower_extreme;
+  }
+  schemas.push_back({.name = "copy",
+                     .traits = trait::kRearranges | trait::kCheap,
+                     .kind = elementwise,
+                     .attrs = {{"dtype", string}, {"shape", integers}},
+                     .infer = infer_copy});
+  schemas.push_back({.name = "where",
+                     .traits = trait::kSelects,
+                     .kind = elementwise,
+                     .min_inputs = 3,
+                     .max_inputs = 3,
+                     .infer = infer_where});
+  return schemas;
 }
 
 std::vector<Schema> composites() {
   return {
       // Its attributes concern only 8-bit floats.
       {.name = "cast_like",
+       .traits = trait::kSelects,
        .kind = composite,
        .min_inputs = 2,
        .max_inputs = 2,
        .attrs = {{"saturate"}, {"round_mode", string}},
        .lower = lower_cast_like,
        .type_only_inputs = {1}},
-      {.name = "clip", .kind = composite, .max_inputs = 3, .lower = lower_clip},
+      {.name = "clip", .traits = trait::kSelects, .kind = composite, .max_inputs = 3, .lower = lower_clip},
       {.name = "dropout",
        .kind = composite,
        .max_inputs = 3,
@@ -278,18 +204,21 @@ std::vector<Schema> composites() {
        .type_only_inputs = {1},
        .refuse = refuse_training_dropout},
       {.name = "hardtanh",
+       .traits = trait::kSelects,
        .kind = composite,
        .attrs = {{"min", number, -1}, {"max", number, 1}},
        .lower = lower_hardtanh},
-      {.name = "identity", .kind = composite, .lower = lower_identity},
+      {.name = "identity", .traits = trait::kRearranges, .kind = composite, .lower = lower_identity},
       {.name = "mean", .kind = composite, .max_inputs = kAnyCount, .lower = lower_mean},
-      {.name = "relu", .kind = composite, .lower = lower_relu},
+      {.name = "relu", .traits = trait::kSelects, .kind = composite, .lower = lower_relu},
       {.name = "shrink",
+       .traits = trait::kJumps,
        .kind = composite,
        .attrs = {{"bias", number}, {"lambd", number}},
        .lower = lower_shrink},
       {.name = "sum", .kind = composite, .max_inputs = kAnyCount, .lower = lower_sum},
       {.name = "thresholded_relu",
+       .traits = trait::kJumps,
        .kind = composite,
        .attrs = {{"alpha", number}},
        .lower = lower_thresholded_relu},

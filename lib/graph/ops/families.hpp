@@ -8,6 +8,8 @@ namespace vkfuse {
 std::vector<Schema> attention_ops();
 std::vector<Schema> einsum_ops();
 std::vector<Schema> elementwise_ops();
+// Part of `elementwise_ops`.
+std::vector<Schema> formula_ops();
 std::vector<Schema> generator_ops();
 std::vector<Schema> indexing_ops();
 std::vector<Schema> matrix_ops();

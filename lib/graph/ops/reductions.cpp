@@ -67,8 +67,9 @@ Names lower_reduce_log_sum_exp(const NodeView& view, Builder& builder) {
   return {builder.cast(builder.add("add", {log_sum, shift}), view.dtype(0))};
 }
 
-Schema reduce_op(std::string_view name, Names (*lower)(const NodeView&, Builder&) = nullptr) {
+Schema reduce_op(std::string_view name, Names (*lower)(const NodeView&, Builder&), Traits traits = 0) {
   Schema schema{.name = name,
+                .traits = trait::kReduces | traits,
                 .kind = OpKind::composite,
                 .max_inputs = 2,
                 .attrs = {{"keepdims"}, {"noop_with_empty_axes"}},
@@ -110,9 +111,10 @@ Types infer_top_k(const NodeView& view) {
 std::vector<Schema> reduction_ops() {
   const std::vector<AttrSchema> arg_attrs{{"axis"}, {"keepdims"}, {"select_last_index"}};
   return {
-      {.name = "arg_max", .attrs = arg_attrs, .infer = infer_arg_extreme},
-      {.name = "arg_min", .attrs = arg_attrs, .infer = infer_arg_extreme},
+      {.name = "arg_max", .traits = trait::kFindsIndex, .attrs = arg_attrs, .infer = infer_arg_extreme},
+      {.name = "arg_min", .traits = trait::kFindsIndex, .attrs = arg_attrs, .infer = infer_arg_extreme},
       {.name = "cum_sum",
+       .traits = trait::kGrows,
        .min_inputs = 2,
        .max_inputs = 2,
        .attrs = {{"exclusive"}, {"reverse"}},
@@ -123,14 +125,15 @@ std::vector<Schema> reduction_ops() {
       reduce_op("reduce_l2", lower_reduce_l2),
       reduce_op("reduce_log_sum", lower_reduce_log_sum),
       reduce_op("reduce_log_sum_exp", lower_reduce_log_sum_exp),
-      reduce_op("reduce_max"),
-      reduce_op("reduce_mean"),
-      reduce_op("reduce_min"),
-      reduce_op("reduce_prod"),
-      reduce_op("reduce_sum"),
+      reduce_op("reduce_max", nullptr, trait::kStaysBetween),
+      reduce_op("reduce_mean", nullptr, trait::kStaysBetween),
+      reduce_op("reduce_min", nullptr, trait::kStaysBetween),
+      reduce_op("reduce_prod", nullptr, trait::kGrows),
+      reduce_op("reduce_sum", nullptr, trait::kGrows),
       reduce_op("reduce_sum_square", lower_reduce_sum_square),
-      {.name = "softmax", .attrs = {{"axis"}}, .infer = infer_along_axis},
+      {.name = "softmax", .traits = trait::kCompresses, .attrs = {{"axis"}}, .infer = infer_along_axis},
       {.name = "top_k",
+       .traits = trait::kStaysBetween,
        .min_inputs = 2,
        .max_inputs = 2,
        .max_outputs = 2,

@@ -63,6 +63,12 @@ void require_one_element(const NodeView& view, size_t input) {
   if (view.type(input).count() != 1) invalid("{}, but must be a scalar", state_input(view, input));
 }
 
+Shape broadcast_inputs(const NodeView& view) {
+  Shape shape;
+  for (size_t i = 0; i < view.node().inputs.size(); ++i) shape = broadcast_shapes(shape, view.shape(i));
+  return shape;
+}
+
 bool broadcasts_to(const Shape& from, const Shape& to) {
   return from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(),
                                                 [](int64_t a, int64_t b) { return a == 1 || a == b; });

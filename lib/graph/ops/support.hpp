@@ -26,6 +26,8 @@ void require_rank(const NodeView& view, size_t input, size_t least, size_t most 
 void require_shape(const NodeView& view, size_t input, const Shape& shape);
 void require_one_element(const NodeView& view, size_t input);
 void require_broadcast_to(const NodeView& view, size_t input, const Shape& shape);
+// The shape to which all the inputs broadcast.
+Shape broadcast_inputs(const NodeView& view);
 bool broadcasts_to(const Shape& from, const Shape& to);
 
 // A static input that is a list of integers, or `fallback` if it is left out.

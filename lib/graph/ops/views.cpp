@@ -89,6 +89,7 @@ std::vector<Schema> view_ops() {
        .static_inputs = {1, 3},
        .infer = infer_pad},
       {.name = "reshape",
+       .traits = trait::kRearranges | trait::kCheap,
        .kind = view,
        .min_inputs = 2,
        .max_inputs = 2,
@@ -96,12 +97,17 @@ std::vector<Schema> view_ops() {
        .static_inputs = {1},
        .infer = infer_reshape},
       {.name = "slice",
+       .traits = trait::kStaysBetween,
        .kind = view,
        .min_inputs = 3,
        .max_inputs = 5,
        .static_inputs = {1, 2, 3, 4},
        .infer = infer_slice},
-      {.name = "transpose", .kind = view, .attrs = {{"perm", AttrType::integers}}, .infer = infer_transpose},
+      {.name = "transpose",
+       .traits = trait::kRearranges | trait::kCheap,
+       .kind = view,
+       .attrs = {{"perm", AttrType::integers}},
+       .infer = infer_transpose},
   };
 }
 

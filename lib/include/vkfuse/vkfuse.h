@@ -3,8 +3,8 @@
  * Errors. A function that can fail returns NULL, or an error that the caller frees. A failed call changes
  * nothing but the content of output buffers. After VKFUSE_ERROR_DEVICE, free the session and compile again.
  *
- * Threads. One thread at a time may use a handle. Different handles share nothing, and a session does not
- * need the model that it came from. */
+ * Threads. One thread at a time may use a model or a session. Threads may share a device. A session needs
+ * neither the model nor the device handle that it came from. */
 
 #ifndef VKFUSE_VKFUSE_H
 #define VKFUSE_VKFUSE_H
@@ -18,6 +18,7 @@
 extern "C" {
 #endif
 
+typedef struct vkfuse_device vkfuse_device;
 typedef struct vkfuse_error vkfuse_error;
 typedef struct vkfuse_model vkfuse_model;
 typedef struct vkfuse_session vkfuse_session;
@@ -34,7 +35,7 @@ typedef struct vkfuse_tensor_info {
   const char* name;
   const char* dtype; /* "float32", "float16", "float64", "int8", "uint8", "int32", "int64" or "bool" */
   size_t rank;
-  const int64_t* shape;
+  const int64_t* shape; /* -1 for a dimension that is still open, and then `bytes` is 0 */
   size_t bytes;
 } vkfuse_tensor_info;
 
@@ -43,6 +44,18 @@ typedef struct vkfuse_buffer {
   void* data;
   size_t bytes;
 } vkfuse_buffer;
+
+/* A tensor with its elements. */
+typedef struct vkfuse_tensor {
+  vkfuse_tensor_info info;
+  const void* data;
+} vkfuse_tensor;
+
+/* A flag of the command line without its dashes, such as "precision" and "fp16". A switch is "0" or "1". */
+typedef struct vkfuse_option {
+  const char* key;
+  const char* value;
+} vkfuse_option;
 
 VKFUSE_API const char* vkfuse_version(void);
 
@@ -60,11 +73,24 @@ VKFUSE_API vkfuse_error* vkfuse_model_set_shape(vkfuse_model* model, const char*
  */
 VKFUSE_API vkfuse_error* vkfuse_model_set_constant(vkfuse_model* model, const char* input,
                                                    vkfuse_buffer value);
-/* The keys are flags of the command line: "device", "precision", "keep-fp32" (which adds a node), "tuning",
- * "cache-dir" (empty for no cache) and "require-gpu" ("0" or "1"). */
+/* As in vkfuse_option. Each "keep-fp32" adds a node, and an empty "cache-dir" means no cache. */
 VKFUSE_API vkfuse_error* vkfuse_model_set_option(vkfuse_model* model, const char* key, const char* value);
 
-/* Opens the device, optimizes and compiles. */
+/* Opens a device for several sessions, which then hold each weight once. It takes the options of the device
+ * and the cache. */
+VKFUSE_API vkfuse_error* vkfuse_device_open(const vkfuse_option* options, size_t count,
+                                            vkfuse_device** device);
+VKFUSE_API void vkfuse_device_free(vkfuse_device* device);
+VKFUSE_API const char* vkfuse_device_name(const vkfuse_device* device);
+/* Of the weights that it holds now. */
+VKFUSE_API uint64_t vkfuse_device_weight_bytes(const vkfuse_device* device);
+
+/* Makes a session that takes any shape which the model allows, on `device` or, if that is NULL, on one of its
+ * own. If no shape is open, it compiles at once. Otherwise its outputs have only their names until
+ * vkfuse_infer gives them. */
+VKFUSE_API vkfuse_error* vkfuse_session_open(const vkfuse_model* model, vkfuse_device* device,
+                                             vkfuse_session** session);
+/* The same on a device of its own, where an open shape is an error. */
 VKFUSE_API vkfuse_error* vkfuse_compile(const vkfuse_model* model, vkfuse_session** session);
 VKFUSE_API void vkfuse_session_free(vkfuse_session* session);
 /* In the model's order, less the constants; NULL past the last. They live as long as the session. */
@@ -74,6 +100,13 @@ VKFUSE_API const vkfuse_tensor_info* vkfuse_session_output(const vkfuse_session*
  * overlap any other buffer. */
 VKFUSE_API vkfuse_error* vkfuse_run(vkfuse_session* session, const vkfuse_buffer* inputs, size_t input_count,
                                     const vkfuse_buffer* outputs, size_t output_count);
+/* Takes inputs by name, with their shapes, and compiles if those are new. An input that has a default may be
+ * left out. The outputs come in the model's order, and belong to the session until its next run. */
+VKFUSE_API vkfuse_error* vkfuse_infer(vkfuse_session* session, const vkfuse_tensor* inputs,
+                                      size_t input_count, const vkfuse_tensor** outputs,
+                                      size_t* output_count);
+/* How many times it has planned and compiled. */
+VKFUSE_API size_t vkfuse_session_compilations(const vkfuse_session* session);
 
 #ifdef __cplusplus
 }

@@ -36,6 +36,28 @@ vkfuse_buffer buffer(Container&& values) {
   return {const_cast<void*>(data), std::size(values) * sizeof(*std::data(values))};
 }
 
+// A view of `data`, which borrows its arguments.
+inline vkfuse_tensor tensor(const char* name, const char* dtype, const std::vector<int64_t>& shape,
+                            vkfuse_buffer data) {
+  return {{name, dtype, shape.size(), shape.data(), data.bytes}, data.data};
+}
+
+class Device {
+ public:
+  explicit Device(const std::vector<vkfuse_option>& options = {}) {
+    vkfuse_device* handle = nullptr;
+    check(vkfuse_device_open(options.data(), options.size(), &handle));
+    handle_.reset(handle);
+  }
+
+  std::string name() const { return vkfuse_device_name(handle_.get()); }
+  uint64_t weight_bytes() const { return vkfuse_device_weight_bytes(handle_.get()); }
+
+ private:
+  friend class Model;
+  std::unique_ptr<vkfuse_device, decltype(&vkfuse_device_free)> handle_{nullptr, vkfuse_device_free};
+};
+
 class Session {
  public:
   std::vector<vkfuse_tensor_info> inputs() const { return list(vkfuse_session_input); }
@@ -44,6 +66,15 @@ class Session {
   void run(const std::vector<vkfuse_buffer>& inputs, const std::vector<vkfuse_buffer>& outputs) {
     check(vkfuse_run(handle_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
   }
+
+  // The outputs hold until the next run.
+  std::vector<vkfuse_tensor> infer(const std::vector<vkfuse_tensor>& inputs) {
+    const vkfuse_tensor* outputs = nullptr;
+    size_t count = 0;
+    check(vkfuse_infer(handle_.get(), inputs.data(), inputs.size(), &outputs, &count));
+    return {outputs, outputs + count};
+  }
+  size_t compilations() const { return vkfuse_session_compilations(handle_.get()); }
 
  private:
   friend class Model;
@@ -82,6 +113,11 @@ class Model {
   Session compile() const {
     vkfuse_session* handle = nullptr;
     check(vkfuse_compile(handle_.get(), &handle));
+    return Session(handle);
+  }
+  Session open(const Device* device = nullptr) const {
+    vkfuse_session* handle = nullptr;
+    check(vkfuse_session_open(handle_.get(), device ? device->handle_.get() : nullptr, &handle));
     return Session(handle);
   }
 

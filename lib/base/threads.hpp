@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+// All the ways in which the library works on other threads.
+namespace vkfuse {
+
+size_t core_count();
+
+// Threads that sleep between jobs, so that a job starts none and allocates nothing. For one caller at a time.
+class Workers {
+ public:
+  // The caller's thread is one of them, and there are never more than cores.
+  explicit Workers(size_t threads);
+
+  // Calls `work(i)` for each i below `count`, and rethrows the first exception. A call from inside any job
+  // stays on its own thread.
+  template <typename Work>
+  void for_each(size_t count, const Work& work) {
+    run(count, std::cref(work));
+  }
+
+ private:
+  void run(size_t count, const std::function<void(size_t)>& work);
+  void take_items(std::unique_lock<std::mutex>& lock);
+
+  std::mutex mutex_;
+  std::condition_variable_any started_;
+  std::condition_variable finished_;
+  const std::function<void(size_t)>* work_ = nullptr;
+  size_t next_ = 0;
+  size_t count_ = 0;
+  size_t busy_ = 0;
+  std::exception_ptr failure_;
+  std::vector<std::jthread> helpers_;
+};
+
+// One job with workers of its own, so give it items worth at least tens of microseconds.
+void parallel_for(size_t count, const std::function<void(size_t)>& work);
+
+// Calls `work(begin, end)` on all cores for ranges that cover `count` items of about `cost` operations each.
+void for_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work);
+
+// Starts `work` beside the caller. The future waits for it when it is destroyed.
+template <typename Work>
+auto in_background(Work work) {
+  return std::async(std::launch::async, std::move(work));
+}
+
+template <typename Future>
+bool is_ready(const Future& future) {
+  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+}  // namespace vkfuse

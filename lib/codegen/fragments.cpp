@@ -1,0 +1,111 @@
+#include "codegen/fragments.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "codegen/views.hpp"
+
+namespace vkfuse {
+namespace {
+
+// Whether memory holds zero wherever the guard fails, which is so in the padding of a block.
+bool needless(const Guard& guard, const Address& address) {
+  const Layout& layout = address.layout;
+  if (guard.index.within(guard.count)) return true;
+  return layout.axis && address.stored[*layout.axis] == guard.index &&
+         layout.stored_shape()[*layout.axis] == guard.count &&
+         guard.index.within(round_up(guard.count, layout.block));
+}
+
+std::optional<Address> address_of_halves(Program& program, Element& element) {
+  std::optional<Address> address = direct_address(program, element);
+  if (!address || address->layout.storage != Storage::f16) return std::nullopt;
+  std::erase_if(element.guards, [&](const Guard& guard) { return needless(guard, *address); });
+  return address;
+}
+
+// Whether the guards alone keep the element inside its value, padding lanes apart.
+bool stays_inside(const Element& element, const Shape& shape) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Index& index = element.position[axis];
+    const auto holds_it = [&](const Guard& guard) {
+      return guard.index == index && guard.count <= shape[axis];
+    };
+    if (!index.within(shape[axis]) && std::none_of(element.guards.begin(), element.guards.end(), holds_it))
+      return false;
+  }
+  return true;
+}
+
+// The statement that loads `words`, if the halves lie side by side in memory and share their guards.
+std::optional<std::string> load_if_guarded(Program& program, Element element, int64_t width) {
+  const bool inside = stays_inside(element, program.graph().shape_of(element.value));
+  const std::optional<Address> address = address_of_halves(program, element);
+  if (!address) return std::nullopt;
+  const std::optional<Index> start = address->offset.aligned_start(width);
+  const std::optional<std::string> condition = uniform_condition(element.guards, width);
+  if (!start || !condition) return std::nullopt;
+  const Index item = *start / width;
+
+  const std::string at = inside ? item.glsl() : bounded(item, ceil_div(address->layout.elements(), width));
+  return fmt::format("{}words = {}[{}];", *condition == "true" ? "" : "if (" + *condition + ") ",
+                     program.array(*address, width), program.subscript(*address, width, at));
+}
+
+}  // namespace
+
+bool define_fragment_load(Program& program, const FragmentLoad& load) {
+  const Variable row{"fragment_row", load.rows};
+  const Variable column{"fragment_column", load.columns};
+  Element element = load.element(row.index(), column.index());
+  const std::optional<Address> address = address_of_halves(program, element);
+  if (!address || !element.guards.empty()) return false;
+  const Index& offset = address->offset;
+  const Index start = offset.with(row.name, 0).with(column.name, 0);
+  const int64_t row_step = offset.evaluate(row.name, 1) - offset.evaluate();
+  const int64_t column_step = offset.evaluate(column.name, 1) - offset.evaluate();
+  const int64_t stride = std::max(row_step, column_step);
+  const bool strided = offset == start + row.index() * row_step + column.index() * column_step &&
+                       std::min(row_step, column_step) == 1;
+  if (!strided || stride % 8 != 0 || !start.multiple_of(8) ||
+      !offset.within(static_cast<int64_t>(address->layout.bytes() / 2))) {
+    return false;
+  }
+  program.add_code(fmt::format(
+      "void {0}(out {1} fragment, {2}) {{\n"
+      "  uvec4 seen = {3}[0];  // synchronization validation does not count a coopMatLoad as a read\n"
+      "  coopMatLoad(fragment, {3}, {4}, {5}, {6});\n}}\n",
+      load.function, load.type, parameters(load.variables), program.array(*address, 8),
+      program.subscript(*address, 8, (start / 8).glsl()), stride / 8,
+      column_step == 1 ? "ROW_MAJOR" : "COLUMN_MAJOR"));
+  return true;
+}
+
+void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
+                        const std::function<Elements(const Index&)>& elements) {
+  const std::string type = fmt::format("uvec{}", width / 2);
+  Function function(program);
+  function.line(fmt::format("{0} words = {0}(0u);", type));
+  const Elements wholes = elements(Index::lane(width));
+  for (size_t i = 0; i < wholes.size(); ++i) {
+    // Selecting after the load would make the kernel wait for it here, long before it needs the value.
+    if (const auto load = load_if_guarded(program, wholes[i], width)) {
+      function.line(*load);
+      continue;
+    }
+    const bool branches = wholes.size() > 1;
+    if (branches)
+      function.open(fmt::format("if ({})", uniform_condition(wholes[i].guards, width).value_or("true")));
+    Names quads;
+    for (int64_t first = 0; first < width; first += 4) {
+      quads.push_back("pack_half4(" + function.read(elements(Index::lane() + first)[i], "vec4(0.0)") + ")");
+    }
+    function.line(fmt::format("words |= {}({});", type, join(quads, ", ")));
+    if (branches) function.close();
+  }
+  function.line("return words;");
+  function.finish(fmt::format("{} {}({})", type, name, parameters(variables)));
+}
+
+}  // namespace vkfuse

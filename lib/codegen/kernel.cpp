@@ -1,0 +1,64 @@
+#include "codegen/kernel.hpp"
+
+#include "base/error.hpp"
+#include "codegen/library.hpp"
+
+namespace vkfuse {
+namespace {
+
+constexpr int64_t kCacheLine = 128;
+
+std::string comment_on(const Operand& operand) {
+  if (operand.is_constant()) return fmt::format("{} bytes", operand.weight.bytes);
+  const Layout& layout = operand.layout;
+  return fmt::format(
+      "{}, {}", to_string({stored_type(layout.storage), layout.stored_shape()}),
+      layout.axis ? fmt::format("axis {} in blocks of {}", *layout.axis, layout.block) : "dense");
+}
+
+}  // namespace
+
+uint64_t append(Weight& whole, const Weight& tail) {
+  if (whole.bytes == 0) {
+    whole = tail;
+    return 0;
+  }
+  const uint64_t start = round_up(static_cast<int64_t>(whole.bytes), kCacheLine);
+  whole.fill = [head = std::move(whole.fill), bytes = whole.bytes, start, tail](std::span<std::byte> memory) {
+    head(memory.first(bytes));
+    tail.fill(memory.subspan(start, tail.bytes));
+  };
+  whole.id = whole.id.then("and " + tail.id.text());
+  whole.bytes = start + tail.bytes;
+  return start;
+}
+
+std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed) const {
+  std::string text = head;
+  if (windowed) {
+    text += fmt::format(
+        "// NAME_at(n) is where a tensor starts in its binding, for an array of n items to 16 bytes.\n"
+        "layout(push_constant) uniform Starts {{ uint starts[{}]; }};\n",
+        operands.size());
+  }
+  std::string code = body;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Operand& operand = operands[i];
+    text += fmt::format("// {}: {}\n", operand.identifier, comment_on(operand));
+    const std::string at = operand.identifier + "_at(";
+    if (windowed) text += fmt::format("#define {}n) starts[{}] * n\n", at, i);
+    // With a binding of its own, "NAME_at(n) + " adds nothing.
+    for (std::string* part : {&text, &code}) {
+      for (size_t found = 0; !windowed && (found = part->find(at, found)) != std::string::npos;)
+        part->erase(found, part->find("+ ", found) + 2 - found);
+    }
+    for (const auto& [array, type] : operand.arrays) {
+      const bool written = operand.role == Operand::Role::output;
+      text += fmt::format("layout(binding = {}) {} buffer {}_block {{ {} {}[]; }};\n", bindings[i],
+                          written ? "writeonly" : "readonly restrict", array, type, array);
+    }
+  }
+  return text + "\n" + library_for(head + body) + code;
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "codegen/layout.hpp"
+#include "executable/weight_id.hpp"
+
+namespace vkfuse {
+
+// Bytes that are made from a model's constants.
+struct Weight {
+  WeightId id;
+  uint64_t bytes = 0;
+  std::function<void(std::span<std::byte>)> fill;  // writes over zeros; any thread may call it
+};
+
+// Adds `tail` at the next cache line of `whole`, and returns where that is.
+uint64_t append(Weight& whole, const Weight& tail);
+
+// A buffer that a kernel reads or writes.
+struct Operand {
+  // Small constants share one operand. Large ones have one each, so that other kernels can share them.
+  enum class Role { input, output, constants, weights };
+
+  Role role = Role::input;
+  std::string identifier;  // in GLSL
+  std::string value;       // in the graph
+  Layout layout;
+  bool for_host = false;
+  std::map<std::string, std::string> arrays;  // the GLSL element type of each array declared over it
+  Weight weight;                              // if it is constant
+
+  bool is_constant() const { return role == Role::constants || role == Role::weights; }
+  uint64_t bytes() const { return is_constant() ? weight.bytes : layout.bytes(); }
+};
+
+// Generated code, short of its bindings.
+struct Kernel {
+  std::string name;
+  std::vector<Operand> operands;
+  std::array<uint32_t, 3> groups{1, 1, 1};
+  uint32_t subgroup_size = 0;
+  bool matrix = false;
+  double read_trips = 1;  // the most turns that loops make within one generated load
+  std::string head;       // the GLSL before the buffers' declarations
+  std::string body;       // and after
+
+  // `bindings` has one entry an operand. If `windowed`, operands may share a binding, and push constant i
+  // says where operand i starts in it, in units of 16 bytes.
+  std::string source(const std::vector<uint32_t>& bindings, bool windowed) const;
+};
+
+}  // namespace vkfuse

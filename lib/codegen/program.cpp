@@ -1,0 +1,203 @@
+#include "codegen/program.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "codegen/library.hpp"
+
+namespace vkfuse {
+namespace {
+
+// Smaller constants are not worth a binding, of which a kernel has few.
+constexpr uint64_t kLeastWeightBytes = 4096;
+constexpr size_t kMostWeights = 4;
+
+Address located(Address address, const Position& position) {
+  const Layout& layout = address.layout;
+  address.stored = position;
+  const Shape* shape = &layout.type.shape;
+  for (const Rearrangement& step : layout.rearrangements) {
+    Position next;
+    for (const size_t axis : step.permutation) next.push_back(address.stored[axis]);
+    address.stored = next.empty() ? reshape_position(address.stored, *shape, step.shape) : next;
+    shape = &step.shape;
+  }
+  if (!layout.axis) {
+    address.offset = flatten(address.stored, *shape);
+    return address;
+  }
+  Position others = address.stored;
+  Shape rows = *shape;
+  const Index along = std::exchange(others[*layout.axis], 0);
+  rows[*layout.axis] = 1;
+  address.offset = (along / layout.block * element_count(rows) + flatten(others, rows)) * layout.block +
+                   along % layout.block;
+  return address;
+}
+
+// Constants keep 32 bits in every precision: they are small beside weights, and may exceed a half's range.
+Layout constant_layout(const TensorType& type, const Position& position) {
+  Layout layout{type, word_storage(type.dtype)};
+  const auto lanes =
+      std::find_if(position.begin(), position.end(), [](const Index& i) { return i.uses_lane(); });
+  if (lanes == position.end()) return layout;
+  const auto axis = static_cast<size_t>(lanes - position.begin());
+  const bool contiguous = strides_of(type.shape)[axis] == 1 && type.shape[axis] % 4 == 0;
+  if (!contiguous && lanes->aligned_start(4)) {
+    layout.axis = axis;
+    layout.block = block_for(type.shape[axis]);
+  }
+  return layout;
+}
+
+struct ArrayType {
+  std::string_view suffix;
+  std::string_view glsl;
+  int64_t bytes;
+};
+
+// Halves are read and written as whole words, so no device needs 16-bit storage.
+ArrayType array_type(Storage storage, int64_t width) {
+  switch (storage) {
+    case Storage::f32: return width == 1 ? ArrayType{"float", "float", 4} : ArrayType{"float4", "vec4", 16};
+    case Storage::i32: return width == 1 ? ArrayType{"int", "int", 4} : ArrayType{"int4", "ivec4", 16};
+    case Storage::i64: return {"long", "uvec2", 8};
+    default:
+      if (width == 2) return {"half2", "uint", 4};
+      return width == 4 ? ArrayType{"half4", "uvec2", 8} : ArrayType{"half8", "uvec4", 16};
+  }
+}
+
+std::string kernel_name(const Task& task) {
+  constexpr size_t kMostOps = 6;
+  Names ops;
+  for (const Node& node : task.nodes) {
+    if (std::find(ops.begin(), ops.end(), node.op) == ops.end() && ops.size() < kMostOps)
+      ops.push_back(node.op);
+  }
+  return join(ops, "+");
+}
+
+}  // namespace
+
+void Program::define(std::string_view name, const std::string& text) {
+  macros_ += fmt::format("#define {} {}\n", name, text);
+}
+
+void Program::define(std::initializer_list<std::pair<std::string_view, int64_t>> values) {
+  for (const auto& [name, value] : values) define(name, value);
+}
+
+void Program::define_mode(const Names& modes, size_t chosen) {
+  for (size_t i = 0; i < modes.size(); ++i) define(modes[i], static_cast<int64_t>(i));
+  define("MODE", modes.at(chosen));
+}
+
+void Program::include(std::string_view file) { add_code(std::string(shader_file(file))); }
+
+void Program::use_matrices() {
+  kernel_.matrix = true;
+  kernel_.subgroup_size = task_->capabilities->subgroup_size;
+  const Fragment fragment = task_->capabilities->matrix.value_or(Fragment{});
+  define("SUBGROUP", kernel_.subgroup_size);
+  define("FRAGMENT_M", fragment.m);
+  define("FRAGMENT_N", fragment.n);
+  define("FRAGMENT_K", fragment.k);
+}
+
+void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
+  const int64_t most = task_->capabilities->max_groups;
+  const int64_t rows = ceil_div(groups, most);
+  kernel_.groups = {static_cast<uint32_t>(ceil_div(groups, rows)), static_cast<uint32_t>(rows), 1};
+  define("THREADS", threads);
+  define("GROUPS", groups);
+  define("GRID_WIDTH", kernel_.groups[0]);
+  include(file);
+  include("main.comp");
+  // A float's remainder is a long division, with a turn for every eight powers of two.
+  const auto divides = [&](const Node& node) {
+    return node.op == "mod" && is_float(graph().type_of(node.outputs[0]).dtype);
+  };
+  kernel_.read_trips *=
+      1 + 32 * static_cast<double>(std::count_if(task_->nodes.begin(), task_->nodes.end(), divides));
+  kernel_.name = kernel_name(*task_);
+  kernel_.head =
+      fmt::format("#version 450\n// {}\n\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n{}{}\n{}\n",
+                  kernel_.name, task_->capabilities->preserves_nan, task_->capabilities->rounds_halves,
+                  shader_file("head.comp"), kernel_.matrix ? shader_file("head_matrix.comp") : "", macros_);
+  kernel_.body = std::move(code_);
+}
+
+size_t Program::operand_for(Operand::Role role, const std::string& value, const Layout& layout) {
+  constexpr std::array kPrefixes{"input", "output", "constants", "weights"};
+  size_t of_role = 0;
+  for (size_t i = 0; i < kernel_.operands.size(); ++i) {
+    if (kernel_.operands[i].role != role) continue;
+    if (role != Operand::Role::output && kernel_.operands[i].value == value) return i;
+    ++of_role;
+  }
+  const std::string number = role == Operand::Role::constants ? "" : std::to_string(of_role);
+  kernel_.operands.push_back({role, kPrefixes.at(static_cast<size_t>(role)) + number, value, layout});
+  return kernel_.operands.size() - 1;
+}
+
+Address Program::add_constant(const Layout& layout, const WeightId& id,
+                              std::function<void(std::span<std::byte>)> fill) {
+  using enum Operand::Role;
+  const bool apart = layout.bytes() >= kLeastWeightBytes &&
+                     std::ranges::count(kernel_.operands, weights, &Operand::role) < ptrdiff_t{kMostWeights};
+  Address address{apart ? operand_for(weights, id.text(), {}) : operand_for(constants, "", {}), layout};
+  Weight& all = kernel_.operands[address.operand].weight;
+  if (!apart || all.bytes == 0) address.start = append(all, {id, layout.bytes(), std::move(fill)});
+  return address;
+}
+
+Address Program::add_table(const Tensor& table, const Position& position) {
+  return add_table(table, digest_of(table), position);
+}
+
+Address Program::add_table(const Tensor& table, const Digest& digest, const Position& position) {
+  const Layout layout = constant_layout(table.type(), position);
+  const WeightId id =
+      WeightId{digest}.then(fmt::format("as {} along {} by {}", name_of(stored_type(layout.storage)),
+                                        layout.axis.value_or(kMaxRank), layout.block));
+  const auto fill = [table, layout](std::span<std::byte> memory) { pack(table, layout, memory); };
+  return located(add_constant(layout, id, fill), position);
+}
+
+Address Program::address(const std::string& value, const Position& position) {
+  if (const Tensor* constant = graph().constant(value)) {
+    if (!constants_.contains(value))
+      constants_[value] = add_table(*constant, task_->facts->digests.at(value), position);
+    return located(constants_[value], position);
+  }
+  const Layout& layout = task_->inputs.at(value);
+  return located({operand_for(Operand::Role::input, value, layout), layout}, position);
+}
+
+Address Program::add_output(const Result& result, const Layout& layout, const Position& position) {
+  Address address{operand_for(Operand::Role::output, result.name, layout), layout};
+  kernel_.operands[address.operand].for_host = result.dense;
+  // The kernel's own coordinates are the stored ones.
+  address.layout.type.shape = layout.stored_shape();
+  address.layout.rearrangements.clear();
+  return located(address, position);
+}
+
+std::string Program::array(const Address& address, int64_t width) {
+  Operand& operand = kernel_.operands[address.operand];
+  const ArrayType type = array_type(address.layout.storage, width);
+  std::string name = fmt::format("{}_{}", operand.identifier, type.suffix);
+  operand.arrays[name] = type.glsl;
+  return name;
+}
+
+std::string Program::subscript(const Address& address, int64_t width, const std::string& item) const {
+  const int64_t bytes = array_type(address.layout.storage, width).bytes;
+  const std::string start = address.start == 0 ? "" : fmt::format("{}u + ", address.start / bytes);
+  return fmt::format("{}_at({}) + {}{}", kernel_.operands[address.operand].identifier, 16 / bytes, start,
+                     item);
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "base/capabilities.hpp"
+#include "base/digest.hpp"
+#include "codegen/layout.hpp"
+#include "graph/schema.hpp"
+
+namespace vkfuse {
+
+// A value that a kernel must store.
+struct Result {
+  std::string name;
+  Storage storage = Storage::f32;
+  bool dense = false;  // for the host; otherwise the kernel picks the layout
+};
+
+// What all the tasks of a plan know of the graph's values.
+struct ValueFacts {
+  std::unordered_set<std::string> gradual;          // whose subnormal numbers must not be flushed to zero
+  std::unordered_map<std::string, Digest> digests;  // of the constants
+};
+
+// The work of one kernel.
+struct Task {
+  const Graph* graph = nullptr;
+  const Capabilities* capabilities = nullptr;
+  const ValueFacts* facts = nullptr;
+  // In dependency order. Those that do not depend on an anchor are computed where they are read.
+  std::vector<Node> nodes;
+  std::map<std::string, Layout> inputs;
+  std::vector<Result> results;
+  bool halves = false;  // the anchor's operands may be rounded to fp16
+  // Where the kernel is free to choose, the axis along which the results' readers would like them blocked.
+  std::optional<size_t> wanted_axis;
+
+  bool underflows_gradually(const Node& node) const { return facts->gradual.contains(node.outputs[0]); }
+  const Node* producer(const std::string& value) const;
+  std::vector<const Node*> anchors() const;
+};
+
+}  // namespace vkfuse

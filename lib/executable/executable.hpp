@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+
+#include "base/spirv.hpp"
+#include "executable/index_check.hpp"
+#include "executable/weight_id.hpp"
+
+// All that it takes to run a compiled model, as plain data: nothing here that could not be written to a file.
+namespace vkfuse {
+
+enum class BufferRole {
+  arena,     // values between kernels; only the device touches it
+  weights,   // written once, and shared with whatever else needs the same
+  upload,    // written by the host in every run
+  download,  // read by the host in every run; kernels may read it too
+};
+
+struct BufferPlan {
+  BufferRole role = BufferRole::arena;
+  uint64_t bytes = 0;
+  WeightId weight;  // what it holds, if that is its role
+  bool read_by_kernels = false;
+};
+
+struct Region {
+  size_t buffer = 0;  // in Executable::buffers
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+};
+
+struct Dispatch {
+  size_t shader = 0;  // in Executable::shaders
+  std::array<uint32_t, 3> groups{1, 1, 1};
+  std::vector<Region> bindings;
+  std::vector<uint32_t> push_constants;  // at most 32
+  bool barrier = true;                   // must wait for those before it
+};
+
+// An input or an output.
+struct Port {
+  std::string name;
+  TensorType type;
+};
+
+// The type of at least 32 bits in which values of `dtype` cross the bus.
+constexpr DType word_type(DType dtype) {
+  if (is_float(dtype)) return DType::float32;
+  return dtype == DType::int64 ? dtype : DType::int32;
+}
+
+// A value on its way to or from the device, where it is dense and has its `word_type`.
+struct Transfer : Port {
+  Region region;
+};
+
+// What follows one turn of the host's own work. Device memory keeps its content from one to the next.
+struct Submission {
+  std::vector<Transfer> uploads;
+  std::vector<Dispatch> dispatches;
+  std::vector<Transfer> downloads;
+  std::vector<IndexCheck> checks;  // made last, in the order of their readers
+};
+
+// An output is an input, one of `constants`, an empty tensor, a download, or a result of the host's work.
+struct Executable {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Tensors constants;  // those that are outputs, or that are checked
+  std::vector<BufferPlan> buffers;
+  std::vector<Module> shaders;
+  std::vector<Submission> submissions;
+};
+
+}  // namespace vkfuse

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+// What passes, the planner and `verify` may assume of an operator. Its Schema has those that hold.
+
+namespace vkfuse {
+
+using Traits = uint32_t;
+
+namespace trait {
+
+// Its family.
+constexpr Traits kReduces = 1U << 0;     // combines the elements along its "axes"
+constexpr Traits kFindsIndex = 1U << 1;  // of an extreme along one axis
+constexpr Traits kConvolves = 1U << 2;
+constexpr Traits kPools = 1U << 3;
+constexpr Traits kGathers = 1U << 4;         // its second input holds indices into the first
+constexpr Traits kNormalizesTail = 1U << 5;  // over all the axes from "axis" on
+constexpr Traits kArithmetic = 1U << 6;      // one of + - * /
+
+// Its results.
+constexpr Traits kRearranges = 1U << 7;  // each element of the first input and no other, unless it casts them
+constexpr Traits kStaysBetween = 1U << 8;  // the least and the greatest of the first input
+constexpr Traits kSelects = 1U << 9;       // operands, perhaps with another sign, so it adds no rounding
+constexpr Traits kWhole = 1U << 10;        // whole numbers
+constexpr Traits kJumps = 1U << 11;        // as an operand moves by a little
+constexpr Traits kGrows = 1U << 12;        // may pass a half's range where the operands are moderate
+constexpr Traits kCompresses = 1U << 13;   // moderate even where the operands are huge
+constexpr Traits kTellsTiny = 1U << 14;    // far apart for a last operand of zero and a subnormal one
+
+// Its cost.
+constexpr Traits kCheap = 1U << 15;   // an instruction or two, so it may be repeated
+constexpr Traits kCostly = 1U << 16;  // some dozens
+
+}  // namespace trait
+}  // namespace vkfuse

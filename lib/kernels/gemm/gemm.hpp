@@ -1,0 +1,68 @@
+#pragma once
+
+#include "codegen/epilogue.hpp"
+#include "codegen/weights.hpp"
+#include "kernels/families.hpp"
+
+namespace vkfuse {
+
+// An element of an operand, by its row or column and its k. It is guarded against a k past the depth.
+using GemmOperand = std::function<Element(const Index& line, const Index& k)>;
+
+// What remains of a norm along A's rows once the weights have taken in the rest.
+struct RowNorm {
+  bool centred = true;
+  double epsilon = 0;
+  std::function<std::vector<double>()> shifts;  // one for each column
+  WeightId shifts_id;
+};
+
+// A convolution or a mat_mul as `batches` products of (rows x depth) and (depth x columns).
+struct Gemm {
+  Variable batch{"batch"};
+  Variable row{"row"};
+  int64_t columns = 0;
+  int64_t depth = 0;
+  std::vector<GemmOperand> a;  // several follow each other along K, and their guards tell them apart
+  GemmOperand b;
+  std::function<WeightMatrix()> weights;  // B, if it is a constant
+  WeightId weights_id;
+  Site site;           // of the variables batch, row and quad
+  int64_t taps = 1;    // how often A repeats each input
+  double a_loads = 1;  // for one quad of A
+  std::optional<RowNorm> norm{};
+
+  Variable quad() const { return site.variables[2]; }
+  void count_loads(const Task& task);
+  Elements a_at(const Index& at_row, const Index& k) const;
+  int64_t blocks() const { return ceil_div(depth, 16); }
+  // That a workgroup with such a tile reads from beyond the first cache.
+  double bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_bytes) const;
+};
+
+// Null for a convolution whose groups would split a quad of output channels.
+// Without `loads_a`, the kernel gets A in some other way.
+std::optional<Gemm> gemm_of(const Node& anchor, const Task& task, bool loads_a = true);
+
+inline bool is_product(const Node& node) { return node.op == "conv2d" || node.op == "mat_mul"; }
+// Whether each row of A is the same row of the input: so for a mat_mul, and a plain pointwise convolution.
+bool reads_rows_in_order(const Node& anchor, const Graph& graph);
+
+Address add_weights(Program& program, const Gemm& gemm, const Packing& packing);
+
+// The packing of all vector code: blocks of 4 x 4, each of four vectors along the columns, in rows along K.
+Address add_vector_weights(Program& program, const Gemm& gemm);
+
+// For vector code, where k counts quads. These add `vec4 load_aSUFFIX(batch, row, k)` and
+// `mat4 load_bSUFFIX(batch, quad, k)`, whose vectors lie along K if `dot`, and else along the columns.
+void define_vector_a(Program& program, const Gemm& gemm);
+void define_vector_b(Program& program, const Gemm& gemm, bool dot = false);
+
+// Each family adds its variants.
+void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_tiled_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_staged_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+
+}  // namespace vkfuse

@@ -1,0 +1,141 @@
+#include "kernels/gemm/lane_map.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+namespace vkfuse {
+namespace {
+
+struct Cell {
+  int64_t row;
+  int64_t column;
+};
+using Lanes = std::vector<std::vector<Cell>>;
+
+// What each lane holds of a fragment that is `width` wide, or of its transpose.
+Lanes cells_of(const std::vector<uint32_t>& held, size_t lanes, int64_t width, bool transposed) {
+  Lanes cells(lanes);
+  for (size_t i = 0; i < held.size(); ++i) {
+    const Cell cell{held[i] / width, held[i] % width};
+    cells[i / (held.size() / lanes)].push_back(transposed ? Cell{cell.column, cell.row} : cell);
+  }
+  return cells;
+}
+
+// The values as `variable / a % b * c`, if they have that form.
+std::optional<Index> formula_for(const Ints& values, const std::string& variable) {
+  const auto count = static_cast<int64_t>(values.size());
+  const Index index = Index::variable(variable, count);
+  for (int64_t a = 1; a <= count; a *= 2) {
+    for (int64_t b = 1; a * b <= count; b *= 2) {
+      const Index formula = index / a % b * values[a % count];
+      int64_t at = 0;
+      while (at < count && formula.evaluate(variable, at) == values[at]) ++at;
+      if (at == count) return formula;
+    }
+  }
+  return std::nullopt;
+}
+
+// A table by lane and run as the sum of a formula for each.
+std::optional<Index> formula_for(const std::vector<Ints>& table) {
+  Ints of_lanes;
+  for (const Ints& lane : table) {
+    of_lanes.push_back(lane[0]);
+    for (size_t i = 0; i < lane.size(); ++i) {
+      if (lane[i] != lane[0] + table[0][i]) return std::nullopt;
+    }
+  }
+  const std::optional<Index> lane = formula_for(of_lanes, "lane");
+  const std::optional<Index> run = formula_for(table[0], "i");
+  if (!lane || !run) return std::nullopt;
+  return *lane + *run;
+}
+
+// The columns of each run of a lane. Empty if a run leaves its row.
+std::vector<Ints> columns_of(const std::vector<Cell>& lane, const Runs& runs) {
+  std::vector<Ints> columns(runs.count);
+  for (int64_t at = 0; at < runs.count * runs.length; ++at) {
+    const Cell& cell = lane[runs.elements[at]];
+    if (cell.row != lane[runs.elements[at - at % runs.length]].row) return {};
+    columns[at / runs.length].push_back(cell.column);
+  }
+  return columns;
+}
+
+std::optional<Runs> runs_of(const Lanes& lanes, int64_t length, int64_t width) {
+  const auto held = static_cast<int64_t>(lanes[0].size());
+  if (held == 0 || held % length != 0) return std::nullopt;
+  Runs runs{length, held / length, Ints(held)};
+  std::iota(runs.elements.begin(), runs.elements.end(), 0);
+  std::stable_sort(runs.elements.begin(), runs.elements.end(),
+                   [&](int64_t a, int64_t b) { return lanes[0][a].row < lanes[0][b].row; });
+  std::set<Ints> kinds;
+  for (const std::vector<Cell>& lane : lanes) {
+    const std::vector<Ints> columns = columns_of(lane, runs);
+    if (columns.empty()) return std::nullopt;
+    kinds.insert(columns.begin(), columns.end());
+  }
+  // The runs must cut every row in the same way.
+  if (static_cast<int64_t>(kinds.size()) * length != width) return std::nullopt;
+  runs.order.assign(width, -1);
+  int64_t next = 0;
+  for (const Ints& kind : kinds) {
+    for (const int64_t column : kind) runs.order[column] = next++;
+  }
+  if (std::count(runs.order.begin(), runs.order.end(), -1) > 0) return std::nullopt;
+
+  std::vector<Ints> rows(lanes.size());
+  std::vector<Ints> places(lanes.size());
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    for (int64_t i = 0; i < runs.count; ++i) {
+      const Cell& first = lanes[lane][runs.elements[i * length]];
+      rows[lane].push_back(first.row);
+      places[lane].push_back(runs.order[first.column] / length);
+    }
+  }
+  const std::optional<Index> row = formula_for(rows);
+  const std::optional<Index> place = formula_for(places);
+  if (!row || !place) return std::nullopt;
+  runs.row = *row;
+  runs.place = *place;
+  return runs;
+}
+
+std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool transposed) {
+  const auto& [a, b, sum] = fragment.held;
+  // A sum that two lanes held would be stored twice.
+  if (sum.size() != size_t{fragment.m} * fragment.n) return std::nullopt;
+  const Lanes of_a = cells_of(a, lanes, fragment.k, false);
+  const Lanes of_b = cells_of(b, lanes, fragment.n, true);
+  LaneMap map{transposed, transposed ? fragment.n : fragment.m, transposed ? fragment.m : fragment.n,
+              fragment.k};
+  const std::optional<Runs> sums = runs_of(cells_of(sum, lanes, fragment.n, transposed), 4, map.columns);
+  std::optional<Runs> x = runs_of(transposed ? of_b : of_a, 4, map.depth);
+  if (!x) x = runs_of(transposed ? of_b : of_a, 1, map.depth);
+  const Lanes& weights = transposed ? of_a : of_b;
+  if (!sums || !x || weights[0].empty() || weights[0].size() % 8 != 0) return std::nullopt;
+  map.x = *x;
+  map.sums = *sums;
+  for (size_t word = 0; word < weights[0].size(); word += 8) {
+    for (const std::vector<Cell>& lane : weights) {
+      for (size_t i = word; i < word + 8; ++i)
+        map.weights.emplace_back(sums->order[lane[i].row], x->order[lane[i].column]);
+    }
+  }
+  return map;
+}
+
+}  // namespace
+
+std::optional<LaneMap> lane_map(const Capabilities& capabilities) {
+  if (!capabilities.matrix) return std::nullopt;
+  std::optional<LaneMap> plain = oriented(*capabilities.matrix, capabilities.subgroup_size, false);
+  if (plain && plain->x.length == 4) return plain;
+  std::optional<LaneMap> turned = oriented(*capabilities.matrix, capabilities.subgroup_size, true);
+  return turned ? turned : plain;
+}
+
+}  // namespace vkfuse

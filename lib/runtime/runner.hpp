@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/device_memory.hpp"
+
+namespace vkfuse {
+
+// What a runner needs from above.
+struct Host {
+  WeightSource weights;  // only while the runner is made
+  // Called before each submission, with the inputs, the downloads and its own earlier results, to add more.
+  std::function<void(size_t submission, Tensors& values)> work;
+};
+
+struct RunnerOptions {
+  bool poison = false;  // fill all that kernels write with NaN before each run, to expose stray reads
+};
+
+// Medians over several runs.
+struct Profile {
+  std::vector<double> step_ms;  // of each dispatch, with a timestamp after every one
+  double gpu_ms = 0;            // of ordinary runs
+
+  // What those timestamps cost: the steps add up to `gpu_ms` plus this.
+  double overhead_ms() const;
+};
+
+// An Executable on a device, recorded once and ready to run, by one thread at a time.
+class Runner {
+ public:
+  // The device must outlive it, and may be null if there is only the host's work.
+  Runner(Gpu* gpu, Executable executable, const Host& host, const RunnerOptions& options = {});
+
+  const Executable& executable() const { return executable_; }
+
+  // Writes into those of `outputs` that have the right type, and makes the others. With none to make and no
+  // work on the host, it allocates nothing.
+  void run(const Tensors& inputs, Tensors& outputs);
+  Tensors run(const Tensors& inputs);
+  // Of the last run, between two timestamps around each submission's dispatches. Empty with no clock.
+  std::optional<double> gpu_ms() const;
+  // Throws if the device has no clock.
+  Profile profile(const Tensors& inputs, size_t runs);
+
+  // Runs the same dispatches on the same memory, one at a time: `around` must call `dispatch`, and may
+  // `inspect` before and after.
+  using Stepper = std::function<void(size_t number, const std::function<void()>& dispatch)>;
+  Tensors step_through(const Tensors& inputs, const Stepper& around);
+  std::span<const std::byte> inspect(const Region& region) { return memory_->inspect(region); }
+
+ private:
+  std::vector<vulkan::Commands> record(bool time_each_step);
+  void record(vulkan::Commands& commands, const Dispatch& dispatch);
+  void borrow(const Tensors& inputs, Tensors& outputs);
+  void execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit);
+
+  Gpu* gpu_;
+  Executable executable_;
+  std::function<void(size_t, Tensors&)> host_work_;
+  RunnerOptions options_;
+  Tensors values_;  // on the host. An output's download goes straight into the caller's tensor
+  std::unique_ptr<DeviceMemory> memory_;
+  Pipelines pipelines_;                     // by shader
+  std::vector<vulkan::Commands> commands_;  // by submission
+};
+
+}  // namespace vkfuse

@@ -1,0 +1,204 @@
+#include "session/binding.hpp"
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <unordered_set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/tensor_file.hpp"
+#include "plan/index_checks.hpp"
+#include "reference/reference.hpp"
+#include "session/branches.hpp"
+
+namespace vkfuse {
+namespace {
+
+// Exporters give these names to dimensions that have nothing to do with each other.
+bool is_anonymous(const std::string& name) {
+  return name.empty() || name == "?" || name == "None" || name == "-1";
+}
+
+// Returns whether any input had it.
+bool bind_dimension(Graph& graph, const Dim& open, int64_t size) {
+  bool found = false;
+  for (Input& input : graph.inputs) {
+    for (Dim& dim : input.dims) {
+      if (dim != open) continue;
+      dim = size;
+      found = true;
+    }
+  }
+  return found;
+}
+
+void bind_input_shape(Graph& graph, Input& input, const Shape& shape) {
+  element_count(shape);  // throws if it is absurd
+  const Input declared = input;
+  bool fits = shape.size() == input.dims.size();
+  for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
+    const Dim dim = input.dims[axis];
+    if (!is_open(dim)) {
+      fits = std::get<int64_t>(dim) == shape[axis];
+    } else if (is_anonymous(std::get<std::string>(dim))) {
+      input.dims[axis] = shape[axis];
+    } else {
+      bind_dimension(graph, dim, shape[axis]);
+    }
+  }
+  if (!fits)
+    invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(declared), to_string(shape));
+}
+
+void require_bound(const Graph& graph) {
+  Names open;
+  Names flags;
+  for (const Input& input : graph.inputs) {
+    if (!is_open(input)) continue;
+    Names sizes;
+    for (const Dim& dim : input.dims)
+      sizes.push_back(std::to_string(is_open(dim) ? 1 : std::get<int64_t>(dim)));
+    open.push_back(fmt::format("input '{}' is {}", input.name, declared_type(input)));
+    flags.push_back(fmt::format("--shape {}={}", input.name, join(sizes, "x")));
+  }
+  if (open.empty()) return;
+  fail(ErrorKind::usage, "{}; bind each open dimension, as in {}, or give a .npy input", join(open, ", "),
+       join(flags, " "));
+}
+
+void apply_shape_flag(Graph& graph, const std::string& flag) {
+  const size_t equals = flag.rfind('=');
+  if (equals != std::string::npos)
+    return bind_shape(graph, flag.substr(0, equals), parse_shape(flag.substr(equals + 1)));
+  if (graph.inputs.size() != 1)
+    fail(ErrorKind::usage, "--shape {0} needs the input's name, as in NAME={0}", flag);
+  bind_shape(graph, graph.inputs.front().name, parse_shape(flag));
+}
+
+void keep_in_fp32(Graph& graph, const Names& names) {
+  if (names.empty()) return;
+  const std::set<std::string> wanted(names.begin(), names.end());
+  std::set<std::string> known;
+  const auto mark = [&](Node& node, bool inherited) {
+    Names keys = node.sources();
+    keys.insert(keys.end(), node.outputs.begin(), node.outputs.end());
+    keys.push_back(node.op);
+    known.insert(keys.begin(), keys.end());
+    const bool named =
+        std::any_of(keys.begin(), keys.end(), [&](const auto& key) { return wanted.contains(key); });
+    node.keep_fp32 = node.keep_fp32 || named || inherited;
+  };
+  for (Node& node : graph.nodes) {
+    mark(node, false);
+    for (Node& member : node.body) mark(member, node.keep_fp32);
+  }
+  for (const std::string& name : names) {
+    if (known.contains(name)) continue;
+    fail(ErrorKind::usage, "cannot keep '{}' in fp32: no node has that name, output or op{}", name,
+         did_you_mean(name, {known.begin(), known.end()}));
+  }
+}
+
+}  // namespace
+
+Names input_names(const Graph& graph) {
+  Names names;
+  for (const Input& input : graph.inputs) names.push_back(input.name);
+  return names;
+}
+
+const Input& find_input(const Graph& graph, const std::string& name) {
+  for (const Input& input : graph.inputs) {
+    if (input.name == name) return input;
+  }
+  const Names names = input_names(graph);
+  fail(ErrorKind::usage, "the model has no input '{}', only [{}]{}", name, join(names, ", "),
+       did_you_mean(name, names));
+}
+
+void bind_shape(Graph& graph, const std::string& name, const Shape& shape) {
+  for (Input& input : graph.inputs) {
+    if (input.name == name) return bind_input_shape(graph, input, shape);
+  }
+  if (shape.size() != 1 || !bind_dimension(graph, name, element_count(shape))) find_input(graph, name);
+}
+
+const std::string* name_in(const std::string& flag, const Names& names) {
+  const std::string* longest = nullptr;
+  for (const std::string& name : names) {
+    if (flag.starts_with(name + '=') && (!longest || name.size() > longest->size())) longest = &name;
+  }
+  return longest;
+}
+
+void apply_options(Graph& graph, const Options& options, const Names& dropped_inputs) {
+  for (const std::string& shape : options.list("shape")) {
+    if (name_in(shape, dropped_inputs) == nullptr) apply_shape_flag(graph, shape);
+  }
+  keep_in_fp32(graph, options.list("keep-fp32"));
+}
+
+void require_values(const Graph& graph, const Tensors& values) {
+  for (const Input& input : graph.inputs) {
+    if (values.contains(input.name) || !input.default_value.empty()) continue;
+    fail(ErrorKind::usage, "input '{0}' ({1}) has no value; add --input {0}=FILE", input.name,
+         declared_type(input));
+  }
+}
+
+Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
+  const Names deciding_list = shape_deciding_inputs(graph);
+  const std::unordered_set<std::string> deciding(deciding_list.begin(), deciding_list.end());
+  std::unordered_set<std::string> frozen;
+  for (Input& input : graph.inputs) {
+    const auto given = values.find(input.name);
+    const bool has_value = given != values.end();
+    const Tensor* value = has_value ? &given->second : graph.constant(input.default_value);
+    if (value == nullptr) {
+      if (!deciding.contains(input.name)) continue;
+      fail(ErrorKind::usage, "the values of input '{0}' decide a shape; give them with --input {0}=FILE",
+           input.name);
+    }
+    if (value->dtype() != input.dtype)
+      invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input),
+              to_string(value->type()));
+    const bool freeze = deciding.contains(input.name) || (!has_value && defaults == Defaults::freeze);
+    if (has_value || freeze || is_open(input)) bind_input_shape(graph, input, value->shape());
+    if (!freeze) continue;
+    graph.constants.emplace(input.name, *value);
+    values.erase(input.name);
+    frozen.insert(input.name);
+  }
+  std::erase_if(graph.inputs, [&](const Input& input) { return frozen.contains(input.name); });
+  require_bound(graph);
+  resolve_branches(graph);
+  infer_types(graph);
+  return values;
+}
+
+Tensors random_inputs(const Graph& graph, uint32_t seed) {
+  // Beyond this prime the values repeat, since drawing billions would take many seconds.
+  constexpr int64_t kPeriod = (1 << 26) - 5;
+  std::unordered_set<std::string> only_zero;
+  for (const auto& [result, check] : index_checks(flattened(graph.nodes), graph, ValueBounds(graph))) {
+    if (std::ranges::min(check.sizes) == 1) only_zero.insert(check.value);
+  }
+  std::mt19937 random(seed);
+  Tensors values;
+  for (const Input& input : graph.inputs) {
+    Tensor& tensor = values[input.name] = Tensor(graph.type_of(input.name));
+    if (only_zero.contains(input.name)) continue;
+    for (int64_t i = 0, count = std::min(tensor.count(), kPeriod); i < count; ++i) {
+      const double unit = static_cast<double>(random()) * 0x1p-32;
+      tensor.set_double(i, is_float(input.dtype) ? 2 * unit - 1 : static_cast<int>(2 * unit));
+    }
+    const std::span<std::byte> bytes = tensor.writable_bytes();
+    const size_t period = kPeriod * size_of(input.dtype);
+    for (size_t at = period; at < bytes.size(); at += period)
+      std::copy_n(bytes.data(), std::min(period, bytes.size() - at), &bytes[at]);
+  }
+  return values;
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "compiler/options.hpp"
+#include "graph/graph.hpp"
+
+// From a graph as it was read to one that has its types.
+
+namespace vkfuse {
+
+Names input_names(const Graph& graph);
+// Throws for an unknown name, and suggests the nearest.
+const Input& find_input(const Graph& graph, const std::string& name);
+
+// Fixes the open dimensions of an input, and those of the same names in other inputs. `name` may also be that
+// of a dimension, with a `shape` of one number.
+void bind_shape(Graph& graph, const std::string& name, const Shape& shape);
+
+// The longest of `names` that `flag` begins with, as NAME=, since both names and paths may hold an equals
+// sign.
+const std::string* name_in(const std::string& flag, const Names& names);
+// Applies "shape" and "keep-fp32". A shape for one of the `dropped_inputs` is passed over.
+void apply_options(Graph& graph, const Options& options, const Names& dropped_inputs = {});
+
+// Throws if an input has neither a value nor a default.
+void require_values(const Graph& graph, const Tensors& values);
+
+enum class Defaults { freeze, keep_open };
+
+// Binds the inputs' shapes from `values`, and infers all types. An input that decides a shape becomes a
+// constant, and so does one that has a default but no value unless `defaults` keeps it open. Returns the
+// values of the inputs that remain.
+Tensors bind_inputs(Graph& graph, Tensors values = {}, Defaults defaults = Defaults::freeze);
+
+// For a graph with types: floats from -1 to 1, and integers that are 0 or 1, and so valid as indices and
+// masks. The same on every machine.
+Tensors random_inputs(const Graph& graph, uint32_t seed = 0);
+
+}  // namespace vkfuse

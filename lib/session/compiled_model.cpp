@@ -1,0 +1,44 @@
+#include "session/compiled_model.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "compiler/tuning_file.hpp"
+#include "session/binding.hpp"
+#include "session/pack_ahead.hpp"
+
+namespace vkfuse {
+
+CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& target, const Options& options)
+    : graph_(std::move(open)) {
+  bind_inputs(graph_, inputs);
+  times_.binding.stop();
+  if (target.is_cpu() && options.has("require-gpu"))
+    fail(ErrorKind::usage, "the GPU is required, but the device is the CPU");
+  times_.optimizing = {};
+  if (!target.is_cpu()) optimize(graph_, pass_options(options));
+  times_.optimizing.stop();
+  const bool on_device = target.info().has_value();
+  times_.planning = {};
+  Plan plan = on_device ? plan_for_device(target, options) : cpu_plan(graph_);
+  check_placement(plan, options);
+  if (target.is_opening()) target.compile(plan.shaders);
+  pack_ahead(plan, [&] { return target.is_opening(); });
+  times_.planning.stop();
+  target.gpu();
+  times_.loading = {};
+  runner_ = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
+  times_.loading.stop();
+}
+
+Plan CompiledModel::plan_for_device(const Target& target, const Options& options) {
+  const Planning planning = target.planning(options);
+  Plan plan = make_plan(graph_, target.capabilities(), planning.options);
+  const auto is_tuned = [&](const Step* step) { return planning.options.choices.contains(step->key); };
+  if (std::ranges::none_of(plan.steps(), is_tuned)) return plan;
+  tuning_file_ = planning.tuning_file;
+  stale_tuning_ = stale_choices(plan, planning.options.choices);
+  return plan;
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,82 @@
+#include "session/target.hpp"
+
+#include "compiler/glsl.hpp"
+#include "compiler/tuning_file.hpp"
+#include "session/fragment_probe.hpp"
+
+namespace vkfuse {
+namespace {
+
+constexpr double kCacheMegabytes = 256;
+
+// Tuning results lie in another folder, so the bound never reaches them.
+DiskCache shader_cache(const Options& options) {
+  const std::filesystem::path folder = cache_dir_of(options);
+  return DiskCache(folder.empty() ? folder : folder / "shaders",
+                   static_cast<uint64_t>(1e6 * options.number("cache-limit", kCacheMegabytes)));
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> usable_devices() {
+  std::vector<DeviceInfo> devices = list_devices();
+  for (DeviceInfo& device : devices) limit_to_shaderc(device);
+  return devices;
+}
+
+Target::Target(Options options)
+    : options_(std::move(options)),
+      cache_(shader_cache(options_)),
+      compiler_(cache_),
+      chosen_(choosing_.get_future()),
+      opened_(in_background([this] { return open(choosing_); })) {}
+
+Target::Opened Target::open(std::promise<std::optional<DeviceInfo>>& chosen) const {
+  Opened opened;
+  if (is_cpu()) {
+    chosen.set_value(std::nullopt);
+    return opened;
+  }
+  const auto starting_shaderc = in_background([] { glsl_support(); });
+  bool told = false;
+  const auto on_chosen = [&](DeviceInfo& info) {
+    limit_to_shaderc(info);
+    info.capabilities.matrix = limited(info.capabilities, options_).matrix;
+    chosen.set_value(info);
+    told = true;
+  };
+  try {
+    opened.gpu = std::make_unique<Gpu>(DeviceOptions{options_.text("device"), options_.has("validate"),
+                                                     options_.number("timeout", 0), on_chosen},
+                                       cache_);
+  } catch (...) {
+    if (!told) chosen.set_exception(std::current_exception());
+    throw;
+  }
+  opened.capabilities = probed_capabilities(opened.gpu->device(), cache_);
+  opened.interval.stop();
+  return opened;
+}
+
+Capabilities Target::capabilities() const {
+  const std::optional<DeviceInfo>& chosen = info();
+  if (!chosen) return {};
+  const std::optional<Capabilities> recalled =
+      is_opening() ? recalled_capabilities(*chosen, cache_) : std::nullopt;
+  return limited(recalled ? *recalled : opened_.get().capabilities, options_);
+}
+
+Planning Target::planning(const Options& options) const {
+  const std::filesystem::path cache = cache_dir_of(options_);
+  const std::optional<DeviceInfo>& chosen = info();
+  Planning planning =
+      planning_for(options, cache.empty() || !chosen ? "" : cached_tuning_path(cache, *chosen));
+  if (!is_opening() && chosen) planning.options.resident = gpu()->weights().ids();
+  return planning;
+}
+
+std::vector<Module> Target::compile(const std::vector<Shader>& shaders) const {
+  return compiler_.compile(shaders, info().value_or(DeviceInfo{}).capabilities);
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <future>
+
+#include "base/threads.hpp"
+#include "base/timing.hpp"
+#include "compiler/compile.hpp"
+#include "compiler/shader_compiler.hpp"
+#include "runtime/gpu.hpp"
+
+namespace vkfuse {
+
+// The usable devices, the best first, with only the features that this build can use.
+std::vector<DeviceInfo> usable_devices();
+
+// Where models run: a device with its compiler and their cache, or the reference interpreter. Sessions and
+// threads may share it. Opening Vulkan is slow, so it goes on in the background until the device is first
+// needed.
+class Target {
+ public:
+  // It reads the options of the device and of the cache.
+  explicit Target(Options options = {});
+
+  bool is_cpu() const { return options_.text("device") == "cpu"; }
+  bool is_opening() const { return !is_ready(opened_); }
+
+  // The rest wait, and throw if the device could not be opened. These wait only until it is chosen, unless
+  // its fragments have yet to be probed.
+  const std::optional<DeviceInfo>& info() const { return chosen_.get(); }  // empty for the CPU
+  Capabilities capabilities() const;
+  // With the device's cached tuning, unless `options` name another.
+  Planning planning(const Options& options) const;
+  std::vector<Module> compile(const std::vector<Shader>& shaders) const;
+
+  Gpu* gpu() const { return opened_.get().gpu.get(); }  // null for the CPU
+  const Interval& opening() const { return opened_.get().interval; }
+  // Brings the cache back within its bound.
+  void trim_cache() const { cache_.trim(); }
+
+ private:
+  struct Opened {
+    std::unique_ptr<Gpu> gpu;
+    Capabilities capabilities;
+    Interval interval;
+  };
+
+  Opened open(std::promise<std::optional<DeviceInfo>>& chosen) const;
+
+  Options options_;
+  DiskCache cache_;
+  mutable ShaderCompiler compiler_;
+  std::promise<std::optional<DeviceInfo>> choosing_;
+  std::shared_future<std::optional<DeviceInfo>> chosen_;
+  std::shared_future<Opened> opened_;
+};
+
+}  // namespace vkfuse

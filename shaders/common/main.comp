@@ -1,0 +1,11 @@
+layout(local_size_x = THREADS) in;
+
+void main() {
+#if GRID_WIDTH == GROUPS
+  run(gl_WorkGroupID.x);
+#else
+  // More workgroups than one axis allows are folded into rows, and the last row may not be full.
+  uint group = gl_WorkGroupID.y * GRID_WIDTH + gl_WorkGroupID.x;
+  if (GROUPS % GRID_WIDTH == 0 || group < GROUPS) run(group);
+#endif
+}

@@ -1,0 +1,25 @@
+// Pooling, and any convolution that no faster kernel takes: each thread walks the TAPS inputs of four output
+// channels at one position.
+
+void run(uint group) {
+  uint item = group * THREADS + gl_LocalInvocationID.x;
+  uint quad = quad_of(item);
+  uint row = row_of(item);
+  if (quad >= QUADS) return;
+  Operands operands = fetch(quad, row);
+
+  vec4 total = vec4(MODE == MAXIMUM ? LOWEST : 0.0);
+  float count = 0.0;
+  UNROLL for (uint tap = 0u; tap < TAPS; ++tap) {
+    vec4 x = load_x(quad, row, tap);
+#if MODE == MAXIMUM
+    total = float_max(total, x);
+#elif MODE == AVERAGE
+    total += x;
+    count += counts(row, tap) ? 1.0 : 0.0;
+#else
+    total = fma(x, load_weight(quad, tap), total);
+#endif
+  }
+  finish(MODE == AVERAGE ? float_div(total, vec4(count)) : total, operands, quad, row);
+}

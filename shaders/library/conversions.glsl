@@ -1,0 +1,63 @@
+// Casts, and the forms that values take in memory.
+
+vec4 unpack_half4(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
+
+uvec2 pack_half4(vec4 x) {
+  // A driver that truncates would bias every layer, and store an overflow as the largest half.
+  if (ROUNDS_HALVES == 0) x = round_to_half(x);
+  return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+}
+
+float half_of(uint word, uint index) { return unpackHalf2x16(word >> (index % 2u * 16u)).x; }
+
+long4 long_from_pairs(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {
+  return long4(uvec4(a.x, b.x, c.x, d.x), ivec4(a.y, b.y, c.y, d.y));
+}
+
+uvec2 long_pair(long4 x, int lane) { return uvec2(x.low[lane], x.high[lane]); }
+
+ivec4 wrap_int8(ivec4 x) { return (x << 24) >> 24; }
+
+ivec4 wrap_uint8(ivec4 x) { return x & 255; }
+
+ivec4 float_to_bool(vec4 x) { return ivec4(notEqual(floatBitsToUint(x) << 1, uvec4(0u))); }
+
+ivec4 int_to_bool(ivec4 x) { return ivec4(notEqual(x, ivec4(0))); }
+
+ivec4 long_to_bool(long4 x) { return int_to_bool(ivec4(x.low) | x.high); }
+
+vec4 int_to_float(ivec4 x) { return vec4(x); }
+
+long4 int_to_long(ivec4 x) { return long4(uvec4(x), x >> 31); }
+
+ivec4 long_to_int(long4 x) { return ivec4(x.low); }
+
+vec4 long_to_float(long4 x) {
+  long4 size = long_abs(x);
+  vec4 magnitude = vec4(uvec4(size.high)) * 4294967296.0 + vec4(size.low);
+  return mix(magnitude, -magnitude, lessThan(x.high, ivec4(0)));
+}
+
+// Truncates and saturates, and NaN gives 0. GLSL leaves a value out of range undefined.
+ivec4 float_to_int(vec4 x) {
+  ivec4 whole = ivec4(clamp(x, -2147483648.0, 2147483520.0));
+  whole = mix(whole, ivec4(0x7fffffff), greaterThanEqual(x, vec4(2147483648.0)));
+  return mix(whole, ivec4(0), nan_lanes(x));
+}
+
+long4 float_to_long(vec4 x) {
+  vec4 size = mix(min(abs(x), 9223372036854775808.0), vec4(0.0), nan_lanes(x));
+  vec4 high = floor(size * (1.0 / 4294967296.0));
+  long4 whole = long4(uvec4(size - high * 4294967296.0), ivec4(uvec4(high)));
+  long4 positive = long_mix(whole, long4(uvec4(~0u), ivec4(0x7fffffff)), lessThan(whole.high, ivec4(0)));
+  return long_mix(positive, long_neg(whole), negative_lanes(x));
+}
+
+// To nearest even. A driver may round packHalf2x16 toward zero, or drop a pack and unpack altogether.
+vec4 round_to_half(vec4 x) {
+  uvec4 bits = floatBitsToUint(abs(x));
+  vec4 size = uintBitsToFloat((bits + 0xfffu + ((bits >> 13) & 1u)) & ~0x1fffu);
+  size = mix(size, roundEven(abs(x) * 16777216.0) * (1.0 / 16777216.0), lessThan(bits, uvec4(0x38800000u)));
+  size = mix(size, vec4(uintBitsToFloat(0x7f800000u)), greaterThanEqual(bits, uvec4(0x477ff000u)));
+  return mix(with_sign_of(size, x), x, nan_lanes(x));
+}

@@ -1,0 +1,82 @@
+// Softmax and the norms. A team finds the statistics of the LENGTH steps of one quad, then stores each step.
+// If FOLD_LANES, the lanes lie along a normalized axis and share their statistics. `real` tells the lanes that
+// exist, and load_x gives zero for the others.
+
+const uint STEPS = (LENGTH + TEAM - 1) / TEAM;
+
+uint quad;
+uint row;
+uint step_at(uint i) { return i * TEAM + team_member(); }
+
+// A short row stays in registers, and a long one is loaded for each pass.
+#if KEEP
+vec4 kept[STEPS];
+Operands operands[STEPS];
+#define X(i) kept[i]
+#define OPERANDS(i) operands[i]
+#define EACH_STEP [[unroll]] for (uint i = 0u; i < STEPS; ++i)
+#else
+#define X(i) load_x(quad, row, step_at(i))
+#define OPERANDS(i) fetch(quad, row, step_at(i))
+#define EACH_STEP for (uint i = 0u; i < STEPS; ++i)
+#endif
+
+State row_total(State mine) {
+#if FOLD_LANES
+  mine = combine(mine, turn(mine));
+  mine = combine(mine, turn(turn(mine)));
+#endif
+  return team_total(mine);
+}
+
+void run(uint group) {
+  uint item = group * ACROSS + team_index();
+  quad = min(quad_of(item), QUADS - 1);
+  row = row_of(item);
+#if KEEP
+  EACH_STEP {
+    kept[i] = load_x(quad, row, step_at(i));
+    operands[i] = fetch(quad, row, min(step_at(i), LENGTH - 1));
+  }
+#endif
+
+#if MODE == SOFTMAX || MODE == LOG_SOFTMAX
+  State total = State(vec4(-3.402823466e38), vec4(0.0));
+  EACH_STEP total.top = mix(total.top, max(total.top, X(i)), real(step_at(i)));
+  // No lane may work with the lowest float as a constant: NVIDIA's compiler folds that to NaN.
+#if FOLD_LANES
+  total.top = vec4(max(max(total.top.x, total.top.y), max(total.top.z, total.top.w)));
+#endif
+  EACH_STEP {
+    bvec4 counts = real(step_at(i));
+    total.sum += mix(vec4(0.0), exp_below(mix(total.top, X(i), counts), total.top), counts);
+  }
+  total = row_total(total);
+#else
+  // The mean comes first: the squares of large values would lose a small variance.
+  vec4 mean = vec4(0.0);
+  if (MODE == LAYER_NORM) {
+    EACH_STEP mean += X(i);
+    mean = row_total(mean) / float(COUNT);
+    if (TEAM > 1) barrier();
+  }
+  vec4 squares = vec4(0.0);
+  EACH_STEP {
+    vec4 centred = mix(vec4(0.0), float_sub(X(i), mean), real(step_at(i)));
+    squares = fma(centred, centred, squares);
+  }
+  vec4 scale = INVERSE_DEVIATION(row_total(squares) / float(COUNT), EPSILON);
+#endif
+
+  EACH_STEP {
+    if (step_at(i) >= LENGTH || quad_of(item) >= QUADS) continue;
+#if MODE == SOFTMAX
+    vec4 value = SHARE(X(i), total.top, total.sum);
+#elif MODE == LOG_SOFTMAX
+    vec4 value = float_sub(X(i), total.top) - float_log(total.sum);
+#else
+    vec4 value = float_sub(X(i), mean) * scale;
+#endif
+    finish(value, OPERANDS(i), quad, row, step_at(i));
+  }
+}
