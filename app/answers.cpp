@@ -82,10 +82,8 @@ std::vector<Answer> Answers::read(const Tensors& outputs, const std::string& pla
     const Tensor& tensor = outputs.at(name);
     Answer& answer = answers.emplace_back(Answer{name, tensor, range_of(tensor)});
     if (answer.range.not_finite > 0) {
-      const bool halves = precision_of(arguments_->options) == Precision::fp16;
-      console.warn(fmt::format("{}output '{}' is not finite: {} of its {} values are NaN or infinite{}",
-                               place, name, answer.range.not_finite, tensor.count(),
-                               halves ? "; `vkfuse verify --precision fp16` finds the first overflow" : ""));
+      console.warn(fmt::format("{}output '{}' is not finite: {} of its {} values are NaN or infinite", place,
+                               name, answer.range.not_finite, tensor.count()));
     }
     if (top_ > 0 && ranks(tensor.type())) answer.guesses = best_guesses(tensor, kinds_.at(name), top_);
     for (Guess& guess : answer.guesses) {

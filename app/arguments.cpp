@@ -159,6 +159,10 @@ void add_run_flags(Flags flags, Arguments& to) {
 void add_optimize_flags(Flags flags, Arguments& to) {
   flags.value("-o,--output", "OUT.json", to.output, "Default for m.onnx: m.opt.json");
   flags.flag("--explain", to.explain, "List every rewrite, and why others were not made");
+  flags
+      .value("--tolerance", "X", to.tolerance,
+             "With fp16: keep in fp32 what the --input files need for this relative error")
+      ->check(between(0, 1e30));
 }
 
 void add_dump_graph_flags(Flags flags, Arguments& to) {

@@ -29,6 +29,7 @@ struct Arguments {
   std::string output;  // -o
   bool explain = false;
   bool profile = false;
+  std::optional<double> tolerance;
 
   // run
   std::string output_dir;
@@ -53,7 +54,6 @@ struct Arguments {
 
   // verify
   Names expect;
-  std::optional<double> tolerance;
 };
 
 // Prints the help or the version if they are asked for, and throws a usage error for a mistake.

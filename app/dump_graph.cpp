@@ -34,7 +34,7 @@ Dump prepare(const Arguments& arguments, const Model& model, const Target* targe
   dump.passes = optimize(dump.optimized, options);
   if (after == "all") dump.shown = dump.optimized;
   if (!after.empty() && !dump.shown) fail(ErrorKind::usage, "--after {}: that pass is turned off", after);
-  dump.placement = place(arguments, dump.optimized, target);
+  dump.placement = place(arguments, dump.optimized, target, arguments.profile ? &model.inputs : nullptr);
   if (arguments.profile) {
     LoadedPlan runner(*target, dump.optimized, dump.placement.plan);
     dump.step_ms = time_kernels(arguments, *target, runner, model.inputs).step_ms;

@@ -1,6 +1,8 @@
 #include "commands.hpp"
+#include "file_set.hpp"
 #include "model.hpp"
 #include "placement.hpp"
+#include "tune/precision_search.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -11,6 +13,7 @@ struct Optimized {
   std::vector<PassReport> passes;
   Placement placement;
   Names files;
+  std::optional<PrecisionSearch> search;
 };
 
 void print_pass(const PassReport& pass, bool explain, Console& console) {
@@ -35,6 +38,12 @@ void print(const Optimized& result, bool explain, Console& console) {
     for (const std::string& node : describe_cpu_nodes(result.placement.plan))
       console.line("  on the CPU: {}", node);
   }
+  if (const auto& search = result.search) {
+    console.line("kept {} of {} in fp32{}{}", search->kept_layers, count_of(search->layers, "layer"),
+                 search->kept.empty() ? "" : ": ", abridge(search->kept, explain ? search->kept.size() : 12));
+    console.line("error against fp32: {:.1e} before, {:.1e} after", search->error_before,
+                 search->error_after);
+  }
   for (const std::string& file : result.files) console.line("wrote {}", file);
 }
 
@@ -55,17 +64,55 @@ Json::Fields to_fields(const Optimized& result) {
                       {"passes", passes},
                       {"profile", result.placement.profile},
                       {"cpu_reasons", describe_cpu_nodes(result.placement.plan)}};
+  if (const auto& search = result.search)
+    fields.insert(fields.end(), {{"keep_fp32", search->kept},
+                                 {"error_before", search->error_before},
+                                 {"error_after", search->error_after}});
   add_plan_fields(fields, result.placement.plan);
   return fields;
+}
+
+// The model, with the layers marked that its inputs need in fp32.
+Model load_within_tolerance(const Arguments& arguments, const Target& target, Optimized& result,
+                            Console& console) {
+  if (precision_of(arguments.options) != Precision::fp16 || arguments.inputs.empty() || target.is_cpu())
+    fail(ErrorKind::usage, "--tolerance needs --precision fp16, a Vulkan device, and real data in --input");
+  ModelFile opened = open_model(arguments, console);
+  std::vector<NamedFile> files = input_files(arguments, opened, console);
+  std::vector<std::vector<NamedFile>> sets;
+  if (const std::optional<FileSet> set = FileSet::take(files, arguments, console)) {
+    for (const FileSet::Item& item : set->items()) sets.push_back(set->files_of(item));
+  }
+  if (sets.empty()) sets.emplace_back();
+  Model model;
+  std::vector<Tensors> inputs;
+  for (std::vector<NamedFile>& set : sets) {
+    set.insert(set.end(), files.begin(), files.end());
+    model = read_inputs(arguments, opened, set, Purpose::run, console);
+    opened.files = model.files;
+    inputs.push_back(model.inputs);
+  }
+  announce_device(arguments, target, console);
+  naming_model(arguments.model, [&] {
+    result.search = search_precision(
+        target, model.graph, arguments.options, inputs, arguments.tolerance.value_or(0),
+        [&](size_t done, size_t all) { console.progress(done, all, "trying layers in fp16"); });
+    console.progress(1, 1, "");
+    keep_labels_in_fp32(model.graph, result.search->kept);
+    bind_inputs(model.graph, inputs[0], Defaults::keep_open);
+  });
+  return model;
 }
 
 }  // namespace
 
 int optimize_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
-  if (arguments.options.has("device")) target.emplace(arguments.options);
-  Model model = load_model(arguments, Purpose::inspect, console);
-  Optimized result{.nodes_before = model.graph.nodes.size()};
+  if (arguments.options.has("device") || arguments.tolerance) target.emplace(arguments.options);
+  Optimized result;
+  Model model = target && arguments.tolerance ? load_within_tolerance(arguments, *target, result, console)
+                                              : load_model(arguments, Purpose::inspect, console);
+  result.nodes_before = model.graph.nodes.size();
   naming_model(arguments.model, [&] {
     result.passes = optimize(model.graph, pass_options(arguments.options));
     result.placement = place(arguments, model.graph, target ? &*target : nullptr);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "session/promotion.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -41,7 +42,8 @@ Json device_json(const Target& target) {
       {{"name", gpu ? gpu->info().name : kInterpreter}, {"type", gpu ? gpu->info().type : "cpu"}});
 }
 
-Placement place(const Arguments& arguments, const Graph& optimized, const Target* target) {
+Placement place(const Arguments& arguments, const Graph& optimized, const Target* target,
+                const Tensors* inputs) {
   Placement placement;
   if (target == nullptr) {
     const Capabilities capabilities = limited(desktop_capabilities(), arguments.options);
@@ -51,11 +53,21 @@ Placement place(const Arguments& arguments, const Graph& optimized, const Target
   } else if (target->gpu() == nullptr) {
     placement = {kInterpreter, cpu_plan(optimized)};
   } else {
-    placement = {describe_device(*target),
-                 make_plan(optimized, target->capabilities(), target->planning(arguments.options).options)};
+    PlanOptions options = target->planning(arguments.options).options;
+    if (inputs) options = settled(*target, optimized, options, *inputs);
+    placement = {describe_device(*target), make_plan(optimized, target->capabilities(), options)};
+    for (const auto& [value, reach] : options.promoted) placement.promoted.push_back(value);
   }
   check_placement(placement.plan, arguments.options);
   return placement;
+}
+
+void tell_of_promotions(const Arguments& arguments, const Names& promoted, Console& console) {
+  if (promoted.empty()) return;
+  console.note(
+      fmt::format("halves overflowed, so these are now in fp32: {}\n  to start that way, save the model "
+                  "with: vkfuse optimize {} --precision fp16 --tolerance 0.02 --input ...",
+                  abridge(promoted, 5), shell_quoted(arguments.model)));
 }
 
 void warn_of_cpu_nodes(const Plan& plan, Console& console) {

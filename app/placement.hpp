@@ -16,8 +16,12 @@ Json device_json(const Target& target);
 struct Placement {
   std::string profile;
   Plan plan;
+  Names promoted;
 };
-Placement place(const Arguments& arguments, const Graph& optimized, const Target* target);
+// With `inputs`, it is the plan that a run on them ends with.
+Placement place(const Arguments& arguments, const Graph& optimized, const Target* target,
+                const Tensors* inputs = nullptr);
+void tell_of_promotions(const Arguments& arguments, const Names& promoted, Console& console);
 
 void warn_of_cpu_nodes(const Plan& plan, Console& console);
 // "38 dispatches (1 conversion), 0 CPU nodes, arena 3.2 MB, weights 7.0 MB"

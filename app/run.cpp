@@ -46,8 +46,7 @@ int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
     if (!arguments.results.empty()) ResultsFile(arguments.results, model.picture.has_value()).add(outcome);
   }
   if (!arguments.json) print_answers(outcome.answers, console);
-  Json::Fields report =
-      finish_report(arguments, target, runs, {loading, session.compilations(), model.random}, console);
+  Json::Fields report = finish_report(arguments, target, runs, {loading, &session, model.random}, console);
   report.emplace_back("outputs", outputs_json(outcome.answers));
   if (model.picture) report.emplace_back("picture", picture_json(*model.picture));
   if (arguments.json) console.json(report);

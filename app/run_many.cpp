@@ -55,8 +55,7 @@ class ManyRuns {
     }
     run_waiting();
     delivery_.finish();
-    const Json::Fields report =
-        finish_report(arguments_, target_, runs_, {loading, session_.compilations()}, console_);
+    const Json::Fields report = finish_report(arguments_, target_, runs_, {loading, &session_}, console_);
     if (arguments_.json) delivery_.print_report(report);
     return delivery_.exit_status();
   }

@@ -92,7 +92,9 @@ Json::Fields finish_report(const Arguments& arguments, const Target& target, con
   Json::Fields report{{"device", device_json(target)},
                       {"precision", name_of(precision_of(arguments.options))},
                       {"random_inputs", facts.random_inputs},
-                      {"compilations", facts.compilations}};
+                      {"compilations", facts.session->compilations()},
+                      {"promoted", facts.session->promoted()}};
+  tell_of_promotions(arguments, facts.session->promoted(), console);
   if (!runs.model()) return report;
   CompiledModel& compiled = *runs.model();
   const Plan& plan = compiled.plan();

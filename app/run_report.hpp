@@ -40,7 +40,7 @@ void announce_model(const Arguments& arguments, const Target& target, const Comp
 
 struct RunFacts {
   Interval loading;
-  size_t compilations = 1;
+  const Session* session = nullptr;
   bool random_inputs = false;
 };
 

@@ -5,6 +5,7 @@
 #include "model.hpp"
 #include "placement.hpp"
 #include "plan/describe.hpp"
+#include "session/promotion.hpp"
 #include "verify/verifier.hpp"
 
 namespace vkfuse::app {
@@ -78,14 +79,16 @@ int tune_command(const Arguments& arguments, Console& console) {
   if (given.text("tuning").empty()) given.set("tuning", file.string());
   const auto hold = console.interrupts().hold();
   const bool halves = !rounded_to_halves(model.graph).empty();
-  const TuneOptions options{
+  TuneOptions options{
       planning_for(given).options, arguments.budget,
       (halves ? kHalfTolerances : default_tolerances(precision_of(given))).kernel, [&](double spent) {
         console.progress(static_cast<size_t>(spent * (kProgressSteps - 1)), kProgressSteps, "tuning");
         return !console.interrupts().pending();
       }};
-  const TuneResult result =
-      naming_model(arguments.model, [&] { return tune(target, model.graph, model.inputs, options); });
+  const TuneResult result = naming_model(arguments.model, [&] {
+    options.plan = settled(target, model.graph, options.plan, model.inputs);
+    return tune(target, model.graph, model.inputs, options);
+  });
   add_to_tuning(file, device, result.choices, to_cache);
   for (const std::string& variant : result.rejected) console.warn("dropped for a wrong answer: " + variant);
   arguments.json ? print_json(result, target, file.string(), console)

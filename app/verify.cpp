@@ -27,7 +27,7 @@ Tensors read_expected(const Arguments& arguments, const Graph& graph, Console& c
 }
 
 Verifier check_all(const Arguments& arguments, Model& model, const Target& target, const Tensors& expected,
-                   Console& console) {
+                   Names& promoted, Console& console) {
   Graph& graph = model.graph;
   const std::optional<double>& given = arguments.tolerance;
   const size_t stages = pass_names().size() + 1;
@@ -46,7 +46,10 @@ Verifier check_all(const Arguments& arguments, Model& model, const Target& targe
   optimize(graph, options);
   announce_device(arguments, target, console);
   if (target.gpu()) {
-    LoadedPlan runner(target, graph, place(arguments, graph, &target).plan, {.poison = true});
+    Placement placement = place(arguments, graph, &target, &model.inputs);
+    promoted = placement.promoted;
+    tell_of_promotions(arguments, promoted, console);
+    LoadedPlan runner(target, graph, std::move(placement.plan), {.poison = true});
     warn_of_cpu_nodes(runner.plan(), console);
     console.progress(stages - 1, stages, "kernels");
     verifier.check_device(graph, runner);
@@ -131,8 +134,9 @@ int verify_command(const Arguments& arguments, Console& console) {
   const Target target(arguments.options);
   Model model = load_model(arguments, Purpose::run, console);
   const Tensors expected = read_expected(arguments, model.graph, console);
-  const Verifier verifier =
-      naming_model(arguments.model, [&] { return check_all(arguments, model, target, expected, console); });
+  Names promoted;
+  const Verifier verifier = naming_model(
+      arguments.model, [&] { return check_all(arguments, model, target, expected, promoted, console); });
 
   const Check* failure = verifier.first_failure();
   const bool blames_halves = precision_of(arguments.options) == Precision::fp16 && failure != nullptr &&
@@ -145,6 +149,7 @@ int verify_command(const Arguments& arguments, Console& console) {
                   {"device", device_json(target)},
                   {"precision", name_of(precision_of(arguments.options))},
                   {"random_inputs", model.random},
+                  {"promoted", promoted},
                   {"first_difference", to_json(failure)},
                   {"first_not_finite", to_json(verifier.first_not_finite())},
                   {"keep_fp32", suggestions},

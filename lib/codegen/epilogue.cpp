@@ -40,26 +40,28 @@ void store_lanes(Function& function, const Address& address, const std::string& 
   }
 }
 
-void store_quad(Function& function, const Address& address, const Index& quad, const std::string& value) {
+void store_quad(Function& function, const Address& address, const Index& quad, const std::string& stored) {
   Program& program = function.program();
   function.line(fmt::format("{}[{}] = {};", program.array(address, 4),
-                            program.subscript(address, 4, quad.glsl()),
-                            address.layout.storage == Storage::f16 ? "pack_half4(" + value + ")" : value));
+                            program.subscript(address, 4, quad.glsl()), stored));
 }
 
 // Whoever writes the last quad of the axis also zeroes the rest of its block.
-void store_blocked(Function& function, const Address& address, const std::string& value, const Guard& real) {
+void store_blocked(Function& function, const Address& address, const std::string& name,
+                   const std::string& value, const Guard& real) {
   const DType dtype = address.layout.type.dtype;
   const Index quad = address.offset / 4;
   const std::string zero = splat(dtype, 0);
   function.program().count_accesses(1);
+  const bool halves = address.layout.storage == Storage::f16;
+  const std::string kept = real.count % 4 == 0 ? value : select(dtype, lane_condition({real}), value, zero);
   store_quad(function, address, quad,
-             real.count % 4 == 0 ? value : select(dtype, lane_condition({real}), value, zero));
+             halves ? fmt::format("{}({})", function.program().narrowing(name), kept) : kept);
   const int64_t quads = ceil_div(real.count, 4);
   const int64_t padding = round_up(real.count, address.layout.block) / 4 - quads;
   if (padding == 0) return;
   function.open(fmt::format("if ({} == {}u)", (real.index / 4).glsl(), quads - 1));
-  for (int64_t i = 1; i <= padding; ++i) store_quad(function, address, quad + i, zero);
+  for (int64_t i = 1; i <= padding; ++i) store_quad(function, address, quad + i, halves ? "uvec2(0u)" : zero);
   function.close();
 }
 
@@ -72,7 +74,8 @@ void store(Function& function, const Site& site, const Result& result, const Hel
     layout.rearrangements = held.back;
     layout.axis = site.lane_axis;
     layout.block = block_for(shape[*site.lane_axis]);
-    store_blocked(function, program.add_output(result, layout, site.position), held.code, real[0]);
+    store_blocked(function, program.add_output(result, layout, site.position), result.name, held.code,
+                  real[0]);
     return;
   }
   // Single elements are written as whole words.

@@ -55,6 +55,18 @@ std::optional<std::string> load_if_guarded(Program& program, Element element, in
 
 }  // namespace
 
+std::string narrowing_of(Program& program, const std::string& value) {
+  const Task& task = program.task();
+  const std::string* source = &value;
+  while (const Node* node = task.producer(*source)) {
+    if (!moves_indices(*node, program.graph())) break;
+    source = node->inputs.data();
+  }
+  const auto input = task.inputs.find(*source);
+  return input != task.inputs.end() && input->second.storage == Storage::f16 ? "pack_half4"
+                                                                             : program.narrowing(value);
+}
+
 bool define_fragment_load(Program& program, const FragmentLoad& load) {
   const Variable row{"fragment_row", load.rows};
   const Variable column{"fragment_column", load.columns};
@@ -99,7 +111,8 @@ void define_halves_load(Program& program, const std::string& name, const Variabl
       function.open(fmt::format("if ({})", uniform_condition(wholes[i].guards, width).value_or("true")));
     Names quads;
     for (int64_t first = 0; first < width; first += 4) {
-      quads.push_back("pack_half4(" + function.read(elements(Index::lane() + first)[i], "vec4(0.0)") + ")");
+      quads.push_back(narrowing_of(program, wholes[i].value) + "(" +
+                      function.read(elements(Index::lane() + first)[i], "vec4(0.0)") + ")");
     }
     function.line(fmt::format("words |= {}({});", type, join(quads, ", ")));
     if (branches) function.close();

@@ -23,4 +23,7 @@ bool define_fragment_load(Program& program, const FragmentLoad& load);
 void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
                         const std::function<Elements(const Index&)>& elements);
 
+// As `Program::narrowing`, for an operand that may have been loaded from halves, and so needs no watching.
+std::string narrowing_of(Program& program, const std::string& value);
+
 }  // namespace vkfuse

@@ -31,6 +31,32 @@ std::string load_one(Program& program, const Address& address, const Index& offs
                      program.subscript(address, 2, "(" + item + ") / 2u"), item);
 }
 
+// An element of a matrix of depth x columns, from the tiles in which a product holds it.
+std::string read_packed(Function& function, const PackedMatrix& matrix, const Shape& shape,
+                        const Position& position) {
+  const Packing& packing = matrix.packing;
+  const auto tile_size = std::ssize(packing.order);
+  Ints places(packing.columns * packing.depth);
+  for (int64_t i = 0; i < tile_size; ++i)
+    places[packing.order[i].first * packing.depth + packing.order[i].second] = i;
+  const Index& k = position[0];
+  const Index& column = position[1];
+  Program& program = function.program();
+  const Tensor table = Tensor::from_ints({DType::int32, {packing.columns, packing.depth}}, places);
+  const std::string place =
+      function.load(program.add_table(table, {column % packing.columns, k % packing.depth}));
+  const Index tile = packing.tiles_along_depth
+                         ? column / packing.columns * (round_up(shape[0], packing.padding) / packing.depth) +
+                               k / packing.depth
+                         : k / packing.depth * (round_up(shape[1], packing.padding) / packing.columns) +
+                               column / packing.columns;
+  const Layout layout{{DType::float32, {packing.elements(shape[1], shape[0])}}, packing.storage};
+  Address address = program.add_constant(layout, matrix.weight.id, matrix.weight.fill);
+  address.offset =
+      tile * tile_size + Index::per_lane(function.let("uvec4", "place", "uvec4(" + place + ")"), tile_size);
+  return function.let("vec4", "constant", function.load(address));
+}
+
 }  // namespace
 
 std::string bounded(const Index& index, int64_t count) {
@@ -130,6 +156,9 @@ std::string Function::compute(const std::string& value, const Position& position
   if (!node) {
     const Tensor* constant = graph().constant(value);
     if (constant && constant->count() == 1) return constant_vector(*constant);
+    const auto& packed = program_->task().facts->packed;
+    if (const auto matrix = packed.find(value); matrix != packed.end())
+      return read_packed(*this, matrix->second, constant->shape(), position);
     return let(type, constant ? "constant" : "loaded", load(program_->address(value, position)));
   }
   const OpKind kind = schema_of(node->op).kind;

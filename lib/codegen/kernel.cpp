@@ -10,6 +10,7 @@ constexpr int64_t kCacheLine = 128;
 
 std::string comment_on(const Operand& operand) {
   if (operand.is_constant()) return fmt::format("{} bytes", operand.weight.bytes);
+  if (operand.role == Operand::Role::alarms) return "a word for each value that may overflow a half";
   const Layout& layout = operand.layout;
   return fmt::format(
       "{}, {}", to_string({stored_type(layout.storage), layout.stored_shape()}),
@@ -53,7 +54,7 @@ std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed)
         part->erase(found, part->find("+ ", found) + 2 - found);
     }
     for (const auto& [array, type] : operand.arrays) {
-      const bool written = operand.role == Operand::Role::output;
+      const bool written = operand.role == Operand::Role::output || operand.role == Operand::Role::alarms;
       text += fmt::format("layout(binding = {}) {} buffer {}_block {{ {} {}[]; }};\n", bindings[i],
                           written ? "writeonly" : "readonly restrict", array, type, array);
     }

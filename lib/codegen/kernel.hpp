@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "codegen/layout.hpp"
+#include "codegen/weights.hpp"
 #include "executable/weight_id.hpp"
 
 namespace vkfuse {
@@ -18,10 +19,16 @@ struct Weight {
 // Adds `tail` at the next cache line of `whole`, and returns where that is.
 uint64_t append(Weight& whole, const Weight& tail);
 
+// A constant matrix as a product has packed it.
+struct PackedMatrix {
+  Packing packing;
+  Weight weight;
+};
+
 // A buffer that a kernel reads or writes.
 struct Operand {
   // Small constants share one operand. Large ones have one each, so that other kernels can share them.
-  enum class Role { input, output, constants, weights };
+  enum class Role { input, output, constants, weights, alarms };
 
   Role role = Role::input;
   std::string identifier;  // in GLSL
@@ -43,8 +50,10 @@ struct Kernel {
   uint32_t subgroup_size = 0;
   bool matrix = false;
   double read_trips = 1;  // the most turns that loops make within one generated load
-  std::string head;       // the GLSL before the buffers' declarations
-  std::string body;       // and after
+  Names watched;  // the values that it narrows to halves. It sets word i of its alarms if number i overflows
+  std::map<std::string, PackedMatrix> matrices;  // by constant
+  std::string head;                              // the GLSL before the buffers' declarations
+  std::string body;                              // and after
 
   // `bindings` has one entry an operand. If `windowed`, operands may share a binding, and push constant i
   // says where operand i starts in it, in units of 16 bytes.

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "codegen/function.hpp"
 #include "codegen/library.hpp"
 
 namespace vkfuse {
@@ -36,9 +37,8 @@ Address located(Address address, const Position& position) {
   return address;
 }
 
-// Constants keep 32 bits in every precision: they are small beside weights, and may exceed a half's range.
-Layout constant_layout(const TensorType& type, const Position& position) {
-  Layout layout{type, word_storage(type.dtype)};
+Layout constant_layout(const TensorType& type, Storage storage, const Position& position) {
+  Layout layout{type, storage};
   const auto lanes =
       std::find_if(position.begin(), position.end(), [](const Index& i) { return i.uses_lane(); });
   if (lanes == position.end()) return layout;
@@ -114,6 +114,7 @@ void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
   define("GROUPS", groups);
   define("GRID_WIDTH", kernel_.groups[0]);
   include(file);
+  define_alarms();
   include("main.comp");
   // A float's remainder is a long division, with a turn for every eight powers of two.
   const auto divides = [&](const Node& node) {
@@ -129,15 +130,43 @@ void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
   kernel_.body = std::move(code_);
 }
 
+std::string Program::narrowing(const std::string& value) {
+  const std::optional<float> limit = task_->facts->half_limit(value);
+  if (!limit) return "pack_half4";
+  const size_t number = std::ranges::find(kernel_.watched, value) - kernel_.watched.begin();
+  if (number == kernel_.watched.size()) {
+    kernel_.watched.push_back(value);
+    alarm_tests_.push_back(fmt::format("has_overflow(excess{}, {})", number, float_literal(*limit)));
+    add_code(
+        fmt::format("uint excess{0} = ~0u;\nuvec2 narrow{0}(vec4 x) {{\n  excess{0} = "
+                    "least_excess(excess{0}, x, {1});\n  return pack_half4(x);\n}}\n",
+                    number, float_literal(*limit)));
+  }
+  return fmt::format("narrow{}", number);
+}
+
+void Program::define_alarms() {
+  define("WATCHES", static_cast<int64_t>(kernel_.watched.size()));
+  if (kernel_.watched.empty()) return;
+  const Layout layout{{DType::int32, {std::ssize(kernel_.watched)}}, Storage::i32};
+  const Address alarms{operand_for(Operand::Role::alarms, "", layout), layout};
+  std::string lines;
+  for (size_t i = 0; i < alarm_tests_.size(); ++i)
+    lines += fmt::format("  if ({}) {}[{}] = 1;\n", alarm_tests_[i], array(alarms, 1),
+                         subscript(alarms, 1, std::to_string(i)));
+  add_code("void report_overflows() {\n" + lines + "}\n");
+}
+
 size_t Program::operand_for(Operand::Role role, const std::string& value, const Layout& layout) {
-  constexpr std::array kPrefixes{"input", "output", "constants", "weights"};
+  constexpr std::array kPrefixes{"input", "output", "constants", "weights", "alarms"};
   size_t of_role = 0;
   for (size_t i = 0; i < kernel_.operands.size(); ++i) {
     if (kernel_.operands[i].role != role) continue;
     if (role != Operand::Role::output && kernel_.operands[i].value == value) return i;
     ++of_role;
   }
-  const std::string number = role == Operand::Role::constants ? "" : std::to_string(of_role);
+  const std::string number =
+      role == Operand::Role::constants || role == Operand::Role::alarms ? "" : std::to_string(of_role);
   kernel_.operands.push_back({role, kPrefixes.at(static_cast<size_t>(role)) + number, value, layout});
   return kernel_.operands.size() - 1;
 }
@@ -154,11 +183,12 @@ Address Program::add_constant(const Layout& layout, const WeightId& id,
 }
 
 Address Program::add_table(const Tensor& table, const Position& position) {
-  return add_table(table, digest_of(table), position);
+  return add_table(table, digest_of(table), word_storage(table.dtype()), position);
 }
 
-Address Program::add_table(const Tensor& table, const Digest& digest, const Position& position) {
-  const Layout layout = constant_layout(table.type(), position);
+Address Program::add_table(const Tensor& table, const Digest& digest, Storage storage,
+                           const Position& position) {
+  const Layout layout = constant_layout(table.type(), storage, position);
   const WeightId id =
       WeightId{digest}.then(fmt::format("as {} along {} by {}", name_of(stored_type(layout.storage)),
                                         layout.axis.value_or(kMaxRank), layout.block));
@@ -169,7 +199,10 @@ Address Program::add_table(const Tensor& table, const Digest& digest, const Posi
 Address Program::address(const std::string& value, const Position& position) {
   if (const Tensor* constant = graph().constant(value)) {
     if (!constants_.contains(value))
-      constants_[value] = add_table(*constant, task_->facts->digests.at(value), position);
+      constants_[value] = add_table(
+          *constant, task_->facts->digests.at(value),
+          task_->facts->half_tables.contains(value) ? Storage::f16 : word_storage(constant->dtype()),
+          position);
     return located(constants_[value], position);
   }
   const Layout& layout = task_->inputs.at(value);

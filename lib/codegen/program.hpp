@@ -47,6 +47,12 @@ class Program {
   Address add_constant(const Layout& layout, const WeightId& id,
                        std::function<void(std::span<std::byte>)> fill);
 
+  // The function that packs four lanes of `value` as halves, and notes if a finite one overflows.
+  std::string narrowing(const std::string& value);
+  void note_matrix(const std::string& constant, PackedMatrix matrix) {
+    kernel_.matrices[constant] = std::move(matrix);
+  }
+
   // The name of an array of `width` elements at a time over the address's operand.
   std::string array(const Address& address, int64_t width);
   // The GLSL index into that array of `item`, which counts from the start of the value.
@@ -61,7 +67,8 @@ class Program {
   Kernel take() { return std::move(kernel_); }
 
  private:
-  Address add_table(const Tensor& table, const Digest& digest, const Position& position);
+  Address add_table(const Tensor& table, const Digest& digest, Storage storage, const Position& position);
+  void define_alarms();
   size_t operand_for(Operand::Role role, const std::string& value, const Layout& layout);
 
   const Task* task_;
@@ -69,6 +76,7 @@ class Program {
   std::string macros_;
   std::string code_;
   std::map<std::string, Address> constants_;
+  Names alarm_tests_;
   int64_t accesses_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/capabilities.hpp"
 #include "base/digest.hpp"
+#include "codegen/kernel.hpp"
 #include "codegen/layout.hpp"
 #include "graph/schema.hpp"
 
@@ -18,8 +19,16 @@ struct Result {
 
 // What all the tasks of a plan know of the graph's values.
 struct ValueFacts {
-  std::unordered_set<std::string> gradual;          // whose subnormal numbers must not be flushed to zero
-  std::unordered_map<std::string, Digest> digests;  // of the constants
+  std::unordered_set<std::string> gradual;  // whose subnormal numbers must not be flushed to zero
+  // The magnitude from which a half of the value overflows, or empty if it cannot get there.
+  std::function<std::optional<float>(const std::string&)> half_limit;
+
+  // Of the constants:
+  std::unordered_map<std::string, Digest> digests;
+  std::unordered_map<std::string, double> magnitudes;  // the largest, under fp16
+  std::unordered_set<std::string> half_tables;         // that gathers read as halves
+  std::unordered_set<std::string> tied;                // that a gather and a product both read
+  std::map<std::string, PackedMatrix> packed;          // of those, where the gather finds its rows
 };
 
 // The work of one kernel.

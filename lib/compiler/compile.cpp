@@ -69,6 +69,7 @@ Executable assemble(const Graph& graph, const Plan& plan, std::vector<Module> mo
     executable.submissions.push_back({transfers_of(stage.uploads),
                                       {stage.steps.begin(), stage.steps.end()},
                                       transfers_of(stage.downloads),
+                                      stage.alarms,
                                       stage.checks});
     for (const IndexCheck& check : stage.checks) carry_if_known(check.value);
   }

@@ -14,6 +14,7 @@ enum class BufferRole {
   weights,   // written once, and shared with whatever else needs the same
   upload,    // written by the host in every run
   download,  // read by the host in every run; kernels may read it too
+  alarms,    // in host memory, and zero unless something overflows
 };
 
 struct BufferPlan {
@@ -54,11 +55,18 @@ struct Transfer : Port {
   Region region;
 };
 
+// A word that a kernel sets if a finite element of the value was too large for a half.
+struct Alarm {
+  std::string value;
+  Region region;
+};
+
 // What follows one turn of the host's own work. Device memory keeps its content from one to the next.
 struct Submission {
   std::vector<Transfer> uploads;
   std::vector<Dispatch> dispatches;
   std::vector<Transfer> downloads;
+  std::vector<Alarm> alarms;
   std::vector<IndexCheck> checks;  // made last, in the order of their readers
 };
 

@@ -18,20 +18,25 @@ constexpr Traits kPools = 1U << 3;
 constexpr Traits kGathers = 1U << 4;         // its second input holds indices into the first
 constexpr Traits kNormalizesTail = 1U << 5;  // over all the axes from "axis" on
 constexpr Traits kArithmetic = 1U << 6;      // one of + - * /
+constexpr Traits kMultiplies = 1U << 7;      // sums products of two operands, or of three for attention
 
 // Its results.
-constexpr Traits kRearranges = 1U << 7;  // each element of the first input and no other, unless it casts them
-constexpr Traits kStaysBetween = 1U << 8;  // the least and the greatest of the first input
-constexpr Traits kSelects = 1U << 9;       // operands, perhaps with another sign, so it adds no rounding
-constexpr Traits kWhole = 1U << 10;        // whole numbers
-constexpr Traits kJumps = 1U << 11;        // as an operand moves by a little
-constexpr Traits kGrows = 1U << 12;        // may pass a half's range where the operands are moderate
-constexpr Traits kCompresses = 1U << 13;   // moderate even where the operands are huge
-constexpr Traits kTellsTiny = 1U << 14;    // far apart for a last operand of zero and a subnormal one
+constexpr Traits kRearranges = 1U << 8;  // each element of the first input and no other, unless it casts them
+constexpr Traits kStaysBetween = 1U << 9;  // the least and the greatest of the first input
+constexpr Traits kSelects = 1U << 10;      // operands, perhaps with another sign, so it adds no rounding
+constexpr Traits kWhole = 1U << 11;        // whole numbers
+constexpr Traits kJumps = 1U << 12;        // as an operand moves by a little
+constexpr Traits kGrows = 1U << 13;        // may pass a half's range where the operands are moderate
+constexpr Traits kCompresses = 1U << 14;   // moderate even where the operands are huge
+constexpr Traits kTellsTiny = 1U << 15;    // far apart for a last operand of zero and a subnormal one
+
+// Its operands.
+constexpr Traits kPeriodic = 1U << 16;     // a large one needs its low bits
+constexpr Traits kSteepAtZero = 1U << 17;  // a tiny last one needs its digits
 
 // Its cost.
-constexpr Traits kCheap = 1U << 15;   // an instruction or two, so it may be repeated
-constexpr Traits kCostly = 1U << 16;  // some dozens
+constexpr Traits kCheap = 1U << 18;   // an instruction or two, so it may be repeated
+constexpr Traits kCostly = 1U << 19;  // some dozens
 
 }  // namespace trait
 }  // namespace vkfuse

@@ -25,6 +25,7 @@ void pools_to_means(Editor& editor);
 void sink_resizes(Editor& editor);
 void hoist_slices(Editor& editor);
 void merge_mat_muls(Editor& editor);
+void tie_tables(Editor& editor);
 void fuse(Editor& editor);
 
 }  // namespace vkfuse::passes

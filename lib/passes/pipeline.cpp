@@ -53,6 +53,7 @@ const std::vector<Pass>& pipeline() {
       {"hoist_slices", {hoist_slices}},
       {"clean_up", {fold_constants, remove_identities, merge_views, merge_duplicates}},
       {"merge_mat_muls", {merge_mat_muls}},
+      {"tie_tables", {tie_tables}},
       {"fuse", {fuse}},
   };
   return list;

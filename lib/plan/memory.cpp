@@ -150,6 +150,12 @@ class Placer {
 
   Region region_of(const Operand& operand, Draft& draft, Stage& stage) {
     if (operand.role == Operand::Role::input) return regions_.at(operand.value);
+    if (operand.role == Operand::Role::alarms) {
+      const Region words = append(BufferRole::alarms, operand.bytes());
+      for (size_t i = 0; i < draft.kernel.watched.size(); ++i)
+        stage.alarms.push_back({draft.kernel.watched[i], {words.buffer, words.offset + 4 * i, 4}});
+      return words;
+    }
     const Region region =
         operand.for_host ? append(BufferRole::download, operand.layout.bytes()) : regions_.at(operand.value);
     draft.step.outputs.push_back({operand.value, operand.layout, region});
@@ -176,8 +182,10 @@ class Placer {
       step.bytes += static_cast<double>(operand.bytes());
       if (operand.role == Operand::Role::input) plan_.buffers[region.buffer].read_by_kernels = true;
     }
-    if (step.bindings.size() > capabilities_.max_bindings)
-      evict(draft, "its operands lie in more buffers than the device can bind");
+    if (step.bindings.size() > capabilities_.max_bindings) {
+      std::ranges::copy(kernel.watched, std::back_inserter(misfits_.unwatched));
+      if (kernel.watched.empty()) evict(draft, "its operands lie in more buffers than the device can bind");
+    }
     std::string source = kernel.source(bindings, windowed);
     const auto [shader, is_new] = shaders_.emplace(source, plan_.shaders.size());
     if (is_new) {

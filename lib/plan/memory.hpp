@@ -7,9 +7,10 @@ namespace vkfuse {
 // The steps that the device cannot hold.
 struct Misfits {
   Evictions evictions;
-  Names merges;  // the keys of those with several anchors
+  Names merges;     // the keys of those with several anchors
+  Names unwatched;  // values whose kernels have no binding left for an alarm
 
-  bool empty() const { return evictions.empty() && merges.empty(); }
+  bool empty() const { return evictions.empty() && merges.empty() && unwatched.empty(); }
 };
 
 // Gives the drafts their barriers, memory, bindings and shaders, and moves them into the plan's stages with

@@ -1,29 +1,10 @@
 #include "plan/plan.hpp"
 
-#include "base/threads.hpp"
+#include "graph/schema.hpp"
+#include "plan/facts.hpp"
 #include "plan/memory.hpp"
-#include "plan/underflow.hpp"
 
 namespace vkfuse {
-namespace {
-
-std::unordered_map<std::string, Digest> digests_of(const Graph& graph) {
-  std::unordered_map<std::string, Digest> digests;
-  std::vector<std::pair<const Tensor*, Digest*>> work;
-  size_t bytes = 0;
-  for (const auto& [name, tensor] : graph.constants) {
-    work.emplace_back(&tensor, &digests[name]);
-    bytes += tensor.bytes().size();
-  }
-  constexpr size_t kBytesForAThread = 4 << 20;
-  Workers(bytes / kBytesForAThread).for_each(work.size(), [&](size_t i) {
-    *work[i].second = digest_of(*work[i].first);
-  });
-  return digests;
-}
-
-}  // namespace
-
 uint64_t Plan::bytes_of(BufferRole role) const {
   uint64_t bytes = 0;
   for (const BufferPlan& buffer : buffers) bytes += buffer.role == role ? buffer.bytes : 0;
@@ -47,12 +28,14 @@ std::vector<const Step*> Plan::steps() const {
 // A step's needs are known only once its layouts are. One that the device cannot hold comes apart
 // or sends its nodes to the CPU, which changes its neighbours, so planning starts again.
 Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options) {
-  const PrecisionPlan precision(graph, options.precision);
   const ValueBounds bounds(graph);
-  const ValueFacts facts{gradual_values(graph, bounds), digests_of(graph)};
+  ValueFacts facts = facts_of(graph, bounds, options.precision);
   PlanOptions granted = options;
   Evictions evictions;
   while (true) {
+    const PrecisionPlan precision(graph, bounds, facts, options.precision, granted.promoted,
+                                  options.least_halves);
+    add_precision(facts, graph, precision);
     const Partition placed = partition(graph, bounds, options.fuse, evictions);
     Plan plan{options.precision};
     plan.stages.resize(placed.units.empty() ? 0 : placed.units.back().stage + 1);
@@ -60,9 +43,15 @@ Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanO
       if (!unit.on_gpu()) plan.stages[unit.stage].cpu_nodes.push_back({unit.nodes[0], unit.cpu_reason});
       if (unit.check) plan.stages[unit.stage].checks.push_back(*unit.check);
     }
-    Misfits misfits =
-        place_steps(draft_steps(graph, placed, precision, facts, capabilities, granted), capabilities, plan);
+    facts.packed.clear();
+    Drafts drafts = draft_steps(graph, placed, precision, facts, capabilities, granted);
+    // A gather comes before its product, whose packing is known only now.
+    if (add_packings(facts, drafts))
+      drafts = draft_steps(graph, placed, precision, facts, capabilities, granted);
+    Misfits misfits = place_steps(std::move(drafts), capabilities, plan);
     if (misfits.empty()) return plan;
+    for (const std::string& value : misfits.unwatched)
+      granted.promoted.emplace(value, Reach::to_next_product);
     evictions.merge(misfits.evictions);
     for (const std::string& key : misfits.merges) granted.choices[key] = kApart;
   }
@@ -77,6 +66,27 @@ Names sources_of(const Step& step) {
     }
   }
   return labels;
+}
+
+Names widened_nodes(const Graph& graph, const Promotions& promoted) {
+  if (promoted.empty()) return {};
+  const ValueBounds bounds(graph);
+  const ValueFacts facts = facts_of(graph, bounds, Precision::fp16);
+  const PrecisionPlan before(graph, bounds, facts, Precision::fp16);
+  const PrecisionPlan after(graph, bounds, facts, Precision::fp16, promoted);
+  std::set<std::string> labels;
+  for (const Node& unit : graph.nodes) {
+    const auto is_widened = [&](const Node& node) {
+      if (!node.has_output(0)) return false;
+      return before.storage_of(node.outputs[0]) != after.storage_of(node.outputs[0]) ||
+             (has_trait(node, trait::kMultiplies) && before.takes_halves(node) != after.takes_halves(node));
+    };
+    const std::vector<Node> members = open_groups({unit});
+    if (std::ranges::none_of(members, is_widened)) continue;
+    for (const Node& member : members)
+      std::ranges::copy(member.sources(), std::inserter(labels, labels.end()));
+  }
+  return {labels.begin(), labels.end()};
 }
 
 Plan cpu_plan(const Graph& graph) {

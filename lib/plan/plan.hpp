@@ -7,6 +7,7 @@
 #include "codegen/kernel.hpp"
 #include "executable/executable.hpp"
 #include "kernels/catalog.hpp"
+#include "plan/precision.hpp"
 
 namespace vkfuse {
 
@@ -28,6 +29,8 @@ struct PlanOptions {
   Merging merging = Merging::predicted;
   // What the device holds already. Among near-equal variants, one that shares it is preferred.
   WeightIds resident;
+  Promotions promoted;
+  int64_t least_halves = kLeastHalves;
 };
 
 // A value of the graph in device memory.
@@ -77,7 +80,8 @@ struct Stage {
   std::vector<CpuNode> cpu_nodes;
   std::vector<Placed> uploads;  // inputs of the graph and results of CPU nodes, written before the steps
   std::vector<Step> steps;
-  std::vector<Placed> downloads;   // outputs of the graph, inputs of later CPU nodes, and indices
+  std::vector<Placed> downloads;  // outputs of the graph, inputs of later CPU nodes, and indices
+  std::vector<Alarm> alarms;
   std::vector<IndexCheck> checks;  // made last, in the order of their readers
 };
 
@@ -98,6 +102,9 @@ struct Plan {
 
 // A pure function of an optimized graph and a description of a device.
 Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options = {});
+
+// The labels of the user's nodes that these promotions move to fp32.
+Names widened_nodes(const Graph& graph, const Promotions& promoted);
 
 // The plan that runs every node through the reference interpreter.
 Plan cpu_plan(const Graph& graph);

@@ -25,6 +25,7 @@ const char* name_of(BufferRole role) {
     case BufferRole::arena: return "arena";
     case BufferRole::weights: return "weights";
     case BufferRole::upload: return "inputs";
+    case BufferRole::alarms: return "alarms";
     case BufferRole::download: break;
   }
   return "outputs";
@@ -67,6 +68,7 @@ DeviceMemory::DeviceMemory(Gpu& gpu, const Executable& executable, const WeightS
 DeviceMemory::Slot DeviceMemory::make_slot(const BufferPlan& plan, const std::string& name) const {
   const auto make = [&](Memory memory) { return Buffer(*device_, plan.bytes, memory, name); };
   if (plan.role == BufferRole::arena) return {plan.role, make(Memory::device)};
+  if (plan.role == BufferRole::alarms) return {plan.role, make(Memory::host)};
   const bool upload = plan.role == BufferRole::upload;
   if (auto shared =
           Buffer::try_make(*device_, plan.bytes, upload ? Memory::device_mapped : Memory::unified, name)) {
@@ -151,15 +153,30 @@ void DeviceMemory::record_uploads(Commands& commands, const std::vector<Transfer
   if (!copies.empty()) commands.barrier(Actor::transfer, Actor::kernel);
 }
 
-void DeviceMemory::record_downloads(Commands& commands, const std::vector<Transfer>& values) const {
+void DeviceMemory::record_downloads(Commands& commands, const Submission& submission) const {
+  const std::vector<Transfer>& values = submission.downloads;
   const std::vector<Region> copies = twinned(values);
-  if (copies.size() < values.size()) commands.barrier(Actor::kernel, Actor::host);
+  if (copies.size() < values.size() || !submission.alarms.empty())
+    commands.barrier(Actor::kernel, Actor::host);
   if (copies.empty()) return;
   commands.barrier(Actor::kernel, Actor::transfer);
   for (const Region& region : copies) {
     commands.copy(range(region), {&slots_.at(region.buffer).host_side(), region.offset});
   }
   commands.barrier(Actor::transfer, Actor::host);
+}
+
+void DeviceMemory::take_alarms(const std::vector<Alarm>& alarms, Names& raised) const {
+  const Buffer* buffer = nullptr;
+  for (const auto& [value, region] : alarms) {
+    const Buffer* own = &slots_.at(region.buffer).buffer;
+    if (std::exchange(buffer, own) != own) own->invalidate();
+    std::byte& set = own->mapped()[region.offset];
+    if (set == std::byte{0}) continue;
+    raised.push_back(value);
+    set = {};
+    own->flush();
+  }
 }
 
 std::span<const std::byte> DeviceMemory::inspect(const Region& region) {

@@ -19,8 +19,10 @@ class DeviceMemory {
   // `record_downloads` and then `read`. Both kinds of commands include their barriers.
   void write(const Transfer& value, const Tensor& tensor);
   void record_uploads(vulkan::Commands& commands, const std::vector<Transfer>& values) const;
-  void record_downloads(vulkan::Commands& commands, const std::vector<Transfer>& values) const;
+  void record_downloads(vulkan::Commands& commands, const Submission& submission) const;
   void read(const Transfer& value, Tensor& tensor);
+  // Adds the values of those that are set, and clears them.
+  void take_alarms(const std::vector<Alarm>& alarms, Names& raised) const;
 
   // Reads any region, slowly. The bytes hold until the next call.
   std::span<const std::byte> inspect(const Region& region);

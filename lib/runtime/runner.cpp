@@ -63,7 +63,7 @@ std::vector<Commands> Runner::record(bool time_each_step) {
       if (time_each_step) commands.timestamp();
     }
     if (!time_each_step) commands.timestamp();
-    memory_->record_downloads(commands, submission.downloads);
+    memory_->record_downloads(commands, submission);
   }
   return recorded;
 }
@@ -94,11 +94,14 @@ void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::functio
   if (gpu_) gpu_->device().check_process();
   borrow(inputs, outputs);
   if (options_.poison && memory_) memory_->poison();
+  overflowed_.clear();
   for (size_t i = 0; i < executable_.submissions.size(); ++i) {
     const Submission& submission = executable_.submissions[i];
     if (host_work_) host_work_(i, values_);
     for (const Transfer& value : submission.uploads) memory_->write(value, values_.at(value.name));
     if (uses_device(submission)) submit(i);
+    if (memory_) memory_->take_alarms(submission.alarms, overflowed_);
+    if (!overflowed_.empty()) return;
     for (const Transfer& value : submission.downloads) memory_->read(value, values_.at(value.name));
     for (const IndexCheck& check : submission.checks) check.run(values_.at(check.value));
   }
@@ -116,6 +119,7 @@ void Runner::run(const Tensors& inputs, Tensors& outputs) {
 Tensors Runner::run(const Tensors& inputs) {
   Tensors outputs;
   run(inputs, outputs);
+  if (!overflowed_.empty()) invalid("'{}' is too large for a half", overflowed_[0]);
   return outputs;
 }
 
@@ -158,7 +162,7 @@ Tensors Runner::step_through(const Tensors& inputs, const Stepper& around) {
     run_once([&](Commands& commands) { memory_->record_uploads(commands, submission.uploads); });
     for (const Dispatch& dispatch : submission.dispatches)
       around(number++, [&] { run_once([&](Commands& commands) { record(commands, dispatch); }); });
-    run_once([&](Commands& commands) { memory_->record_downloads(commands, submission.downloads); });
+    run_once([&](Commands& commands) { memory_->record_downloads(commands, submission); });
   });
   return outputs;
 }

@@ -37,6 +37,9 @@ class Runner {
   // Writes into those of `outputs` that have the right type, and makes the others. With none to make and no
   // work on the host, it allocates nothing.
   void run(const Tensors& inputs, Tensors& outputs);
+  // The values that were too large for halves in the last run. If there are any, its outputs mean nothing.
+  const Names& overflowed() const { return overflowed_; }
+  // Throws if there are any.
   Tensors run(const Tensors& inputs);
   // Of the last run, between two timestamps around each submission's dispatches. Empty with no clock.
   std::optional<double> gpu_ms() const;
@@ -59,6 +62,7 @@ class Runner {
   Executable executable_;
   std::function<void(size_t, Tensors&)> host_work_;
   RunnerOptions options_;
+  Names overflowed_;
   Tensors values_;  // on the host. An output's download goes straight into the caller's tensor
   std::unique_ptr<DeviceMemory> memory_;
   Pipelines pipelines_;                     // by shader

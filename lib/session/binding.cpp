@@ -139,6 +139,18 @@ void apply_options(Graph& graph, const Options& options, const Names& dropped_in
   keep_in_fp32(graph, options.list("keep-fp32"));
 }
 
+void keep_labels_in_fp32(Graph& graph, const Names& labels) {
+  const std::set<std::string> wanted(labels.begin(), labels.end());
+  const auto mark = [&](Node& node) {
+    if (std::ranges::any_of(node.sources(), [&](const std::string& label) { return wanted.contains(label); }))
+      node.keep_fp32 = true;
+  };
+  for (Node& node : graph.nodes) {
+    if (node.is_group()) std::ranges::for_each(node.body, mark);
+    if (!node.is_group()) mark(node);
+  }
+}
+
 void require_values(const Graph& graph, const Tensors& values) {
   for (const Input& input : graph.inputs) {
     if (values.contains(input.name) || !input.default_value.empty()) continue;

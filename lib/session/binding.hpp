@@ -21,6 +21,9 @@ const std::string* name_in(const std::string& flag, const Names& names);
 // Applies "shape" and "keep-fp32". A shape for one of the `dropped_inputs` is passed over.
 void apply_options(Graph& graph, const Options& options, const Names& dropped_inputs = {});
 
+// Marks the nodes that came from any of these, as `Node::sources` names them.
+void keep_labels_in_fp32(Graph& graph, const Names& labels);
+
 // Throws if an input has neither a value nor a default.
 void require_values(const Graph& graph, const Tensors& values);
 

@@ -6,11 +6,13 @@
 #include "compiler/tuning_file.hpp"
 #include "session/binding.hpp"
 #include "session/pack_ahead.hpp"
+#include "session/promotion.hpp"
 
 namespace vkfuse {
 
-CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& target, const Options& options)
-    : graph_(std::move(open)) {
+CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& target, const Options& options,
+                             Promotions promoted)
+    : graph_(std::move(open)), promoted_(std::move(promoted)) {
   bind_inputs(graph_, inputs);
   times_.binding.stop();
   if (target.is_cpu() && options.has("require-gpu"))
@@ -31,8 +33,22 @@ CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& ta
   times_.loading.stop();
 }
 
+void CompiledModel::widen(const Target& target, const Options& options, size_t round) {
+  const Promotions before = promoted_;
+  try {
+    promote(promoted_, runner_->overflowed(), round);
+    Plan plan = plan_for_device(target, options);
+    check_placement(plan, options);
+    runner_ = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
+  } catch (...) {
+    promoted_ = before;
+    throw;
+  }
+}
+
 Plan CompiledModel::plan_for_device(const Target& target, const Options& options) {
-  const Planning planning = target.planning(options);
+  Planning planning = target.planning(options);
+  planning.options.promoted = promoted_;
   Plan plan = make_plan(graph_, target.capabilities(), planning.options);
   const auto is_tuned = [&](const Step* step) { return planning.options.choices.contains(step->key); };
   if (std::ranges::none_of(plan.steps(), is_tuned)) return plan;

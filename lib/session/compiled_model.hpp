@@ -15,7 +15,12 @@ class CompiledModel {
     Interval loading;   // and what must wait for it
   };
 
-  CompiledModel(Graph open, const Tensors& inputs, const Target& target, const Options& options);
+  CompiledModel(Graph open, const Tensors& inputs, const Target& target, const Options& options,
+                Promotions promoted = {});
+
+  // Plans and loads it again, for the values that its last run overflowed.
+  void widen(const Target& target, const Options& options, size_t round);
+  const Promotions& promoted() const { return promoted_; }
 
   const Graph& graph() const { return graph_; }
   LoadedPlan& runner() { return *runner_; }
@@ -31,6 +36,7 @@ class CompiledModel {
 
   Graph graph_;
   std::filesystem::path tuning_file_;
+  Promotions promoted_;
   Names stale_tuning_;
   Times times_;
   std::unique_ptr<LoadedPlan> runner_;

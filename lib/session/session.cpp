@@ -70,7 +70,7 @@ std::shared_ptr<CompiledModel> Session::compile(const Tensors& inputs) {
     if (Gpu* gpu = target_->gpu()) gpu->drop_idle_pipelines();
   }
   try {
-    auto model = std::make_shared<CompiledModel>(open_, inputs, *target_, options_);
+    auto model = std::make_shared<CompiledModel>(open_, inputs, *target_, options_, promoted_);
     ++compilations_;
     return model;
   } catch (const Error& error) {
@@ -80,7 +80,22 @@ std::shared_ptr<CompiledModel> Session::compile(const Tensors& inputs) {
   }
 }
 
-void Session::run(const Tensors& inputs, Tensors& outputs) { prepare(inputs)->runner().run(inputs, outputs); }
+void Session::run(const Tensors& inputs, Tensors& outputs) {
+  CompiledModel& model = *prepare(inputs);
+  for (size_t round = 0;; ++round) {
+    model.runner().run(inputs, outputs);
+    if (model.runner().overflowed().empty()) return;
+    model.widen(*target_, options_, round);
+    promoted_.insert(model.promoted().begin(), model.promoted().end());
+    ++compilations_;
+  }
+}
+
+Names Session::promoted() const {
+  Names values;
+  for (const auto& [value, reach] : promoted_) values.push_back(value);
+  return values;
+}
 
 Tensors Session::run(const Tensors& inputs) {
   Tensors outputs;

@@ -24,6 +24,7 @@ class Session {
   // out.
   std::shared_ptr<CompiledModel> prepare(const Tensors& inputs);
 
+  // If halves overflow, it widens them, compiles again and repeats the run.
   // Writes into those of `outputs` that have the right type, and makes the others. With nothing to compile or
   // make and no CPU node, it allocates nothing.
   void run(const Tensors& inputs, Tensors& outputs);
@@ -32,6 +33,8 @@ class Session {
   // The one that the last call used.
   const std::shared_ptr<CompiledModel>& latest() const { return recent_.front().model; }
   size_t compilations() const { return compilations_; }
+  // The values that it has widened, and keeps wide.
+  Names promoted() const;
 
  private:
   struct Entry {
@@ -48,6 +51,7 @@ class Session {
   Names deciding_;
   std::list<Entry> recent_;  // the latest first
   size_t compilations_ = 0;
+  Promotions promoted_;
   std::string key_;
   // A folder may hold many files of one bad shape.
   std::string failed_key_;

@@ -43,7 +43,9 @@ std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capab
                                    const PlanOptions& options) {
   std::vector<Grouping> groupings;
   const auto add = [&](Merging merging, Choices choices) {
-    const PlanOptions forced{options.precision, options.fuse, std::move(choices), merging};
+    PlanOptions forced = options;
+    forced.choices = std::move(choices);
+    forced.merging = merging;
     Plan plan = make_plan(graph, capabilities, forced);
     const auto same = [&](const Grouping& other) { return choices_of(other.plan) == choices_of(plan); };
     if (merging == Merging::never) std::erase_if(groupings, same);

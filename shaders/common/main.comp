@@ -8,4 +8,7 @@ void main() {
   uint group = gl_WorkGroupID.y * GRID_WIDTH + gl_WorkGroupID.x;
   if (GROUPS % GRID_WIDTH == 0 || group < GROUPS) run(group);
 #endif
+#if WATCHES
+  report_overflows();
+#endif
 }

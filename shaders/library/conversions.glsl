@@ -8,6 +8,15 @@ uvec2 pack_half4(vec4 x) {
   return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
 }
 
+// By how many bit patterns the nearest magnitude lies above `limit`. Those below it wrap around to the far end.
+uint least_excess(uint least, vec4 x, float limit) {
+  uvec4 excess = 2u * floatBitsToUint(x) - 2u * floatBitsToUint(limit);
+  return min(min(least, min(excess.x, excess.y)), min(excess.z, excess.w));
+}
+
+// An infinity or a NaN was one in fp32 too.
+bool has_overflow(uint excess, float limit) { return excess < 2u * (0x7f800000u - floatBitsToUint(limit)); }
+
 float half_of(uint word, uint index) { return unpackHalf2x16(word >> (index % 2u * 16u)).x; }
 
 long4 long_from_pairs(uvec2 a, uvec2 b, uvec2 c, uvec2 d) {

@@ -13,11 +13,9 @@ const uint TAPS = KERNEL_Y * KERNEL_X;
 
 #if HALVES
 shared uvec2 cells[CELLS];
-#define TO_CELL pack_half4
 #define FROM_CELL unpack_half4
 #else
 shared vec4 cells[CELLS];
-#define TO_CELL vec4
 #define FROM_CELL vec4
 #endif
 shared vec4 weights[TAPS * SLICE];

@@ -25,15 +25,15 @@ def test_a_large_window_is_read_to_its_end(cli):
 
 
 def test_halves_are_stored_rounded_to_nearest(cli):
-    x = np.float32([1 + 3 * 2**-12, -1 - 3 * 2**-12, 1 + 2**-11, 65519, 65520, -1e5, 3 * 2**-26, 0])
-    with np.errstate(over="ignore"):
-        want = x.astype(np.float16).astype(np.float32)
+    # Only large tensors are stored as halves.
+    x = np.tile(
+        np.float32([1 + 3 * 2**-12, -1 - 3 * 2**-12, 1 + 2**-11, 65519, -65519, 3 * 2**-26, 0, 1]), 128
+    )
+    want = x.astype(np.float16).astype(np.float32)
     pool = {"kernel_shape": [1, 2], "pads": [0, 0, 0, 1]}
     nodes = [("max_pool", ["x"], "stored", pool), ("max_pool", ["stored"], "y", pool)]
     for y in run_everywhere(cli, {"x": x.reshape(1, -1, 1, 1)}, nodes, "--precision", "fp16"):
-        np.testing.assert_allclose(
-            np.clip(y.ravel(), -1e9, 1e9), np.clip(want, -1e9, 1e9), rtol=0, atol=2**-24
-        )
+        np.testing.assert_allclose(y.ravel(), want, rtol=0, atol=2**-24)
 
 
 def test_whole_quotients_roots_and_powers_are_exact(cli):

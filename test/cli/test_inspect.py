@@ -87,21 +87,6 @@ def test_verify_locates_a_difference_from_the_expected_answer(cli):
     cli(*command, "--tolerance", 0.9)
 
 
-def test_verify_finds_an_overflow_and_its_advice_mends_it(cli):
-    g = Graph()
-    huge = g.op("mul", g.conv(g.input("x", [1, 8, 9, 9]), 8, 3), g.constant(3e4), name="huge")
-    g.save(g.op("mul", g.conv(g.conv(huge, 8, 3), 8, 3), g.constant(1e-5), name="y"))
-    command = ["verify", g.path, *g.input_flags, "--precision", "fp16"]
-    report = cli.json(*command, status=1)
-    assert report["first_difference"]["overflows"]
-    assert "huge" in report["first_difference"]["nodes"]
-    assert "--keep-fp32 huge" in cli(*command, status=1).stdout
-    cli(*command, *(word for node in report["keep_fp32"] for word in ("--keep-fp32", node)))
-
-    cli("optimize", g.path, "--keep-fp32", "conv2d", "--keep-fp32", "mul")
-    cli.check(g, "--precision", "fp16", model="model.opt.json", tolerance=1e-2)
-
-
 def test_devices_lists_what_run_chooses_from(cli):
     devices = cli.json("devices")["devices"]
     model = two_layers().path

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import ROOT, Graph, two_layers
+from cli_support import ROOT, Graph, cpu_island, two_layers
 from PIL import Image
 
 
@@ -146,7 +146,7 @@ def test_a_flag_that_has_no_effect_is_warned_of(cli):
     assert "is the CPU" in cli.error("run", model, "--device", "cpu", "--require-gpu", kind="usage")
     cli("tune", model, "--budget", 0.1, "-o", "tuned.json")
     assert cli.json("run", model, "--tuning", "tuned.json")["tuning"] == "tuned.json"
-    done = cli("run", model, "--tuning", "tuned.json", "--precision", "fp16", "--json")
+    done = cli("run", cpu_island().path, "--tuning", "tuned.json", "--json")
     assert json.loads(done.stdout)["tuning"] is None
     assert "tuned.json is not used" in done.stderr
 

@@ -6,8 +6,8 @@ using namespace vkfuse;
 namespace {
 
 void check_merged(const Graph& graph, size_t anchors, const Names& families) {
-  const Plan plan =
-      make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16, .merging = Merging::always});
+  const Plan plan = make_plan(graph, desktop_capabilities(),
+                              {.precision = Precision::fp16, .merging = Merging::always, .least_halves = 0});
   const std::vector<Merge>& merges = plan.steps().back()->merges;
   REQUIRE(static_cast<size_t>(std::count_if(merges.begin(), merges.end(),
                                             [](const Merge& merge) { return merge.taken; })) == anchors - 1);

@@ -12,17 +12,6 @@
 namespace vkfuse {
 namespace {
 
-const Target& device() {
-  const bool validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr;  // NOLINT(concurrency-mt-unsafe)
-  // It must be open before it is registered for destruction, or the driver would go first.
-  static const auto gpu = [&] {
-    auto opened = std::make_unique<Target>(Options{{"validate", validate ? "1" : "0"}, {"no-cache", "1"}});
-    opened->gpu();
-    return opened;
-  }();
-  return *gpu;
-}
-
 // Each size of a variant, with the family and its place.
 Names parameters_of(const Variant& variant) {
   Names parameters;
@@ -51,13 +40,24 @@ std::vector<Candidate> covering(const std::vector<Candidate>& variants) {
 
 }  // namespace
 
+const Target& test_device() {
+  const bool validate = std::getenv("VKFUSE_NO_VALIDATION") == nullptr;  // NOLINT(concurrency-mt-unsafe)
+  // It must be open before it is registered for destruction, or the driver would go first.
+  static const auto gpu = [&] {
+    auto opened = std::make_unique<Target>(Options{{"validate", validate ? "1" : "0"}, {"no-cache", "1"}});
+    opened->gpu();
+    return opened;
+  }();
+  return *gpu;
+}
+
 Names check_variants(const Graph& graph, const VariantOptions& options) {
   // The plan is a GPU's, since on a software device the heuristic offers fewer unrolled forms.
-  Capabilities capabilities = device().capabilities();
+  Capabilities capabilities = test_device().capabilities();
   capabilities.software = false;
   const bool all =
       options.all || std::getenv("VKFUSE_ALL_VARIANTS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  PlanOptions planning{.precision = options.precision, .merging = options.merging};
+  PlanOptions planning{.precision = options.precision, .merging = options.merging, .least_halves = 0};
   const Plan first = make_plan(graph, capabilities, planning);
   REQUIRE(first.cpu_node_count() == 0);
   std::map<std::string, std::vector<Candidate>> waiting;
@@ -74,7 +74,7 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
       variants.pop_back();
     }
     std::erase_if(waiting, [](const auto& entry) { return entry.second.empty(); });
-    LoadedPlan session(device(), graph, make_plan(graph, capabilities, planning), {.poison = true});
+    LoadedPlan session(test_device(), graph, make_plan(graph, capabilities, planning), {.poison = true});
     const Tensors outputs =
         session.observe(inputs, [&](const Step& step, const Tensors& before, const Tensors& after) {
           Names wanted;
@@ -94,13 +94,13 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
 
 void check_families(const Graph& graph, const Names& families, Merging merging) {
   const std::set<std::string> on_matrices{"lanes", "plane-lanes", "staged", "flash"};
-  const bool excused = !device().capabilities().matrix &&
+  const bool excused = !test_device().capabilities().matrix &&
                        std::getenv("VKFUSE_ALLOW_NO_MATRIX") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   Names ran = check_variants(graph, {Precision::fp32, merging});
   for (const std::string& family : check_variants(graph, {Precision::fp16, merging})) ran.push_back(family);
   for (const std::string& family : families) {
     INFO(family);
-    INFO(device().gpu()->info().matrix_note);
+    INFO(test_device().gpu()->info().matrix_note);
     if (!excused || !on_matrices.contains(family)) CHECK(std::count(ran.begin(), ran.end(), family) > 0);
   }
 }

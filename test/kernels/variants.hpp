@@ -2,8 +2,11 @@
 
 #include "plan/net.hpp"
 #include "plan/plan.hpp"
+#include "session/target.hpp"
 
 namespace vkfuse {
+
+const Target& test_device();
 
 // Runs variants of each kernel on the device, with validation on and the arena filled with NaN, and judges
 // each by the reference on its own inputs. In each family, every value of every parameter is run; with

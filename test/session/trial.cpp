@@ -11,6 +11,7 @@
 #include "oracle.hpp"
 #include "passes/pipeline.hpp"
 #include "session/loaded_plan.hpp"
+#include "session/promotion.hpp"
 #include "tune/merge_choice.hpp"
 
 namespace vkfuse {
@@ -31,8 +32,13 @@ Capabilities capabilities_for(Limits limits, Capabilities offered) {
 
 // A variant's rank depends on its name alone, so a kernel keeps its variant while the graph around it
 // shrinks.
-Plan plan_for(const Graph& graph, const Capabilities& capabilities, const Trial& trial) {
-  PlanOptions options{.precision = trial.precision, .fuse = trial.fuse, .merging = trial.merging};
+Plan plan_for(const Graph& graph, const Capabilities& capabilities, const Trial& trial,
+              const Promotions& promoted = {}) {
+  PlanOptions options{.precision = trial.precision,
+                      .fuse = trial.fuse,
+                      .merging = trial.merging,
+                      .promoted = promoted,
+                      .least_halves = 0};
   Plan plan = make_plan(graph, capabilities, options);
   if (trial.variants == 0) return plan;
   const auto rank = [&](const Variant& variant) {
@@ -59,17 +65,23 @@ void check_limits(const Plan& plan, const Capabilities& can) {
   }
 }
 
-void check(const Target& gpu, const Sample& sample, const Trial& trial) {
+void check(const Target& gpu, const Sample& sample, const Trial& trial, Promotions promoted = {}) {
   Graph graph = sample.graph;
   optimize(graph, {.fuse = trial.fuse});
   Capabilities capabilities = capabilities_for(trial.limits, gpu.capabilities());
   if (sample.extremes != Extremes::none) capabilities.preserves_nan = gpu.capabilities().preserves_nan;
-  Plan plan = plan_for(graph, capabilities, trial);
+  Plan plan = plan_for(graph, capabilities, trial, promoted);
   check_limits(plan, capabilities);
   for (Shader& shader : plan.shaders) {  // compiling takes nearly all of this test's time
     if (gpu.capabilities().software) shader.source = without_unrolling(shader.source);
   }
   LoadedPlan session(gpu, graph, std::move(plan), {.poison = true});
+  Tensors first;
+  session.run(sample.inputs, first);
+  if (!session.overflowed().empty()) {
+    promote(promoted, session.overflowed(), 0);
+    return check(gpu, sample, trial, promoted);
+  }
   const Tensors observed =
       session.observe(sample.inputs, [&](const Step& step, const Tensors& inputs, const Tensors& outputs) {
         if (const auto wrong = find_wrong_value(graph, step.nodes, inputs, outputs, trial.precision)) {

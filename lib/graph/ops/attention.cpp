@@ -274,6 +274,7 @@ std::vector<Schema> attention_ops() {
   return {
       // The softmax is always at least float32, whatever softmax_precision says.
       {.name = "attention",
+       .traits = trait::kMultiplies,
        .min_inputs = 3,
        .max_inputs = 8,
        .max_outputs = 4,

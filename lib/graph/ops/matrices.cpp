@@ -77,7 +77,12 @@ std::vector<Schema> matrix_ops() {
        .max_inputs = 3,
        .attrs = {{"alpha", AttrType::number}, {"beta", AttrType::number}, {"transA"}, {"transB"}},
        .lower = lower_gemm},
-      {.name = "mat_mul", .min_inputs = 2, .max_inputs = 2, .infer = infer_mat_mul, .lower = lower_mat_mul},
+      {.name = "mat_mul",
+       .traits = trait::kMultiplies,
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .infer = infer_mat_mul,
+       .lower = lower_mat_mul},
   };
 }
 

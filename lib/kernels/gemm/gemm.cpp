@@ -119,6 +119,7 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
     for (const Guard& guard : element.guards)
       recipe += fmt::format(", {} < {}", guard.index.glsl(), guard.count);
     gemm.weights_id = WeightId{task.facts->digests.at(anchor.inputs[1])}.then(recipe);
+    if (task.facts->tied.contains(anchor.inputs[1])) gemm.tied = anchor.inputs[1];
     gemm.weights = [=, batch = gemm.batch, source = *weights] {
       const auto terms = [&](const Variable& variable) {
         return offset_terms(element, source.shape(), variable);
@@ -174,8 +175,10 @@ Address add_weights(Program& program, const Gemm& gemm, const Packing& packing) 
   const auto fill = [packing, weights = gemm.weights](std::span<std::byte> memory) {
     pack_weights(weights(), packing, memory);
   };
-  return program.add_constant({{DType::float32, {count}}, packing.storage},
-                              gemm.weights_id.then(packing.text()), fill);
+  const Layout layout{{DType::float32, {count}}, packing.storage};
+  const WeightId id = gemm.weights_id.then(packing.text());
+  if (!gemm.tied.empty()) program.note_matrix(gemm.tied, {packing, {id, layout.bytes(), fill}});
+  return program.add_constant(layout, id, fill);
 }
 
 Address add_vector_weights(Program& program, const Gemm& gemm) {

@@ -27,6 +27,7 @@ struct Gemm {
   GemmOperand b;
   std::function<WeightMatrix()> weights;  // B, if it is a constant
   WeightId weights_id;
+  std::string tied;    // the constant, if it is B as it stands and a gather reads it too
   Site site;           // of the variables batch, row and quad
   int64_t taps = 1;    // how often A repeats each input
   double a_loads = 1;  // for one quad of A

@@ -92,10 +92,21 @@ bool only_feeds_product(const Task& task, const Node& norm, const Node& product)
   return true;
 }
 
+// Whether the weights can take in the norm's factors: they must stay within a half's range, and no gather may
+// share them.
+bool can_take_factors(const Task& task, const Node& norm, const Node& product) {
+  const auto magnitude = [&](const std::string& constant) {
+    const auto found = task.facts->magnitudes.find(constant);
+    return found == task.facts->magnitudes.end() ? 1 : found->second;
+  };
+  const double largest = magnitude(product.inputs[1]) * magnitude(norm.has_input(1) ? norm.inputs[1] : "");
+  return largest > 0x1p-12 && largest < 0x1p14 && !task.facts->tied.contains(product.inputs[1]);
+}
+
 std::optional<Gemm> after_norm(const Task& task, const Node& norm, const Node& product) {
   const bool is_norm = has_trait(norm, trait::kNormalizesTail);
   if (!is_norm || task.underflows_gradually(norm) || product.op != "mat_mul" ||
-      !only_feeds_product(task, norm, product))
+      !only_feeds_product(task, norm, product) || !can_take_factors(task, norm, product))
     return std::nullopt;
   std::optional<Gemm> gemm = gemm_of(product, task, false);
   if (!gemm || !gemm->weights || gemm->batch.count > 1 || gemm->depth % 16 != 0 ||

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "codegen/fragments.hpp"
 #include "codegen/taps.hpp"
 #include "kernels/gemm/lane_tile.hpp"
 #include "kernels/merged/merges.hpp"
@@ -200,6 +201,7 @@ struct Plane {
                                 .suffix = "_mean"});
       program.include("column_total.comp");
     }
+    program.define("TO_CELL", task->halves ? narrowing_of(program, conv.node->inputs[0]) : "vec4");
     conv.define_window(program);
     program.define({{"QUADS", quad.count},
                     {"SLICE", tile.slice},

@@ -1,0 +1,91 @@
+#include "plan/facts.hpp"
+
+#include <bit>
+
+#include "base/threads.hpp"
+#include "graph/schema.hpp"
+#include "plan/underflow.hpp"
+
+namespace vkfuse {
+namespace {
+
+constexpr size_t kBytesForAThread = 4 << 20;
+
+// A NaN counts as more than any number.
+double magnitude_of(const Tensor& constant) {
+  if (constant.dtype() != DType::float32)
+    return is_float(constant.dtype()) ? magnitude_of(constant.cast(DType::float32)) : 0;
+  uint32_t largest = 0;
+  const std::span<const uint32_t> words = constant.values<uint32_t>();
+  constexpr size_t kLanes = 16;  // a fixed count, which the compiler vectorizes
+  size_t at = 0;
+  for (; at + kLanes <= words.size(); at += kLanes) {
+    for (size_t i = 0; i < kLanes; ++i) largest = std::max(largest, words[at + i] & 0x7fffffffU);
+  }
+  for (; at < words.size(); ++at) largest = std::max(largest, words[at] & 0x7fffffffU);
+  return std::bit_cast<float>(std::min(largest, 0x7f800000U));
+}
+
+// The constants that all their readers read as `accepts` allows, given the node and the input's number.
+std::unordered_set<std::string> constants_read_only(const Graph& graph,
+                                                    const std::function<bool(const Node&, size_t)>& accepts) {
+  std::unordered_set<std::string> accepted;
+  std::unordered_set<std::string> refused;
+  for (const Node* node : flattened(graph.nodes)) {
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (graph.constant(node->inputs[i])) (accepts(*node, i) ? accepted : refused).insert(node->inputs[i]);
+    }
+  }
+  std::erase_if(accepted, [&](const std::string& name) { return refused.contains(name); });
+  return accepted;
+}
+
+bool is_table(const Node& node, size_t input) { return input == 0 && has_trait(node, trait::kGathers); }
+bool is_weights(const Node& node, size_t input) { return input == 1 && node.op == "mat_mul"; }
+
+}  // namespace
+
+ValueFacts facts_of(const Graph& graph, const ValueBounds& bounds, Precision precision) {
+  ValueFacts facts{.gradual = gradual_values(graph, bounds)};
+  std::vector<const std::string*> names;
+  size_t bytes = 0;
+  for (const auto& [name, tensor] : graph.constants) {
+    names.push_back(&name);
+    facts.digests[name];
+    if (precision == Precision::fp16) facts.magnitudes[name];
+    bytes += tensor.bytes().size();
+  }
+  Workers(bytes / kBytesForAThread).for_each(names.size(), [&](size_t i) {
+    const Tensor& tensor = graph.constants.at(*names[i]);
+    facts.digests.at(*names[i]) = digest_of(tensor);
+    if (precision == Precision::fp16) facts.magnitudes.at(*names[i]) = magnitude_of(tensor);
+  });
+  const auto tables = constants_read_only(graph, is_table);
+  const auto weights = constants_read_only(graph, is_weights);
+  for (const std::string& name : constants_read_only(
+           graph, [](const Node&node, size_t i) { return is_table(node, i) || is_weights(node, i); })) {
+    if (!tables.contains(name) && !weights.contains(name) && graph.shape_of(name).size() == 2)
+      facts.tied.insert(name);
+  }
+  return facts;
+}
+
+void add_precision(ValueFacts& facts, const Graph& graph, const PrecisionPlan& precision) {
+  facts.half_limit = [&precision](const std::string& value) { return precision.limit_of(value); };
+  facts.half_tables = constants_read_only(graph, [&](const Node& node, size_t input) {
+    return is_table(node, input) ? precision.reads_halves(node)
+                                 : is_weights(node, input) && facts.tied.contains(node.inputs[input]);
+  });
+}
+
+bool add_packings(ValueFacts& facts, const Drafts& drafts) {
+  for (const Draft& draft : drafts.steps) {
+    for (const auto& [constant, matrix] : draft.kernel.matrices) {
+      if (matrix.packing.storage == Storage::f32 || facts.half_tables.contains(constant))
+        facts.packed.emplace(constant, matrix);
+    }
+  }
+  return !facts.packed.empty();
+}
+
+}  // namespace vkfuse
