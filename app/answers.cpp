@@ -145,13 +145,6 @@ Json outputs_json(const std::vector<Answer>& answers) {
   return listed;
 }
 
-Json picture_json(const PictureGeometry& picture) {
-  const auto& [y, x] = picture;
-  return Json::object({{"size", Ints{x.source, y.source}},
-                       {"scale", std::vector{x.scale(), y.scale()}},
-                       {"offset", Ints{x.offset(), y.offset()}}});
-}
-
 Json to_json(const Outcome& outcome) {
   if (outcome.error) return Json::object({{"input", outcome.input}, {"error", to_json(*outcome.error)}});
   Json::Fields fields{

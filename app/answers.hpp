@@ -56,7 +56,6 @@ void protect_from_answers(const SourceFiles& sources, const Names& outputs,
 
 void print_answers(const std::vector<Answer>& answers, Console& console);
 Json outputs_json(const std::vector<Answer>& answers);
-Json picture_json(const PictureGeometry& picture);
 Json to_json(const Outcome& outcome);
 
 }  // namespace vkfuse::app

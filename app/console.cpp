@@ -108,18 +108,4 @@ std::string format_bytes(uint64_t bytes) {
   return fmt::format("{:.1f} {}", scaled, kUnits[unit]);
 }
 
-std::string count_of(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun,
-                     count == 1                                    ? ""
-                     : noun.ends_with("ch") || noun.ends_with('s') ? "es"
-                                                                   : "s");
-}
-
-std::string abridge(const std::vector<std::string>& names, size_t shown) {
-  if (names.size() <= shown) return join(names, ", ");
-  return fmt::format("{} and {} more",
-                     join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", "),
-                     names.size() - shown);
-}
-
 }  // namespace vkfuse::app

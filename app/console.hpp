@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "interrupts.hpp"
 
 namespace spdlog {
@@ -59,9 +60,5 @@ Json to_json(const Error& error);
 
 // "1.5 MB"
 std::string format_bytes(uint64_t bytes);
-// "1 node", "2 nodes"
-std::string count_of(size_t count, std::string_view noun);
-// The first few, and how many more there are.
-std::string abridge(const std::vector<std::string>& names, size_t shown);
 
 }  // namespace vkfuse::app

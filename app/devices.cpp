@@ -1,30 +1,8 @@
+#include "reports/devices.hpp"
 #include "commands.hpp"
 
 namespace vkfuse::app {
 namespace {
-
-Json to_json(size_t index, const DeviceInfo& device) {
-  const Capabilities& can = device.capabilities;
-  return Json::object(
-      {{"index", index},
-       {"name", device.name},
-       {"type", device.type},
-       {"default", index == 0},
-       {"driver", device.driver},
-       {"api", device.api},
-       {"memory_bytes", device.memory_bytes},
-       {"compute_units", can.compute_units},
-       {"shared_bytes", can.shared_bytes},
-       {"max_invocations", can.max_invocations},
-       {"max_bindings", can.max_bindings},
-       {"max_buffer_bytes", can.max_buffer_bytes},
-       {"subgroup_size", can.subgroup_size != 0 ? Json(can.subgroup_size) : Json()},
-       {"subgroup_shuffle", can.subgroup_shuffle},
-       {"preserves_nan", can.preserves_nan},
-       {"timestamps", device.timestamps},
-       {"matrix", can.matrix ? Json(Ints{can.matrix->m, can.matrix->n, can.matrix->k}) : Json()},
-       {"matrix_note", device.matrix_note}});
-}
 
 void print(size_t index, const DeviceInfo& device, Console& console) {
   const Capabilities& can = device.capabilities;
@@ -53,9 +31,7 @@ void print(size_t index, const DeviceInfo& device, Console& console) {
 int devices_command(const Arguments& arguments, Console& console) {
   const std::vector<DeviceInfo> devices = usable_devices();
   if (arguments.json) {
-    std::vector<Json> listed;
-    for (size_t i = 0; i < devices.size(); ++i) listed.push_back(to_json(i, devices[i]));
-    console.json({{"devices", listed}});
+    console.json({{"devices", devices_json(devices)}});
     return kDone;
   }
   for (size_t i = 0; i < devices.size(); ++i) print(i, devices[i], console);

@@ -37,7 +37,7 @@ Dump prepare(const Arguments& arguments, const Model& model, const Target* targe
   dump.placement = place(arguments, dump.optimized, target, arguments.profile ? &model.inputs : nullptr);
   if (arguments.profile) {
     LoadedPlan runner(*target, dump.optimized, dump.placement.plan);
-    dump.step_ms = time_kernels(arguments, *target, runner, model.inputs).step_ms;
+    dump.step_ms = time_kernels(*target, runner, model.inputs, arguments.repeat).step_ms;
   }
   return dump;
 }

@@ -1,17 +1,13 @@
 #pragma once
 
 #include "arguments.hpp"
+#include "reports/profile.hpp"
 
 // --profile and --trace.
 
 namespace vkfuse::app {
 
-// Over the runs of --repeat, or enough of them for a steady median.
-Profile time_kernels(const Arguments& arguments, const Target& target, LoadedPlan& runner,
-                     const Tensors& inputs);
-
 void print_profile(const Plan& plan, const Profile& profile, Console& console);
-Json profile_json(const Plan& plan, const Profile& profile);
 
 struct Phase {
   std::string name;

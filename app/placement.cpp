@@ -8,8 +8,6 @@
 namespace vkfuse::app {
 namespace {
 
-constexpr const char* kInterpreter = "reference interpreter";
-
 size_t count_conversions(const Plan& plan) {
   const std::vector<const Step*> steps = plan.steps();
   return std::count_if(steps.begin(), steps.end(), [](const Step* step) { return step->conversion; });
@@ -31,17 +29,6 @@ void announce_device(const Arguments& arguments, const Target& target, Console& 
   }
 }
 
-std::string describe_device(const Target& target) {
-  const Gpu* gpu = target.gpu();
-  return gpu ? fmt::format("{} ({})", gpu->info().name, gpu->info().type) : kInterpreter;
-}
-
-Json device_json(const Target& target) {
-  const Gpu* gpu = target.gpu();
-  return Json::object(
-      {{"name", gpu ? gpu->info().name : kInterpreter}, {"type", gpu ? gpu->info().type : "cpu"}});
-}
-
 Placement place(const Arguments& arguments, const Graph& optimized, const Target* target,
                 const Tensors* inputs) {
   Placement placement;
@@ -51,12 +38,11 @@ Placement place(const Arguments& arguments, const Graph& optimized, const Target
     placement = {fmt::format("the {} profile", capabilities.name),
                  make_plan(optimized, capabilities, planning_for(arguments.options).options)};
   } else if (target->gpu() == nullptr) {
-    placement = {kInterpreter, cpu_plan(optimized)};
+    placement = {describe_device(*target), cpu_plan(optimized)};
   } else {
     PlanOptions options = target->planning(arguments.options).options;
     if (inputs) options = settled(*target, optimized, options, *inputs);
     placement = {describe_device(*target), make_plan(optimized, target->capabilities(), options)};
-    for (const auto& [value, reach] : options.promoted) placement.promoted.push_back(value);
   }
   check_placement(placement.plan, arguments.options);
   return placement;
@@ -68,18 +54,6 @@ void tell_of_promotions(const Arguments& arguments, const Names& promoted, Conso
       fmt::format("halves overflowed, so these are now in fp32: {}\n  to start that way, save the model "
                   "with: vkfuse optimize {} --precision fp16 --tolerance 0.02 --input ...",
                   abridge(promoted, 5), shell_quoted(arguments.model)));
-}
-
-void warn_of_cpu_nodes(const Plan& plan, Console& console) {
-  constexpr size_t kShown = 5;
-  Names lines = describe_cpu_nodes(plan);
-  const size_t count = lines.size();
-  if (count == 0) return;
-  if (count > kShown) {
-    lines.resize(kShown);
-    lines.emplace_back("and more, which `vkfuse optimize --explain` lists");
-  }
-  console.warn(fmt::format("{} on the CPU:\n  {}", count_of(count, "node"), join(lines, "\n  ")));
 }
 
 std::string summarize(const Plan& plan) {

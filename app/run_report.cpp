@@ -73,16 +73,7 @@ const Tensors& TimedRuns::run(Session& session, const Tensors& inputs) {
 void announce_model(const Arguments& arguments, const Target& target, const CompiledModel& compiled,
                     Console& console) {
   announce_device(arguments, target, console);
-  if (target.gpu()) warn_of_cpu_nodes(compiled.plan(), console);
-  if (const std::string tuning = arguments.options.text("tuning");
-      !tuning.empty() && tuning != "none" && compiled.tuning_file().empty()) {
-    console.warn(tuning + " is not used: it was made for another model, shape, precision or release");
-  }
-  if (const Names& stale = compiled.stale_tuning(); !stale.empty()) {
-    console.warn(
-        fmt::format("{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
-                    compiled.tuning_file().string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
-  }
+  for (const std::string& warning : warnings_of(compiled, target, arguments.options)) console.warn(warning);
   if (arguments.profile && !has_clock(target))
     fail(ErrorKind::usage, "--profile needs a Vulkan device with timestamps");
 }
@@ -112,7 +103,7 @@ Json::Fields finish_report(const Arguments& arguments, const Target& target, con
 
   Profile profile;
   if (has_clock(target) && (arguments.profile || !arguments.trace.empty()))
-    profile = time_kernels(arguments, target, compiled.runner(), runs.inputs());
+    profile = time_kernels(target, compiled.runner(), runs.inputs(), arguments.repeat);
   if (!arguments.trace.empty()) {
     phases.push_back({"run", runs.last_run()});
     const auto hold = console.interrupts().hold();

@@ -4,6 +4,7 @@
 #include "commands.hpp"
 #include "model.hpp"
 #include "placement.hpp"
+#include "reports/verification.hpp"
 #include "verify/verifier.hpp"
 
 namespace vkfuse::app {
@@ -24,60 +25,6 @@ Tensors read_expected(const Arguments& arguments, const Graph& graph, Console& c
   const Loaded expected = InputReader({}, outputs).read(files);
   log_loading(expected, console);
   return expected.values;
-}
-
-Verifier check_all(const Arguments& arguments, Model& model, const Target& target, const Tensors& expected,
-                   Names& promoted, Console& console) {
-  Graph& graph = model.graph;
-  const std::optional<double>& given = arguments.tolerance;
-  const size_t stages = pass_names().size() + 1;
-  size_t done = 0;
-  console.progress(done, stages, "reference");
-  const auto unless_given = [&](const Tolerances& defaults) {
-    return given ? Tolerances{*given, *given, *given} : defaults;
-  };
-  Verifier verifier(graph, model.inputs, unless_given(default_tolerances(precision_of(arguments.options))),
-                    unless_given(kHalfTolerances));
-  PassOptions options = pass_options(arguments.options);
-  options.after_each = [&](const PassReport& pass, const Graph& after) {
-    console.progress(done++, stages, pass.name);
-    verifier.check_pass(pass.name, after);
-  };
-  optimize(graph, options);
-  announce_device(arguments, target, console);
-  if (target.gpu()) {
-    Placement placement = place(arguments, graph, &target, &model.inputs);
-    promoted = placement.promoted;
-    tell_of_promotions(arguments, promoted, console);
-    LoadedPlan runner(target, graph, std::move(placement.plan), {.poison = true});
-    warn_of_cpu_nodes(runner.plan(), console);
-    console.progress(stages - 1, stages, "kernels");
-    verifier.check_device(graph, runner);
-  }
-  for (const auto& [name, tensor] : expected) verifier.check_expected(name, tensor);
-  console.progress(stages, stages, "");
-  return verifier;
-}
-
-Json to_json(const Check* check) {
-  if (check == nullptr) return {};
-  const Difference& worst = check->difference;
-  Json::Fields fields{{"kind", name_of(check->kind)},
-                      {"name", check->name},
-                      {"passed", check->passed()},
-                      {"error", worst.error},
-                      {"tolerance", check->tolerance},
-                      {"value", worst.value},
-                      {"at", worst.at},
-                      {"got", worst.got},
-                      {"want", worst.want},
-                      {"at_jumps", check->at_jumps}};
-  if (check->kind == CheckKind::kernel) {
-    fields.insert(fields.end(), {{"nodes", check->nodes},
-                                 {"drift", check->drift ? Json(check->drift->error) : Json()},
-                                 {"overflows", check->overflows}});
-  }
-  return Json::object(fields);
 }
 
 // "kernel 3 conv+relu (nodes stem, act)"
@@ -134,31 +81,23 @@ int verify_command(const Arguments& arguments, Console& console) {
   const Target target(arguments.options);
   Model model = load_model(arguments, Purpose::run, console);
   const Tensors expected = read_expected(arguments, model.graph, console);
-  Names promoted;
-  const Verifier verifier = naming_model(
-      arguments.model, [&] { return check_all(arguments, model, target, expected, promoted, console); });
-
-  const Check* failure = verifier.first_failure();
-  const bool blames_halves = precision_of(arguments.options) == Precision::fp16 && failure != nullptr &&
-                             (failure->kind == CheckKind::kernel || failure->kind == CheckKind::output);
-  const Names suggestions = blames_halves ? verifier.fp32_suggestions() : Names();
+  announce_device(arguments, target, console);
+  const Verification done = naming_model(arguments.model, [&] {
+    return verify_model(
+        target, std::move(model.graph), model.inputs, arguments.options,
+        {expected, arguments.tolerance, [&](size_t stage, size_t stages, const std::string& name) {
+           console.progress(stage, stages, name);
+         }});
+  });
+  tell_of_promotions(arguments, done.promoted, console);
+  if (!done.warning.empty()) console.warn(done.warning);
   if (arguments.json) {
-    std::vector<Json> checks;
-    for (const Check& check : verifier.checks()) checks.push_back(to_json(&check));
-    console.json({{"passed", failure == nullptr},
-                  {"device", device_json(target)},
-                  {"precision", name_of(precision_of(arguments.options))},
-                  {"random_inputs", model.random},
-                  {"promoted", promoted},
-                  {"first_difference", to_json(failure)},
-                  {"first_not_finite", to_json(verifier.first_not_finite())},
-                  {"keep_fp32", suggestions},
-                  {"checks", checks}});
+    console.json(verification_json(done, target, arguments.options, model.random));
   } else {
-    if (arguments.verbosity != Verbosity::quiet) print_checks(verifier, console);
-    print_verdict(verifier, suggestions, console);
+    if (arguments.verbosity != Verbosity::quiet) print_checks(done.verifier, console);
+    print_verdict(done.verifier, done.keep_fp32, console);
   }
-  return failure ? kDifferent : kDone;
+  return done.verifier.first_failure() ? kDifferent : kDone;
 }
 
 }  // namespace vkfuse::app

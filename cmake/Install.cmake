@@ -22,26 +22,13 @@ endif()
 
 install(TARGETS vkfuse_app RUNTIME_DEPENDENCY_SET carried)
 install(TARGETS vkfuse_library EXPORT vkfuse INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-set(system_libraries "^(ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so)")
+if(TARGET vkfuse_provider)
+  set_target_properties(vkfuse_provider PROPERTIES INSTALL_RPATH $ORIGIN/vkfuse)
+  install(TARGETS vkfuse_provider)
+endif()
 install(RUNTIME_DEPENDENCY_SET carried DESTINATION ${private_lib_dir} PRE_EXCLUDE_REGEXES ${system_libraries})
 
-# The licences of those libraries, and of the code that is compiled in.
-find_path(CLI11_HEADER_DIR CLI/CLI.hpp)
-find_path(JSON_HEADER_DIR nlohmann/json.hpp)
-set(compiled_in ${CLI11_HEADER_DIR}/CLI/CLI.hpp ${JSON_HEADER_DIR}/nlohmann/json.hpp ${SHADERC_LIBRARY} ${shaderc_parts}
-  ${PROTOZERO_INCLUDE_DIR}/protozero/pbf_reader.hpp ${RAPIDJSON_INCLUDE_DIR}/rapidjson/reader.h
-  ${UTFCPP_INCLUDE_DIR}/utf8.h ${XXHASH_INCLUDE_DIR}/xxhash.h
-  ${VOLK_INCLUDE_DIR}/volk.c ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h)
-get_filename_component(conda_prefix ${VKFUSE_VULKAN_PREFIX} REALPATH)
-install(CODE "
-  cmake_policy(VERSION 3.21)
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:vkfuse_app> RESOLVED_DEPENDENCIES_VAR third_party_files
-    PRE_EXCLUDE_REGEXES [[${system_libraries}]])
-  set(compiled_in [[${compiled_in}]])
-  list(APPEND third_party_files \${compiled_in})
-  set(conda_prefix [[${conda_prefix}]])
-  set(licences_dir \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DOCDIR}/licenses\")
-  include([[${CMAKE_CURRENT_LIST_DIR}/Licences.cmake]])")
+vkfuse_install_licences("\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DOCDIR}/licenses")
 
 install(DIRECTORY lib/include/vkfuse TYPE INCLUDE)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/vkfuse)

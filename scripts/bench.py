@@ -8,6 +8,9 @@ Words after `--` go to every vkfuse command.
   cudnn        PyTorch in fp16, channels-last, batch norms folded, cudnn.benchmark, replayed as a CUDA graph
   compiled     the same after torch.compile with freezing
   ncnn         ncnn's Vulkan back end, host to host (pip install ncnn pnnx)
+
+--fronts adds a table of vkfuse.Session, the provider and ONNX Runtime's WebGPU provider, host to host.
+It needs the wheel, onnxruntime and onnxruntime-ep-webgpu.
 """
 
 import argparse
@@ -16,6 +19,7 @@ import json
 import multiprocessing
 import os
 import shlex
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,6 +28,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import fronts
 import harness
 import numpy as np
 import peers
@@ -132,6 +137,14 @@ def time_vkfuse(options: argparse.Namespace, model: Path, flags: list[str], tune
     }
 
 
+def time_front(options: argparse.Namespace, front: str, model: Path) -> Result:
+    words = (sys.executable, fronts.__file__, front, model, options.precisions[0], options.repeat)
+    try:
+        return dict(json.loads(subprocess.check_output(list(map(str, words)), timeout=TURN_SECONDS)))
+    except (subprocess.SubprocessError, ValueError) as fault:
+        return harness.failure(fault)
+
+
 def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, Worker]) -> Result:
     model = model_file(options, spec)
     results = {peer: worker.take_turn() for peer, worker in workers.items()}
@@ -154,6 +167,8 @@ def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, W
             row["runs"][name] = time_vkfuse(options, model, flags, tuned)
         except Exception as fault:
             row["runs"][name] = harness.failure(fault)
+    if options.fronts:
+        row["fronts"] = {front: time_front(options, front, model) for front in fronts.FRONTS}
     return row
 
 
@@ -181,14 +196,26 @@ def table_line(row: Result, name: str, run: Result) -> dict[str, str]:
     return line | {f"{peer} error": cell(result.get("error"), ".1e") for peer, result in row["peers"].items()}
 
 
+def fronts_line(row: Result) -> dict[str, str]:
+    wall = next(iter(row["runs"].values())).get("timings_ms", {}).get("wall", {}).get("median", np.nan)
+    ms = {front: result.get("ms", np.nan) for front, result in row["fronts"].items()}
+    line = {"model": row["model"], "wall ms": cell(wall, ".3f")}
+    line |= {f"{front} ms": cell(value, ".3f") for front, value in ms.items()}
+    line["session - wall"] = cell(ms["session"] - wall, ".3f")
+    line["provider / webgpu"] = cell(ms["provider"] / ms["webgpu"], ".3f")
+    return line | {f"{front} error": cell(part.get("error"), ".1e") for front, part in row["fronts"].items()}
+
+
 def report(rows: list[Result]) -> str:
     lines = [table_line(row, name, run) for row in rows for name, run in row["runs"].items()]
     notes = [
         f"- {row['model']}, {name}: {part['failure']}"
         for row in rows
-        for name, part in ({"export": row} | row["peers"] | row["runs"]).items()
+        for name, part in ({"export": row} | row["peers"] | row["runs"] | row.get("fronts", {})).items()
         if "failure" in part
     ]
+    if from_python := [fronts_line(row) for row in rows if "fronts" in row]:
+        notes = [harness.markdown_table(from_python), "", *notes]
     return "\n".join([harness.markdown_table(lines), "", *notes])
 
 
@@ -201,6 +228,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add("--vkfuse", type=Path, default=harness.DEFAULT_BINARY, help="the binary")
     add("--precisions", nargs="+", choices=("fp16", "fp32"), default=["fp16"])
     add("--peers", nargs="*", choices=PEERS, default=PEERS[:2])
+    add("--fronts", action="store_true", help="time the calls from Python too")
     add("--tune", type=int, metavar="SECONDS", help="add a row after `vkfuse tune` with this budget")
     add(
         "--variant", action="append", default=[], metavar="FLAGS", help="add a row, as in --variant=--no-fuse"
@@ -246,6 +274,9 @@ def main() -> int:
             worker.process.kill()
     print(report(rows))
     runs = [(run, row) for row in rows for run in row["runs"].values() or [row]]
+    for row in rows:
+        ours = [part for front, part in row.get("fronts", {}).items() if front != "webgpu"]
+        runs += [(part | {"precision": options.precisions[0]}, row) for part in ours]
     return 0 if all("error" in run and is_right(run, row) for run, row in runs) else 1
 
 

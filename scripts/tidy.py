@@ -17,12 +17,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+WHEEL_BUILD = ROOT / "build-wheel"  # for the module and the provider
 PASSED = ROOT / ".deps" / "tidy-passed"
 # For sources that the ordinary build leaves out, such as the fuzzer.
 PLAIN_FLAGS = [
     "-std=c++20",
     '-DVKFUSE_FUZZ_READER="json"',
     *(f"-I{ROOT / folder}" for folder in ("lib", "lib/include", "test")),
+    f"-isystem{ROOT / '.deps/wheel/include/onnxruntime/core/session'}",
 ]
 
 
@@ -43,7 +45,8 @@ def make_unit(source: Path, flags: list[str]) -> Unit:
 def build_units(wanted: set[Path], pool: ThreadPoolExecutor) -> list[Unit]:
     """The units that hold a wanted source, and one more for each wanted header that those leave out."""
     flags = {}
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+    databases = [folder / "compile_commands.json" for folder in (BUILD, WHEEL_BUILD)]
+    for entry in (entry for file in databases if file.exists() for entry in json.loads(file.read_text())):
         if entry["file"].endswith((".cpp", ".cxx")):
             words = shlex.split(entry["command"])
             flags[Path(entry["file"])] = words[1 : words.index("-o")]

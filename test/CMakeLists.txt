@@ -16,7 +16,7 @@ function(vkfuse_test name)
   endif()
   add_executable(${name}_test ${sources})
   list(TRANSFORM ARGN PREPEND vkfuse_)
-  target_link_libraries(${name}_test PRIVATE vkfuse_test_main ${ARGN})
+  target_link_libraries(${name}_test PRIVATE vkfuse_test_main vkfuse_flags ${ARGN})
   vkfuse_warnings(${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
@@ -33,7 +33,7 @@ vkfuse_test(kernels tune)
 
 # It has a main of its own, so that it links neither the graph nor shaderc.
 add_executable(runtime_test runtime/runner_test.cpp)
-target_link_libraries(runtime_test PRIVATE vkfuse_runtime)
+target_link_libraries(runtime_test PRIVATE vkfuse_runtime vkfuse_flags)
 vkfuse_warnings(runtime_test)
 add_test(NAME runtime COMMAND runtime_test)
 

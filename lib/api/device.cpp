@@ -23,7 +23,7 @@ vkfuse_error* vkfuse_device_open(const vkfuse_option* options, size_t count, vkf
 }
 
 void vkfuse_device_free(vkfuse_device* device) {
-  if (device && !is_inherited(*device->target)) delete device;
+  if (device && !device->target->is_inherited()) delete device;
 }
 
 const char* vkfuse_device_name(const vkfuse_device* device) {

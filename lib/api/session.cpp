@@ -168,7 +168,7 @@ vkfuse_error* vkfuse_compile(const vkfuse_model* model, vkfuse_session** session
 }
 
 void vkfuse_session_free(vkfuse_session* session) {
-  if (session && !is_inherited(*session->target)) delete session;
+  if (session && !session->target->is_inherited()) delete session;
 }
 
 const vkfuse_tensor_info* vkfuse_session_input(const vkfuse_session* session, size_t index) {

@@ -121,6 +121,12 @@ Ints Tensor::to_ints() const {
   return result;
 }
 
+Tensor Tensor::copy() const {
+  Tensor own(type_);
+  std::ranges::copy(bytes_, own.writable_bytes().begin());
+  return own;
+}
+
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == type_.dtype) return *this;
   Tensor result({dtype, shape()});

@@ -51,6 +51,8 @@ class Tensor {
 
   std::vector<double> to_doubles() const;
   Ints to_ints() const;
+  // With bytes of its own.
+  Tensor copy() const;
   Tensor cast(DType dtype) const;
   // Shares the bytes. Throws if the count differs.
   Tensor reshaped(Shape shape) const;

@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "base/error.hpp"
 
 #include <fmt/core.h>
 #include <utf8.h>
@@ -91,8 +92,22 @@ std::string printable(std::string_view text, std::string_view kept) {
 std::string shell_quoted(const std::string& word) {
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:-";
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:=-";
   return word.find_first_not_of(kPlain) == std::string::npos ? word : quoted + "'";
+}
+
+std::string count_of(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun,
+                     count == 1                                    ? ""
+                     : noun.ends_with("ch") || noun.ends_with('s') ? "es"
+                                                                   : "s");
+}
+
+std::string abridge(const std::vector<std::string>& names, size_t shown) {
+  if (names.size() <= shown) return join(names, ", ");
+  return fmt::format("{} and {} more",
+                     join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", "),
+                     names.size() - shown);
 }
 
 }  // namespace vkfuse

@@ -38,4 +38,9 @@ std::string printable(std::string_view text, std::string_view kept = {});
 // As one word of a shell command.
 std::string shell_quoted(const std::string& word);
 
+// "1 node", "2 nodes"
+std::string count_of(size_t count, std::string_view noun);
+// The first few, and how many more there are.
+std::string abridge(const std::vector<std::string>& names, size_t shown);
+
 }  // namespace vkfuse

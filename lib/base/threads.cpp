@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/interruption.hpp"
 #include "base/shape.hpp"
 
 namespace vkfuse {
@@ -29,7 +30,10 @@ Workers::Workers(size_t threads) {
 
 void Workers::run(size_t count, const std::function<void(size_t)>& work) {
   if (helpers_.empty() || count <= 1 || is_in_job()) {
-    for (size_t i = 0; i < count; ++i) work(i);
+    for (size_t i = 0; i < count; ++i) {
+      allow_interruption();
+      work(i);
+    }
     return;
   }
   std::unique_lock lock(mutex_);
@@ -48,6 +52,7 @@ void Workers::take_items(std::unique_lock<std::mutex>& lock) {
     const size_t item = next_++;
     lock.unlock();
     try {
+      allow_interruption();
       (*work_)(item);
       lock.lock();
     } catch (...) {

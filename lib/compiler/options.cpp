@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/wording.hpp"
 #include "passes/pipeline.hpp"
 
 namespace vkfuse {
@@ -21,13 +22,14 @@ void check_value(const OptionRow& row, const std::string& value) {
     const std::string hint = did_you_mean(value, choices);
     const std::string last = choices.back();
     choices.pop_back();
-    fail(ErrorKind::usage, "{} is {}{}{}, not '{}'{}", row.name, join(choices, ", "),
+    fail(ErrorKind::usage, "{} is {}{}{}, not '{}'{}", option_key(row.name), join(choices, ", "),
          choices.empty() ? "" : " or ", last, value, hint);
   }
   if (row.kind != OptionKind::number) return;
   const std::optional<double> number = number_in(value);
   if (number && *number >= row.least && *number <= row.most) return;
-  fail(ErrorKind::usage, "{} is a number from {} to {}, not '{}'", row.name, row.least, row.most, value);
+  fail(ErrorKind::usage, "{} is a number from {} to {}, not '{}'", option_key(row.name), row.least, row.most,
+       value);
 }
 
 }  // namespace
@@ -66,7 +68,9 @@ const OptionRow& option_row(std::string_view name) {
   for (const OptionRow& row : option_table()) {
     if (row.name == name) return row;
   }
-  for (const OptionRow& row : option_table()) names.emplace_back(row.name);
+  for (const OptionRow& row : option_table()) {
+    if (names.emplace_back(option_key(row.name)) == name) return row;
+  }
   fail(ErrorKind::usage, "unknown option '{}'{}", name, did_you_mean(name, names));
 }
 
@@ -86,6 +90,14 @@ const Names& Options::list(std::string_view name) const {
   static const Names none;
   const auto found = values_.find(option_row(name).name);
   return found == values_.end() ? none : found->second;
+}
+
+Options Options::of_device() const {
+  Options kept = *this;
+  std::erase_if(kept.values_, [](const auto& entry) {
+    return entry.second.empty() || !is_of_device(option_row(entry.first));
+  });
+  return kept;
 }
 
 double Options::number(std::string_view name, double fallback) const {

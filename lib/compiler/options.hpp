@@ -34,7 +34,10 @@ struct OptionRow {
 };
 
 std::span<const OptionRow> option_table();
-// Throws for an unknown name, and suggests the nearest.
+inline bool is_of_device(const OptionRow& row) {
+  return row.group == OptionGroup::device || row.group == OptionGroup::cache;
+}
+// By its name or its `option_key`. Throws for an unknown name, and suggests the nearest.
 const OptionRow& option_row(std::string_view name);
 
 // The options that were given, each checked against its row.
@@ -49,6 +52,10 @@ class Options {
   const Names& list(std::string_view name) const;
   std::string text(std::string_view name) const { return has(name) ? list(name).back() : ""; }
   double number(std::string_view name, double fallback) const;
+  // Only those of the device and the cache.
+  Options of_device() const;
+
+  bool operator==(const Options&) const = default;
 
  private:
   std::map<std::string_view, Names> values_;

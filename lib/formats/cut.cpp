@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "base/wording.hpp"
 
 namespace vkfuse {
 namespace {
@@ -30,11 +31,12 @@ void check_value_exists(const Graph& graph, const std::string& value) {
   if (graph.constant(value) || std::find(known.begin(), known.end(), value) != known.end()) return;
   for (const Node& node : graph.nodes) {
     if (node.name == value && node.has_output(0)) {
-      fail(ErrorKind::usage, "--cut-at takes a value, but '{}' is a node; its output is '{}'", value,
-           node.outputs[0]);
+      fail(ErrorKind::usage, "{} takes a value, but '{}' is a node; its output is '{}'", spelled("cut-at"),
+           value, node.outputs[0]);
     }
   }
-  fail(ErrorKind::usage, "--cut-at: the model has no value '{}'{}", value, did_you_mean(value, known));
+  fail(ErrorKind::usage, "{}: the model has no value '{}'{}", spelled("cut-at"), value,
+       did_you_mean(value, known));
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ LoadedTensor NpzFile::read(const std::string& name, const Input& input) const {
   return within(fmt::format("{}: array '{}'", path_.string(), name), [&] {
     void* zip = zip_.get();
     unz_file_info64 info{};
-    check_zip(unzLocateFile(zip, (name + std::string(kMemberEnding)).c_str(), 1) == UNZ_OK &&
+    check_zip(unzLocateFile(zip, (name + std::string(kMemberEnding)).c_str(), {}) == UNZ_OK &&
               unzGetCurrentFileInfo64(zip, &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK &&
               unzOpenCurrentFile(zip) == UNZ_OK);
     const size_t size = info.uncompressed_size;

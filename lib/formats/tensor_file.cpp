@@ -30,10 +30,10 @@ Shape with_rank(Shape shape, size_t rank) {
 std::string shape_advice(const Shape& shape, const std::vector<Dim>& dims) {
   if (shape.size() != dims.size() || shape.empty()) return {};
   if (shape.size() == 4 && matches({shape[0], shape[3], shape[1], shape[2]}, dims)) {
-    return ". The file looks like NHWC (channels last), and the model takes NCHW: transpose it";
+    return ". It looks like NHWC (channels last), and the model takes NCHW: transpose it";
   }
   if (shape.size() == 4 && matches({shape[0], shape[2], shape[3], shape[1]}, dims)) {
-    return ". The file looks like NCHW (channels first), and the model takes NHWC: transpose it";
+    return ". It looks like NCHW (channels first), and the model takes NHWC: transpose it";
   }
   if (shape.size() == 2 && matches({shape[1], shape[0]}, dims)) return ". Is it transposed?";
   if (shape.size() > 1 && matches({shape.begin() + 1, shape.end()}, {dims.begin() + 1, dims.end()})) {

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/wording.hpp"
 
 namespace vkfuse {
 
@@ -13,7 +14,7 @@ void Refusal::add(const std::string& op, const std::string& cause, const std::st
 
 void Refusal::suggest_cut(const std::string& value) {
   constexpr size_t kMostCuts = 12;
-  if (cuts_.size() < kMostCuts && std::count(cuts_.begin(), cuts_.end(), value) == 0) cuts_.push_back(value);
+  if (cuts_.size() < kMostCuts && !is_among(printable(value), cuts_)) cuts_.push_back(printable(value));
 }
 
 void Refusal::raise() const {
@@ -23,8 +24,7 @@ void Refusal::raise() const {
     list += fmt::format("\n  {} ({} {}'{}')", printable(line), tally.count,
                         tally.count == 1 ? "node, " : "nodes, such as ", printable(tally.example));
   }
-  if (!cuts_.empty()) list += "\n  To run the part before them, add:";
-  for (const std::string& cut : cuts_) list += " --cut-at " + shell_quoted(printable(cut));
+  if (!cuts_.empty()) list += "\n  To run the part before them, add: " + spelled("cut-at", cuts_);
   unsupported("vkfuse cannot run this model, because of:{}", list);
 }
 

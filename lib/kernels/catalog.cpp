@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "codegen/expression.hpp"
 #include "codegen/views.hpp"
 #include "graph/geometry.hpp"
@@ -63,6 +64,8 @@ bool has_kernel(std::string_view op) {
   return schema_of(op).kind != OpKind::anchor || anchor_kernel(op) != nullptr;
 }
 
+bool is_rewritten(std::string_view op) { return is_among(op, {"cum_sum", "grid_sample", "scatter_nd"}); }
+
 bool takes_integers(std::string_view op) {
   const AnchorKernel* kernel = anchor_kernel(op);
   return !kernel || kernel->integers;
@@ -70,9 +73,10 @@ bool takes_integers(std::string_view op) {
 
 }  // namespace
 
+bool may_run_on_gpu(std::string_view op) { return has_kernel(op) || is_rewritten(op); }
+
 std::string placement_of(std::string_view op) {
-  if (op == "cum_sum" || op == "grid_sample" || op == "scatter_nd")
-    return "gpu for the forms that a pass rewrites; else cpu";
+  if (is_rewritten(op)) return "gpu for the forms that a pass rewrites; else cpu";
   if (!has_kernel(op)) return "cpu";
   if (op == "max_pool") return "gpu; cpu for integers and for indices";
   return takes_integers(op) ? "gpu" : "gpu; cpu for integers";

@@ -46,6 +46,8 @@ std::vector<Offer> offers_for(const Task& task);
 
 Kernel generate(const Task& task, const Offer& offer);
 
+// Whether an op has a kernel, or a pass that may give it one.
+bool may_run_on_gpu(std::string_view op);
 // Where a primitive op runs, for `vkfuse ops`: "gpu", "cpu", or "gpu" and the forms that need the CPU.
 std::string placement_of(std::string_view op);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/interruption.hpp"
 #include "base/text.hpp"
 #include "passes/passes.hpp"
 
@@ -105,6 +106,7 @@ std::vector<PassReport> optimize(Graph& graph, const PassOptions& options) {
   std::vector<PassReport> reports;
   Editor editor(graph);
   for (const Pass& pass : chosen) {
+    allow_interruption();
     editor.report() = {.name = std::string(pass.name), .nodes_before = editor.node_count()};
     for (const Step step : pass.steps) step(editor);
     editor.report().nodes_after = editor.node_count();

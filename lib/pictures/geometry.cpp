@@ -74,4 +74,11 @@ PictureGeometry fit_picture(const Sides& picture, Sides input, const Preprocess&
   return geometry;
 }
 
+Json picture_json(const PictureGeometry& picture) {
+  const auto& [y, x] = picture;
+  return Json::object({{"size", Ints{x.source, y.source}},
+                       {"scale", std::vector{x.scale(), y.scale()}},
+                       {"offset", Ints{x.offset(), y.offset()}}});
+}
+
 }  // namespace vkfuse

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "pictures/preprocess.hpp"
 
 namespace vkfuse {
@@ -23,6 +24,8 @@ struct PictureGeometry {
   PictureAxis rows;
   PictureAxis columns;
 };
+
+Json picture_json(const PictureGeometry& picture);
 
 // Sizes are a height and a width. A size of the input is 0 if it is open.
 PictureGeometry fit_picture(const std::array<int64_t, 2>& picture, std::array<int64_t, 2> input,

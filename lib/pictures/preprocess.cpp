@@ -56,25 +56,6 @@ std::vector<double> one_or_more(const JsonValue& json) {
   return json.is_list() ? json.numbers() : std::vector{json.number()};
 }
 
-Preprocess read_preprocess(const JsonValue& json) {
-  json.allow_keys({"resize", "crop", "interpolation", "channels", "layout", "mean", "std", "fit",
-                   "multiple_of", "background", "pad"});
-  Preprocess preprocess;
-  if (const auto resize = json.find("resize")) preprocess.resize = resize->integer();
-  if (const auto crop = json.find("crop")) {
-    const Ints sizes = crop->is_list() ? crop->integers() : Ints(2, crop->integer());
-    if (sizes.size() != 2) invalid("'crop' must be a height and a width");
-    preprocess.crop = {sizes[0], sizes[1]};
-  }
-  if (const auto unit = json.find("multiple_of")) preprocess.multiple_of = unit->integer();
-  for (const auto& [key, member] : kWordSettings) {
-    if (const auto word = json.find(key)) preprocess.*member = word->string();
-  }
-  if (const auto mean = json.find("mean")) preprocess.mean = one_or_more(*mean);
-  if (const auto deviation = json.find("std")) preprocess.std = one_or_more(*deviation);
-  return preprocess;
-}
-
 void check_choice(std::string_view setting, const std::string& value, const Names& choices) {
   if (value.empty() || std::count(choices.begin(), choices.end(), value) > 0) return;
   fail(ErrorKind::usage, "{} '{}' is not one of {}{}", setting, value, join(choices, ", "),
@@ -122,6 +103,25 @@ std::string Preprocess::background_colour() const { return background.empty() ? 
 // Detectors of the YOLO family are trained on this grey.
 std::string Preprocess::pad_colour() const {
   return !pad.empty() ? pad : fit == "letterbox" ? "114,114,114" : "black";
+}
+
+Preprocess read_preprocess(const JsonValue& json) {
+  json.allow_keys({"resize", "crop", "interpolation", "channels", "layout", "mean", "std", "fit",
+                   "multiple_of", "background", "pad"});
+  Preprocess preprocess;
+  if (const auto resize = json.find("resize")) preprocess.resize = resize->integer();
+  if (const auto crop = json.find("crop")) {
+    const Ints sizes = crop->is_list() ? crop->integers() : Ints(2, crop->integer());
+    if (sizes.size() != 2) invalid("'crop' must be a height and a width");
+    preprocess.crop = {sizes[0], sizes[1]};
+  }
+  if (const auto unit = json.find("multiple_of")) preprocess.multiple_of = unit->integer();
+  for (const auto& [key, member] : kWordSettings) {
+    if (const auto word = json.find(key)) preprocess.*member = word->string();
+  }
+  if (const auto mean = json.find("mean")) preprocess.mean = one_or_more(*mean);
+  if (const auto deviation = json.find("std")) preprocess.std = one_or_more(*deviation);
+  return preprocess;
 }
 
 Names preprocess_presets() {

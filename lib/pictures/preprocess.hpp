@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "formats/json/value.hpp"
 #include "graph/graph.hpp"
 
 namespace vkfuse {
@@ -29,6 +30,8 @@ struct Preprocess {
   std::string pad_colour() const;
 };
 
+// From an object with the keys of the metadata.
+Preprocess read_preprocess(const JsonValue& json);
 Names preprocess_presets();
 
 // The model's own settings, then those of the preset if one is named, then `overrides`. Throws if any is

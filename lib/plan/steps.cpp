@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/interruption.hpp"
 #include "codegen/views.hpp"
 #include "graph/schema.hpp"
 #include "kernels/prologue.hpp"
@@ -30,6 +31,7 @@ class Drafter {
 
   Drafts run() {
     for (const Unit& unit : partition_.units) {
+      allow_interruption();
       if (!unit.on_gpu()) continue;
       stage_ = unit.stage;
       if (is_free_concat(unit)) continue;

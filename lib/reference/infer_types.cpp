@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "base/wording.hpp"
 #include "graph/builder.hpp"
 #include "graph/refusal.hpp"
 #include "reference/evaluate.hpp"
@@ -66,7 +67,7 @@ class Inference {
     try {
       for (const Dim& dim : input.dims) {
         const auto* open = std::get_if<std::string>(&dim);
-        if (open) invalid("its dimension '{}' is open; bind it with --shape", *open);
+        if (open) invalid("its dimension '{}' is open; bind it with {}", *open, spelled("shape"));
         type.shape.push_back(std::get<int64_t>(dim));
       }
       if (type.rank() > kMaxRank) invalid("it has rank {}; the limit is {}", type.rank(), kMaxRank);

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/interruption.hpp"
 #include "graph/builder.hpp"
 #include "reference/evaluate.hpp"
 #include "reference/kernels.hpp"
@@ -121,6 +122,7 @@ Results run_nodes(Values values, const std::vector<Node>& nodes, const Names& wa
   }
   for (const std::string& name : wanted) last_use[name] = nullptr;
   for (const Node* node : order) {
+    allow_interruption();
     Results results = evaluator(view_of(*node, values.inputs_of(*node)));
     for (size_t i = 0; i < results.size(); ++i) {
       if (!node->has_output(i)) continue;

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/wording.hpp"
 #include "formats/tensor_file.hpp"
 #include "plan/index_checks.hpp"
 #include "reference/reference.hpp"
@@ -60,11 +61,11 @@ void require_bound(const Graph& graph) {
     for (const Dim& dim : input.dims)
       sizes.push_back(std::to_string(is_open(dim) ? 1 : std::get<int64_t>(dim)));
     open.push_back(fmt::format("input '{}' is {}", input.name, declared_type(input)));
-    flags.push_back(fmt::format("--shape {}={}", input.name, join(sizes, "x")));
+    flags.push_back(fmt::format("{}={}", input.name, join(sizes, "x")));
   }
   if (open.empty()) return;
-  fail(ErrorKind::usage, "{}; bind each open dimension, as in {}, or give a .npy input", join(open, ", "),
-       join(flags, " "));
+  fail(ErrorKind::usage, "{}; bind each open dimension, as in {}, or give the input itself", join(open, ", "),
+       spelled("shape", flags));
 }
 
 void apply_shape_flag(Graph& graph, const std::string& flag) {
@@ -72,27 +73,12 @@ void apply_shape_flag(Graph& graph, const std::string& flag) {
   if (equals != std::string::npos)
     return bind_shape(graph, flag.substr(0, equals), parse_shape(flag.substr(equals + 1)));
   if (graph.inputs.size() != 1)
-    fail(ErrorKind::usage, "--shape {0} needs the input's name, as in NAME={0}", flag);
+    fail(ErrorKind::usage, "{} needs the input's name, as in NAME={}", spelled("shape", {flag}), flag);
   bind_shape(graph, graph.inputs.front().name, parse_shape(flag));
 }
 
 void keep_in_fp32(Graph& graph, const Names& names) {
-  if (names.empty()) return;
-  const std::set<std::string> wanted(names.begin(), names.end());
-  std::set<std::string> known;
-  const auto mark = [&](Node& node, bool inherited) {
-    Names keys = node.sources();
-    keys.insert(keys.end(), node.outputs.begin(), node.outputs.end());
-    keys.push_back(node.op);
-    known.insert(keys.begin(), keys.end());
-    const bool named =
-        std::any_of(keys.begin(), keys.end(), [&](const auto& key) { return wanted.contains(key); });
-    node.keep_fp32 = node.keep_fp32 || named || inherited;
-  };
-  for (Node& node : graph.nodes) {
-    mark(node, false);
-    for (Node& member : node.body) mark(member, node.keep_fp32);
-  }
+  const std::set<std::string> known = mark_for_fp32(graph, names);
   for (const std::string& name : names) {
     if (known.contains(name)) continue;
     fail(ErrorKind::usage, "cannot keep '{}' in fp32: no node has that name, output or op{}", name,
@@ -139,6 +125,26 @@ void apply_options(Graph& graph, const Options& options, const Names& dropped_in
   keep_in_fp32(graph, options.list("keep-fp32"));
 }
 
+std::set<std::string> mark_for_fp32(Graph& graph, const Names& names) {
+  if (names.empty()) return {};
+  const std::set<std::string> wanted(names.begin(), names.end());
+  std::set<std::string> known;
+  const auto mark = [&](Node& node, bool inherited) {
+    Names keys = node.sources();
+    keys.insert(keys.end(), node.outputs.begin(), node.outputs.end());
+    keys.push_back(node.op);
+    known.insert(keys.begin(), keys.end());
+    const bool named =
+        std::any_of(keys.begin(), keys.end(), [&](const auto& key) { return wanted.contains(key); });
+    node.keep_fp32 = node.keep_fp32 || named || inherited;
+  };
+  for (Node& node : graph.nodes) {
+    mark(node, false);
+    for (Node& member : node.body) mark(member, node.keep_fp32);
+  }
+  return known;
+}
+
 void keep_labels_in_fp32(Graph& graph, const Names& labels) {
   const std::set<std::string> wanted(labels.begin(), labels.end());
   const auto mark = [&](Node& node) {
@@ -154,8 +160,8 @@ void keep_labels_in_fp32(Graph& graph, const Names& labels) {
 void require_values(const Graph& graph, const Tensors& values) {
   for (const Input& input : graph.inputs) {
     if (values.contains(input.name) || !input.default_value.empty()) continue;
-    fail(ErrorKind::usage, "input '{0}' ({1}) has no value; add --input {0}=FILE", input.name,
-         declared_type(input));
+    fail(ErrorKind::usage, "input '{}' ({}) has no value; give it with {}", input.name, declared_type(input),
+         way_to_give(input.name));
   }
 }
 
@@ -169,8 +175,8 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
     const Tensor* value = has_value ? &given->second : graph.constant(input.default_value);
     if (value == nullptr) {
       if (!deciding.contains(input.name)) continue;
-      fail(ErrorKind::usage, "the values of input '{0}' decide a shape; give them with --input {0}=FILE",
-           input.name);
+      fail(ErrorKind::usage, "the values of input '{}' decide a shape; give them with {}", input.name,
+           way_to_give(input.name));
     }
     if (value->dtype() != input.dtype)
       invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input),
@@ -178,7 +184,8 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
     const bool freeze = deciding.contains(input.name) || (!has_value && defaults == Defaults::freeze);
     if (has_value || freeze || is_open(input)) bind_input_shape(graph, input, value->shape());
     if (!freeze) continue;
-    graph.constants.emplace(input.name, *value);
+    // A given value may borrow its caller's memory, which the graph outlives.
+    graph.constants.emplace(input.name, has_value ? value->copy() : *value);
     values.erase(input.name);
     frozen.insert(input.name);
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "compiler/options.hpp"
 #include "graph/graph.hpp"
 
@@ -21,6 +23,8 @@ const std::string* name_in(const std::string& flag, const Names& names);
 // Applies "shape" and "keep-fp32". A shape for one of the `dropped_inputs` is passed over.
 void apply_options(Graph& graph, const Options& options, const Names& dropped_inputs = {});
 
+// Marks the nodes that have any of these as a name, an output or an op. Returns all such keys that it met.
+std::set<std::string> mark_for_fp32(Graph& graph, const Names& names);
 // Marks the nodes that came from any of these, as `Node::sources` names them.
 void keep_labels_in_fp32(Graph& graph, const Names& labels);
 

@@ -6,6 +6,7 @@
 
 #include "base/dtype.hpp"
 #include "base/error.hpp"
+#include "base/wording.hpp"
 #include "codegen/library.hpp"
 #include "compiler/glsl.hpp"
 #include "vulkan/commands.hpp"
@@ -77,7 +78,8 @@ Capabilities probed_capabilities(vulkan::Device& device, const DiskCache& cache)
     cache.store(key_of(info), answer);
     return with_answer(info.capabilities, answer);
   } catch (const Error& error) {
-    throw error.within("trying the device's matrices, which --no-matrix leaves out");
+    throw error.within(
+        fmt::format("trying the device's matrices, which {} leaves out", spelled("no-matrix")));
   }
 }
 

@@ -52,6 +52,11 @@ bool Session::may_vary(const std::string& input) const {
   return is_open(find_input(open_, input)) || is_among(input, deciding_);
 }
 
+bool Session::is_prepared(const Tensors& inputs) {
+  write_key(inputs, key_);
+  return std::ranges::find(recent_, key_, &Entry::key) != recent_.end();
+}
+
 std::shared_ptr<CompiledModel> Session::prepare(const Tensors& inputs) {
   write_key(inputs, key_);
   if (const auto known = std::ranges::find(recent_, key_, &Entry::key); known != recent_.end()) {

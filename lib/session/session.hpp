@@ -20,6 +20,8 @@ class Session {
   // Whether another value of this input could need another compilation.
   bool may_vary(const std::string& input) const;
 
+  // Whether they would run with no compilation.
+  bool is_prepared(const Tensors& inputs);
   // Compiles if need be, and the least recently used gives way. An input that decides nothing may be left
   // out.
   std::shared_ptr<CompiledModel> prepare(const Tensors& inputs);

@@ -58,6 +58,14 @@ Target::Opened Target::open(std::promise<std::optional<DeviceInfo>>& chosen) con
   return opened;
 }
 
+bool Target::has_failed() const {
+  try {
+    return !is_opening() && gpu() != nullptr && (gpu()->device().hung() || gpu()->device().lost());
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 Capabilities Target::capabilities() const {
   const std::optional<DeviceInfo>& chosen = info();
   if (!chosen) return {};

@@ -23,6 +23,8 @@ class Target {
 
   bool is_cpu() const { return options_.text("device") == "cpu"; }
   bool is_opening() const { return !is_ready(opened_); }
+  // Whether the device could not be opened, or has since hung or been lost.
+  bool has_failed() const;
 
   // The rest wait, and throw if the device could not be opened. These wait only until it is chosen, unless
   // its fragments have yet to be probed.
@@ -34,6 +36,8 @@ class Target {
 
   Gpu* gpu() const { return opened_.get().gpu.get(); }  // null for the CPU
   const Interval& opening() const { return opened_.get().interval; }
+  // In a child of fork, it and its sessions are left as they are, since their threads cannot be joined there.
+  bool is_inherited() const { return gpu() != nullptr && gpu()->device().is_inherited(); }
   // Brings the cache back within its bound.
   void trim_cache() const { cache_.trim(); }
 

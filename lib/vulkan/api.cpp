@@ -1,6 +1,7 @@
 #include "vulkan/api.hpp"
 
 #include "base/error.hpp"
+#include "base/wording.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -10,19 +11,24 @@ std::string explain(VkResult result) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       return "the host is out of memory; close other programs, or use a smaller batch";
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
-      return "the device is out of memory; try --precision fp16, a smaller batch or another --device";
+      return fmt::format("the device is out of memory; try {}, a smaller batch or another {}",
+                         spelled("precision", {"fp16"}), spelled("device"));
     case VK_ERROR_DEVICE_LOST:
-      return "the device was lost: its driver reset it or crashed; run again, update the driver, or try "
-             "--limits minimal or another --device";
+      return fmt::format(
+          "the device was lost: its driver reset it or crashed; run again, update the driver, or try {} or "
+          "another {}",
+          spelled("limits", {"minimal"}), spelled("device"));
     case VK_ERROR_TOO_MANY_OBJECTS:
-      return "the driver allows no more allocations; free other sessions, or try another --device";
+      return "the driver allows no more allocations; free other sessions, or try another " +
+             spelled("device");
     case VK_ERROR_INCOMPATIBLE_DRIVER:
     case VK_ERROR_INITIALIZATION_FAILED:
       return "no working Vulkan 1.1 driver; install your GPU's driver (mesa-vulkan-drivers has a software "
-             "one), or use --device cpu";
+             "one), or use " +
+             spelled("device", {"cpu"});
     default:
-      return fmt::format("the driver returned VkResult {}; update it, or try another --device",
-                         static_cast<int>(result));
+      return fmt::format("the driver returned VkResult {}; update it, or try another {}",
+                         static_cast<int>(result), spelled("device"));
   }
 }
 

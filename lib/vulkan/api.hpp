@@ -1,11 +1,11 @@
 #pragma once
 
-#include <volk.h>
-
 #include <algorithm>
 #include <mutex>
 #include <string_view>
 #include <vector>
+
+#include "vulkan/functions.hpp"
 
 namespace vkfuse::vulkan {
 

@@ -65,7 +65,7 @@ std::optional<Buffer> Buffer::try_make(const Device& device, uint64_t bytes, Mem
 }
 
 bool Buffer::allocate(Memory memory) {
-  const VolkDeviceTable& api = device_->api();
+  const DeviceFunctions& api = device_->api();
   const VkPhysicalDeviceMemoryProperties& offered = device_->adapter().memory;
   VkMemoryRequirements needs{};
   api.vkGetBufferMemoryRequirements(device_->get(), get(), &needs);

@@ -26,7 +26,7 @@ Scope scope_of(Actor actor) {
 
 Commands::Commands(Device& device, const std::string& name, uint32_t timestamps)
     : device_(&device), receipt_(device, sizeof(uint32_t), Memory::host, name + " receipt") {
-  const VolkDeviceTable& api = device.api();
+  const DeviceFunctions& api = device.api();
   const VkFenceCreateInfo fence_info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
   fence_ = {device, api.vkCreateFence, api.vkDestroyFence, fence_info, "making a fence"};
   const VkCommandPoolCreateInfo pool_info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
@@ -48,7 +48,7 @@ Commands::Commands(Device& device, const std::string& name, uint32_t timestamps)
 }
 
 VkDescriptorSet Commands::make_set(const Pipeline& pipeline, const std::vector<Range>& bindings) {
-  const VolkDeviceTable& api = device_->api();
+  const DeviceFunctions& api = device_->api();
   const auto count = static_cast<uint32_t>(bindings.size());
   if (count > descriptors_left_) {
     descriptors_left_ = std::max(kDescriptorsInPool, count);
@@ -84,7 +84,7 @@ VkDescriptorSet Commands::make_set(const Pipeline& pipeline, const std::vector<R
 void Commands::dispatch(const Pipeline& pipeline, const std::vector<Range>& bindings,
                         const std::vector<uint32_t>& push_constants, const std::array<uint32_t, 3>& groups,
                         const std::string& label) {
-  const VolkDeviceTable& api = device_->api();
+  const DeviceFunctions& api = device_->api();
   device_->begin_label(buffer_, label);
   if (std::exchange(bound_, pipeline.get()) != pipeline.get()) {
     api.vkCmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.get());

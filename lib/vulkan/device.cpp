@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "base/error.hpp"
+#include "base/wording.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -28,7 +29,7 @@ Device::Device(const DeviceOptions& options)
     timeout_seconds_ = info().capabilities.software ? kSoftwareTimeoutSeconds : kGpuTimeoutSeconds;
   }
   create();
-  volkLoadDeviceTable(&api_, device_);
+  api_ = functions_of(device_);
   api_.vkGetDeviceQueue(device_, adapter_.queue_family, 0, &queue_);
   if (instance_.has_debug_utils()) {
     set_name_ = instance_.load<PFN_vkSetDebugUtilsObjectNameEXT>("vkSetDebugUtilsObjectNameEXT");
@@ -52,8 +53,7 @@ void Device::check_process() const {
   if (!is_inherited()) return;
   fail(ErrorKind::usage,
        "this session was made before a fork, and a Vulkan device does not survive one; compile the model in "
-       "the "
-       "child process, or start the child without fork");
+       "the child process, or start the child without fork");
 }
 
 std::shared_ptr<void> Device::reserve_allocation() const {
@@ -139,9 +139,8 @@ void Device::wait(VkFence fence) {
   if (result == VK_TIMEOUT) {
     hung_ = true;
     fail(ErrorKind::device,
-         "{} did not finish within {} s and may have hung; raise --timeout, use a smaller batch, or try "
-         "another --device",
-         info().name, timeout_seconds_);
+         "{} did not finish within {} s and may have hung; raise {}, use a smaller batch, or try another {}",
+         info().name, timeout_seconds_, spelled("timeout"), spelled("device"));
   }
   check_work(result, "waiting for the device");
 }

@@ -19,7 +19,7 @@ class Device {
   ~Device();
 
   VkDevice get() const { return device_; }
-  const VolkDeviceTable& api() const { return api_; }
+  const DeviceFunctions& api() const { return api_; }
   const Adapter& adapter() const { return adapter_; }
   const DeviceInfo& info() const { return adapter_.info; }
 
@@ -38,6 +38,7 @@ class Device {
   void check_process() const;
   // After a hang the device may still be using any object, so none is destroyed.
   bool hung() const { return hung_; }
+  bool lost() const { return lost_; }
   // Counts as one of the allocations that the driver allows while it lives. Throws if none is left.
   std::shared_ptr<void> reserve_allocation() const;
   void check_validation() { instance_.check_validation(); }
@@ -49,7 +50,7 @@ class Device {
   Instance instance_;
   Adapter adapter_;
   VkDevice device_ = VK_NULL_HANDLE;
-  VolkDeviceTable api_{};
+  DeviceFunctions api_{};
   VkQueue queue_ = VK_NULL_HANDLE;
   std::mutex queue_mutex_;
   double timeout_seconds_;

@@ -11,15 +11,6 @@ namespace {
 
 constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 
-void load_loader() {
-  static const bool loaded = volkInitialize() == VK_SUCCESS;
-  if (!loaded) {
-    fail(ErrorKind::device,
-         "cannot load the Vulkan loader, libvulkan.so.1; install it (libvulkan1 on Debian and Ubuntu) and a "
-         "driver, or use --device cpu");
-  }
-}
-
 bool validation_requested_by_environment() {
   const char* value = std::getenv("VKFUSE_VALIDATE");
   return value != nullptr && std::string_view(value) == "1";
@@ -76,11 +67,9 @@ class SynchronizationChecks {
 
 Instance::Instance(bool validate) {
   validate = validate || validation_requested_by_environment();
-  load_loader();
+  load_global_functions();
   create(validate);
-  // These are the loader's own entry points, the same for every instance.
-  static std::once_flag once;
-  std::call_once(once, volkLoadInstanceOnly, instance_);
+  load_instance_functions(instance_);
   if (validate) listen();
 }
 
@@ -95,7 +84,8 @@ Instance::~Instance() {
 }
 
 void Instance::create(bool validate) {
-  api_version_ = std::min(volkGetInstanceVersion(), VK_API_VERSION_1_3);
+  if (vkEnumerateInstanceVersion) check(vkEnumerateInstanceVersion(&api_version_), "opening Vulkan");
+  api_version_ = std::min(api_version_, VK_API_VERSION_1_3);
   if (api_version_ < VK_API_VERSION_1_1) check(VK_ERROR_INCOMPATIBLE_DRIVER, "opening Vulkan");
   const VkApplicationInfo application{
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "vkfuse", .apiVersion = api_version_};

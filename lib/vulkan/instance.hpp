@@ -19,7 +19,7 @@ class Instance {
   uint32_t api_version() const { return api_version_; }
   bool has_debug_utils() const { return debug_utils_; }
 
-  // A function of an extension, which may be newer than volk.
+  // A function of an extension.
   template <typename Function>
   Function load(const char* name) const {
     return reinterpret_cast<Function>(vkGetInstanceProcAddr(instance_, name));

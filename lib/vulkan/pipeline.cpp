@@ -40,7 +40,7 @@ Pipeline::Pipeline(const Device& device, const Module& module, const DiskCache& 
 }
 
 void Pipeline::make_layouts(const Device& device, uint32_t bindings) {
-  const VolkDeviceTable& api = device.api();
+  const DeviceFunctions& api = device.api();
   std::vector<VkDescriptorSetLayoutBinding> slots(bindings);
   for (uint32_t i = 0; i < bindings; ++i) {
     slots[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
@@ -62,7 +62,7 @@ void Pipeline::make_layouts(const Device& device, uint32_t bindings) {
 }
 
 void Pipeline::make_pipeline(const Device& device, const Module& module, VkPipelineCache driver_cache) {
-  const VolkDeviceTable& api = device.api();
+  const DeviceFunctions& api = device.api();
   const std::string doing = fmt::format("compiling shader '{}'", module.name);
   const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                              .codeSize = module.spirv.size() * sizeof(uint32_t),

@@ -23,7 +23,7 @@ def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):
     carried = " ".join(library.name for library in prefix.rglob("lib/vkfuse/*"))
     assert not [name for name in ("heif", "x265", "tiff", "jbig") if name in carried]
     licences = " ".join(str(text).lower() for text in (prefix / "share/doc/vkfuse/licenses").glob("*/*"))
-    parties = "shaderc glslang spirv fmt spdlog cli11 nlohmann rapidjson utfcpp protozero volk vulkan"
+    parties = "shaderc glslang spirv fmt spdlog cli11 nlohmann rapidjson utfcpp vulkan"
     for party in f"{parties} jpeg png webp gif exif minizip zlib xxhash".split():
         assert party in licences.replace(str(prefix).lower(), "")
 

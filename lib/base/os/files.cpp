@@ -38,6 +38,11 @@ FileBytes read_pipe(int descriptor, const std::filesystem::path& path) {
 
 }  // namespace
 
+FileBytes bytes_of(std::string content) {
+  const auto owner = std::make_shared<const std::string>(std::move(content));
+  return {owner, std::as_bytes(std::span(*owner))};
+}
+
 FileBytes read_file(const std::filesystem::path& path) {
   int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) invalid("{}: {}", path.string(), errno_text());

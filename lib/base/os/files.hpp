@@ -20,6 +20,8 @@ struct FileBytes {
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 };
 
+FileBytes bytes_of(std::string content);
+
 // Errors name the path. A pipe is read to its end.
 FileBytes read_file(const std::filesystem::path& path);
 

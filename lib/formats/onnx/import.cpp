@@ -90,6 +90,17 @@ Graph to_graph(const ModelProto& model, GraphProto main, TensorReader& tensors) 
 
 }  // namespace
 
+Graph import_piece(const FileBytes& file) {
+  const ModelProto proto = decode_model(file.text());
+  GraphProto main = decode_graph(proto.graph.value());
+  for (ValueInfoProto& input : main.inputs) input.dims.emplace();
+  TensorReader tensors(file, {});
+  Graph graph = to_graph(proto, std::move(main), tensors);
+  sort_nodes(graph);
+  refuse_blockers(graph);
+  return graph;
+}
+
 ModelFile import_model(const FileBytes& file, const std::filesystem::path& path, const Names& cut_at) {
   const ModelProto proto = decode_model(file.text());
   if (!proto.graph) invalid("not an ONNX model, or a truncated one: it has no graph");

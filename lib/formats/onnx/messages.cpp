@@ -1,89 +1,11 @@
 #include "formats/onnx/messages.hpp"
 
-#include <protozero/pbf_reader.hpp>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 
 // The numbers in this file's `case` labels are the field numbers of onnx.proto.
 namespace vkfuse::onnx {
 namespace {
-
-using Wire = protozero::pbf_wire_type;
-
-[[noreturn]] void damaged() {
-  invalid("not a valid ONNX file: it is truncated or damaged, or holds something else");
-}
-
-// Walks the fields of one message. protozero only asserts wire types, so each accessor checks its own.
-class Fields {
- public:
-  explicit Fields(Bytes bytes) : reader_(bytes.data(), bytes.size()) {}
-
-  // Skips the current field if it was not read.
-  bool next() {
-    return guarded([&] {
-      if (std::exchange(unread_, true)) reader_.skip();
-      return reader_.next();
-    });
-  }
-  uint32_t number() const { return reader_.tag(); }
-
-  int64_t integer() {
-    return read(Wire::varint, [&] { return reader_.get_int64(); });
-  }
-  double real() {
-    return read(Wire::fixed32, [&] { return reader_.get_float(); });
-  }
-  Bytes bytes() {
-    const protozero::data_view view = read(Wire::length_delimited, [&] { return reader_.get_view(); });
-    return {view.data(), view.size()};
-  }
-  std::string text() { return to_utf8(bytes()); }
-
-  // A repeated field may be packed or not.
-  void append_integers(Ints& values) {
-    if (!packed()) return values.push_back(integer());
-    append_packed(values, [&] { return reader_.get_packed_int64(); });
-  }
-  void append_floats(std::vector<double>& values) {
-    if (!packed()) return values.push_back(real());
-    append_packed(values, [&] { return reader_.get_packed_float(); });
-  }
-  void append_doubles(std::vector<double>& values) {
-    if (!packed()) return values.push_back(read(Wire::fixed64, [&] { return reader_.get_double(); }));
-    append_packed(values, [&] { return reader_.get_packed_double(); });
-  }
-
- private:
-  bool packed() const { return reader_.wire_type() == Wire::length_delimited; }
-
-  template <typename Work>
-  static std::invoke_result_t<Work> guarded(Work work) {
-    try {
-      return work();
-    } catch (const protozero::exception&) {
-      damaged();
-    }
-  }
-
-  template <typename Get>
-  std::invoke_result_t<Get> read(Wire expected, Get get) {
-    if (reader_.wire_type() != expected) damaged();
-    unread_ = false;
-    return guarded(get);
-  }
-
-  template <typename Values, typename Get>
-  void append_packed(Values& values, Get get) {
-    read(Wire::length_delimited, [&] {
-      for (const auto value : get()) values.push_back(value);
-    });
-  }
-
-  protozero::pbf_reader reader_;
-  bool unread_ = false;
-};
 
 // The last occurrence of one string or message field.
 std::optional<Bytes> find_field(Bytes message, uint32_t number) {

@@ -4,13 +4,13 @@
 #include <optional>
 #include <string_view>
 
+#include "formats/onnx/wire.hpp"
 #include "graph/graph.hpp"
 
 // The parts of onnx.proto that vkfuse reads. Views point into the file. A tensor or a subgraph stays encoded
 // until it is needed, so decoding never recurses.
 namespace vkfuse::onnx {
 
-using Bytes = std::string_view;
 using Properties = std::map<std::string, std::string>;
 using Opsets = std::map<std::string, int64_t>;  // by domain; the standard one is ""
 

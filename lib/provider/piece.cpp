@@ -1,0 +1,143 @@
+#include "provider/piece.hpp"
+
+#include "formats/onnx/import.hpp"
+#include "formats/onnx/tensors.hpp"
+#include "reference/reference.hpp"
+#include "reports/warnings.hpp"
+#include "session/binding.hpp"
+
+namespace vkfuse::provider {
+namespace {
+
+constexpr size_t kFreeCompilations = 8;
+constexpr size_t kMostShapesTimed = 4096;
+constexpr size_t kMostWarnings = 8;
+
+Tensor borrowed(const TensorType& type, const void* data) {
+  return {type, nullptr, {static_cast<const std::byte*>(data), type.bytes()}};
+}
+
+Tensor borrowed(const Ort::ConstValue& value) {
+  const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();
+  return borrowed({onnx::to_dtype(type.GetElementType()), type.GetShape()}, value.GetTensorRawData());
+}
+
+}  // namespace
+
+Piece::Piece(const Setting& setting, const Ort::ConstGraph& graph, const Ort::ConstNode& fused)
+    : setting_(&setting),
+      encoded_(bytes_of(
+          Encoder(graph).encode(graph.GetNodes(), fused.GetOutputs(), Encoder::Weights::with_values))),
+      graph_(onnx::import_piece(encoded_)) {
+  const Names wanted = input_names(graph_);
+  for (const Ort::ConstValueInfo& input : fused.GetInputs())
+    inputs_.push_back(is_among(input.GetName(), wanted) ? input.GetName() : "");
+  for (const Ort::ConstValueInfo& output : fused.GetOutputs()) {
+    outputs_.push_back(output.GetName());
+    output_types_.push_back(declaration_of(output).dtype);
+  }
+  mark_for_fp32(graph_, setting.options.list("keep-fp32"));
+  compile_ahead();
+}
+
+// As a user expects of a model with fixed shapes, so that its first run is as quick as any.
+void Piece::compile_ahead() {
+  Tensors zeros;
+  for (const Input& input : graph_.inputs) {
+    const auto shape = setting_->fixed_shapes.find(input.name);
+    if (shape == setting_->fixed_shapes.end()) return;
+    zeros.emplace(input.name, TensorType{input.dtype, shape->second});
+  }
+  if (shape_deciding_inputs(graph_).empty()) tolerating_refusal([&] { prepare(session_for(zeros), zeros); });
+}
+
+Session& Piece::session_for(const Tensors& inputs) {
+  std::vector<size_t> ranks;
+  for (const Input& input : graph_.inputs) ranks.push_back(inputs.at(input.name).shape().size());
+  if (const auto known = sessions_.find(ranks); known != sessions_.end()) return known->second;
+  Graph open = graph_;
+  for (size_t i = 0; i < ranks.size(); ++i) open.inputs[i].dims.assign(ranks[i], "");
+  return sessions_.try_emplace(ranks, *setting_->target, std::move(open), setting_->options).first->second;
+}
+
+std::shared_ptr<CompiledModel> Piece::prepare(Session& session, const Tensors& inputs) {
+  const size_t before = session.compilations();
+  Interval compiling;
+  std::shared_ptr<CompiledModel> compiled = session.prepare(inputs);
+  if (session.compilations() == before) return compiled;
+  compile_ms_ = compiling.stop().ms();
+  for (const std::string& warning : warnings_of(*compiled, *setting_->target, setting_->options))
+    warn_once(warning);
+  log(setting_->logger, ORT_LOGGING_LEVEL_INFO,
+      fmt::format("compiled {} in {:.0f} ms", count_of(compiled->plan().steps().size(), "dispatch"),
+                  compile_ms_));
+  return compiled;
+}
+
+// Shapes may never come again, as in a growing cache. A shape is then compiled once it has cost ONNX Runtime
+// as much as that would, which at worst doubles its time.
+bool Piece::is_worth_compiling(Session& session, const Tensors& inputs) {
+  if (session.compilations() < kFreeCompilations || session.is_prepared(inputs) ||
+      setting_->options.has("require-gpu"))
+    return true;
+  const auto spent = understudy_ms_.find(session.key_of(inputs));
+  if (spent != understudy_ms_.end() && spent->second >= compile_ms_) {
+    understudy_ms_.erase(spent);
+    return true;
+  }
+  warn_once(
+      "the shapes keep changing, so a new one runs on the CPU until it has come often enough to compile");
+  return false;
+}
+
+bool Piece::tolerating_refusal(const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::device || error.kind() == ErrorKind::usage ||
+        setting_->options.has("require-gpu"))
+      throw;
+    warn_once(fmt::format("leaving a piece to the CPU: {}", error.what()));
+    return false;
+  }
+}
+
+void Piece::run_on_device(Session& session, const Tensors& inputs, Ort::KernelContext context) {
+  const std::shared_ptr<CompiledModel> compiled = prepare(session, inputs);
+  Tensors outputs;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (compiled->graph().type_of(outputs_[i]).dtype != output_types_[i])
+      unsupported("'{}' has another type in ONNX Runtime", outputs_[i]);
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const TensorType& type = compiled->graph().type_of(outputs_[i]);
+    outputs.emplace(outputs_[i], borrowed(type, context.GetOutput(i, type.shape).GetTensorMutableRawData()));
+  }
+  session.run(inputs, outputs);
+}
+
+void Piece::run(Ort::KernelContext context) {
+  if (Gpu* gpu = setting_->target->gpu()) gpu->device().check_process();
+  Tensors inputs;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i].empty()) inputs.emplace(inputs_[i], borrowed(context.GetInput(i)));
+  }
+  const std::lock_guard lock(mutex_);
+  Session& session = session_for(inputs);
+  if (is_worth_compiling(session, inputs) &&
+      tolerating_refusal([&] { run_on_device(session, inputs, context); }))
+    return;
+  if (!understudy_) understudy_.emplace(encoded_);
+  Interval running;
+  understudy_->run(inputs_, outputs_, context);
+  if (understudy_ms_.size() == kMostShapesTimed) understudy_ms_.clear();
+  understudy_ms_[session.key_of(inputs)] += running.stop().ms();
+}
+
+void Piece::warn_once(const std::string& text) {
+  if (warned_.size() < kMostWarnings && warned_.insert(text).second)
+    log(setting_->logger, ORT_LOGGING_LEVEL_WARNING, text);
+}
+
+}  // namespace vkfuse::provider

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "provider/encoding.hpp"
+#include "provider/understudy.hpp"
+#include "session/session.hpp"
+
+namespace vkfuse::provider {
+
+// What the pieces of one ONNX Runtime session share.
+struct Setting {
+  Options options;
+  std::shared_ptr<const Target> target;
+  const OrtLogger* logger = nullptr;
+  std::map<std::string, Shape> fixed_shapes;  // of the model's inputs
+};
+
+// One fused node, for any thread. The setting must outlive it.
+class Piece {
+ public:
+  Piece(const Setting& setting, const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
+
+  void run(Ort::KernelContext context);
+
+ private:
+  void compile_ahead();
+  // Returns false if vkfuse refuses the work, and ONNX Runtime may do it.
+  bool tolerating_refusal(const std::function<void()>& work);
+  Session& session_for(const Tensors& inputs);
+  std::shared_ptr<CompiledModel> prepare(Session& session, const Tensors& inputs);
+  bool is_worth_compiling(Session& session, const Tensors& inputs);
+  void run_on_device(Session& session, const Tensors& inputs, Ort::KernelContext context);
+  void warn_once(const std::string& text);
+
+  const Setting* setting_;
+  FileBytes encoded_;
+  Graph graph_;
+  Names inputs_;  // of the fused node; empty for a constant
+  Names outputs_;
+  std::vector<DType> output_types_;
+
+  std::mutex mutex_;
+  std::map<std::vector<size_t>, Session> sessions_;  // by the inputs' ranks
+  std::optional<Understudy> understudy_;
+  std::map<std::string, double> understudy_ms_;  // by shapes
+  double compile_ms_ = 0;                        // of the last
+  std::set<std::string> warned_;
+};
+
+}  // namespace vkfuse::provider

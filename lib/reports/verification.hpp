@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "verify/verifier.hpp"
+
+namespace vkfuse {
+
+struct VerificationRequest {
+  Tensors expected;
+  std::optional<double> tolerance;  // in place of all the limits
+  std::function<void(size_t stage, size_t stages, const std::string& name)> progress = [](auto&&...) {};
+};
+
+struct Verification {
+  Verifier verifier;
+  Names promoted;
+  Names keep_fp32;  // the nodes to try, if halves are to blame
+  std::string warning;
+};
+
+// Checks every pass and every kernel, for a graph whose inputs are bound.
+Verification verify_model(const Target& target, Graph graph, const Tensors& inputs, const Options& options,
+                          const VerificationRequest& request);
+Json::Fields verification_json(const Verification& done, const Target& target, const Options& options,
+                               bool random_inputs);
+
+}  // namespace vkfuse

@@ -1,0 +1,36 @@
+#include "reports/warnings.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace vkfuse {
+
+std::string cpu_nodes_warning(const Plan& plan) {
+  constexpr size_t kShown = 5;
+  Names lines = describe_cpu_nodes(plan);
+  const size_t count = lines.size();
+  if (count == 0) return "";
+  if (count > kShown) {
+    lines.resize(kShown);
+    lines.emplace_back("and more, which `vkfuse optimize --explain` lists");
+  }
+  return fmt::format("{} on the CPU:\n  {}", count_of(count, "node"), join(lines, "\n  "));
+}
+
+Names warnings_of(const CompiledModel& compiled, const Target& target, const Options& options) {
+  Names warnings;
+  if (target.gpu() && compiled.plan().cpu_node_count() > 0)
+    warnings.push_back(cpu_nodes_warning(compiled.plan()));
+  if (const std::string tuning = options.text("tuning");
+      !tuning.empty() && tuning != "none" && compiled.tuning_file().empty()) {
+    warnings.push_back(tuning + " is not used: it was made for another model, shape, precision or release");
+  }
+  if (const Names& stale = compiled.stale_tuning(); !stale.empty()) {
+    warnings.push_back(
+        fmt::format("{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
+                    compiled.tuning_file().string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
+  }
+  return warnings;
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "session/compiled_model.hpp"
+
+// What a user should hear of a compilation, whatever the front.
+
+namespace vkfuse {
+
+// Empty if there are none.
+std::string cpu_nodes_warning(const Plan& plan);
+// That, and any tuning that does not apply.
+Names warnings_of(const CompiledModel& compiled, const Target& target, const Options& options);
+
+}  // namespace vkfuse

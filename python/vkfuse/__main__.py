@@ -1,0 +1,3 @@
+from _vkfuse_command import main
+
+main()
