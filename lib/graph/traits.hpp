@@ -33,10 +33,11 @@ constexpr Traits kTellsTiny = 1U << 15;    // far apart for a last operand of ze
 // Its operands.
 constexpr Traits kPeriodic = 1U << 16;     // a large one needs its low bits
 constexpr Traits kSteepAtZero = 1U << 17;  // a tiny last one needs its digits
+constexpr Traits kResamples = 1U << 18;    // it may read each element of the first many times
 
 // Its cost.
-constexpr Traits kCheap = 1U << 18;   // an instruction or two, so it may be repeated
-constexpr Traits kCostly = 1U << 19;  // some dozens
+constexpr Traits kCheap = 1U << 19;   // an instruction or two, so it may be repeated
+constexpr Traits kCostly = 1U << 20;  // some dozens
 
 }  // namespace trait
 }  // namespace vkfuse

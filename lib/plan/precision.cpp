@@ -104,8 +104,8 @@ void PrecisionPlan::look_back(const Node& node) {
     values_[input].need = std::max({of(input).need, passed, own_need(node, input)});
   for (const std::string& input : operands_of(node)) {
     Value& operand = values_[input];
-    if (result.feeds_product || has_trait(node, trait::kMultiplies | trait::kPools))
-      operand.feeds_product = true;
+    if (result.is_reread || has_trait(node, trait::kMultiplies | trait::kPools | trait::kResamples))
+      operand.is_reread = true;
     if (node.op == "layer_normalization" ||
         (result.is_centred && (kind == OpKind::view || node.op == "copy")))
       operand.is_centred = true;
@@ -127,7 +127,7 @@ Storage PrecisionPlan::storage_of(const std::string& value) const {
   const TensorType& type = graph_->type_of(value);
   const Value& known = of(value);
   const bool pays = precision_ == Precision::fp16 && is_float(type.dtype) && type.count() >= least_halves_ &&
-                    known.feeds_product;
+                    known.is_reread;
   const bool suffices =
       known.wide == Reach::none && known.need == Need::none && !known.is_statistic && !known.is_kept;
   return pays && suffices ? Storage::f16 : word_storage(type.dtype);
@@ -153,8 +153,8 @@ bool PrecisionPlan::reads_halves(const Node& gather) const {
   const TensorType& table = graph_->type_of(gather.inputs[0]);
   const Value& rows = of(gather.outputs[0]);
   return precision_ == Precision::fp16 && is_float(table.dtype) &&
-         table.count() >= kTableFactor * least_halves_ && fits_halves(gather.inputs[0]) &&
-         rows.feeds_product && rows.need == Need::none && !rows.is_kept;
+         table.count() >= kTableFactor * least_halves_ && fits_halves(gather.inputs[0]) && rows.is_reread &&
+         rows.need == Need::none && !rows.is_kept;
 }
 
 std::optional<float> PrecisionPlan::limit_of(const std::string& value) const {

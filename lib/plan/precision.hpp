@@ -16,8 +16,8 @@ enum class Reach { none, to_next_product, onward };
 using Promotions = std::map<std::string, Reach>;
 
 // Which values may be halves. Under fp16 a float is one only where that pays: if it is large and on its way
-// to a product. Even then it keeps 32 bits if the user asks, if it may exceed a half's range, or if its use
-// needs more digits.
+// to an op that reads it many times. Even then it keeps 32 bits if the user asks, if it may exceed a half's
+// range, or if its use needs more digits.
 class PrecisionPlan {
  public:
   // `facts` must have the constants' magnitudes.
@@ -45,7 +45,7 @@ class PrecisionPlan {
     bool is_statistic = false;
     bool is_kept = false;
     bool is_centred = false;  // a kernel may subtract two of its halves
-    bool feeds_product = false;
+    bool is_reread = false;   // on its way to a product, a pool or a resize
     Need need = Need::none;
   };
 

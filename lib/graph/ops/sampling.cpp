@@ -91,6 +91,7 @@ std::vector<Schema> sampling_ops() {
        .infer = infer_grid_sample,
        .lower = lower_grid_sample},
       {.name = "resize",
+       .traits = trait::kResamples,
        .kind = OpKind::view,
        .max_inputs = 4,
        .attrs = {{"antialias"},
