@@ -48,23 +48,23 @@ std::string first_values(const Tensor& tensor) {
 
 }  // namespace
 
-Answers::Answers(const Arguments& arguments, const Graph& graph)
+Answers::Answers(const Arguments& arguments, const Session& session)
     : arguments_(&arguments),
-      outputs_(graph.outputs),
-      labels_(arguments.labels.empty() ? model_labels(graph) : read_labels(arguments.labels)) {
+      outputs_(session.output_names()),
+      labels_(arguments.labels.empty() ? model_labels(session.graph()) : read_labels(arguments.labels)) {
   const auto any_ranked = [&] {
-    return std::any_of(outputs_.begin(), outputs_.end(),
-                       [&](const auto& name) { return ranks(graph.type_of(name)); });
+    return std::ranges::any_of(session.output_types(),
+                               [&](const Port& output) { return ranks(output.type); });
   };
   // The model's own labels may be for an output that --cut-at dropped.
   if (arguments.labels.empty() && !any_ranked()) labels_.clear();
   const bool tabulates = !arguments.results.empty() && !arguments.stack && any_ranked();
   top_ = arguments.top.value_or(labels_.empty() && !tabulates ? 0 : kDefaultTop);
-  if (top_ > 0) kinds_ = score_kinds(graph);
+  if (top_ > 0) kinds_ = score_kinds(session.latest()->graph());
   if (top_ == 0 || any_ranked()) return;
   Names types;
-  for (const std::string& name : outputs_)
-    types.push_back(fmt::format("'{}' is {}", name, to_string(graph.type_of(name))));
+  for (const auto& [name, type] : session.output_types())
+    types.push_back(fmt::format("'{}' is {}", name, to_string(type)));
   if (labels_.empty())
     fail(ErrorKind::usage, "--top needs an output with one score a class, but {}", abridge(types, 3));
   fail(ErrorKind::usage, "{} has {}, but {}", arguments.labels, count_of(labels_.size(), "label"),

@@ -3,6 +3,7 @@
 #include "model.hpp"
 #include "reference/compare.hpp"
 #include "scores.hpp"
+#include "session/session.hpp"
 
 namespace vkfuse::app {
 
@@ -30,8 +31,8 @@ struct Outcome {
 // Turns the outputs of a run into files, text and JSON.
 class Answers {
  public:
-  // Reads the labels, and throws if they or --top suit no output of the graph, which has types.
-  Answers(const Arguments& arguments, const Graph& graph);
+  // Reads the labels, and throws if they or --top suit no output of the session, which is prepared.
+  Answers(const Arguments& arguments, const Session& session);
 
   size_t top() const { return top_; }
 

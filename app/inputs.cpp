@@ -60,10 +60,10 @@ std::vector<NamedFile> name_files(const Names& flags, const Names& names, std::s
 }
 
 std::vector<NamedFile> input_files(const Arguments& arguments, const ModelFile& opened, Console& console) {
-  Names names;  // those that have a default last
+  Names names;  // those that need no file last
   for (const bool has_default : {false, true}) {
     for (const Input& input : opened.graph.inputs) {
-      if (input.default_value.empty() != has_default) names.push_back(input.name);
+      if ((input.default_value.empty() && !input.is_carried) != has_default) names.push_back(input.name);
     }
   }
   names.insert(names.end(), opened.dropped_inputs.begin(), opened.dropped_inputs.end());

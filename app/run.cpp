@@ -4,6 +4,7 @@
 #include "results_file.hpp"
 #include "run_many.hpp"
 #include "run_report.hpp"
+#include "session/binding.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -12,6 +13,8 @@ void check_run_flags(const Arguments& arguments) {
   if (arguments.output_dir.empty() && (arguments.png || arguments.stack))
     fail(ErrorKind::usage, "{} needs --output-dir", arguments.png ? "--png" : "--stack");
   if (arguments.stack && arguments.inputs.empty()) fail(ErrorKind::usage, "--stack needs --input");
+  if (arguments.batch > 1 && (arguments.options.has("carry") || arguments.options.has("carry-first")))
+    fail(ErrorKind::usage, "each run waits for the last one's state, so leave out --batch");
   if (arguments.png && arguments.stack) fail(ErrorKind::usage, "--stack draws no pictures; leave out --png");
   const std::string kind = extension_of(arguments.results);
   if (!arguments.results.empty() && kind != ".csv" && kind != ".jsonl")
@@ -28,9 +31,18 @@ int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
   if (!arguments.output_dir.empty())
     protect_from_answers(sources, model.graph.outputs, arguments.output_dir, arguments.png || model.picture);
   Session session(target, std::move(model.graph), arguments.options);
-  const auto compiled = naming_model(arguments.model, [&] { return session.prepare(model.inputs); });
-  naming_model(arguments.model, [&] { make_up_inputs(arguments, compiled->graph(), model, console); });
-  const Answers answers(arguments, compiled->graph());
+  const auto compiled = naming_model(arguments.model, [&] {
+    const Graph& open = session.graph();
+    if (arguments.inputs.empty() && !open.ranges.empty()) {
+      Graph largest = open;
+      bind_inputs(largest);
+      make_up_inputs(arguments, largest, model, console);
+    }
+    std::shared_ptr<CompiledModel> prepared = session.prepare(model.inputs);
+    if (!model.random) make_up_inputs(arguments, prepared->graph(), model, console);
+    return prepared;
+  });
+  const Answers answers(arguments, session);
   announce_model(arguments, target, *compiled, console);
 
   TimedRuns runs(arguments);

@@ -31,8 +31,8 @@ class ManyRuns {
         declared_{.inputs = batcher_.inputs_of_one(opened.graph.inputs), .metadata = opened.graph.metadata},
         reader_(arguments, declared_),
         shared_(reader_.read(shared)),
-        delivery_(arguments, opened.graph.outputs, sources_of(opened, shared), set, console),
         session_(target, std::move(opened.graph), arguments.options),
+        delivery_(arguments, session_.output_names(), sources_of(opened, shared), set, console),
         runs_(arguments) {
     reader_.require_picture(shared_.picture || set.has_pictures());
     log_loading(shared_, console);
@@ -61,6 +61,8 @@ class ManyRuns {
   }
 
  private:
+  bool is_carrying() const { return std::ranges::any_of(declared_.inputs, &Input::is_carried); }
+
   SourceFiles sources_of(const ModelFile& opened, const std::vector<NamedFile>& shared) const {
     SourceFiles sources(opened.files);
     for (const NamedFile& file : shared) sources.add(file.path);
@@ -85,6 +87,12 @@ class ManyRuns {
 
   // Items wait until they fill a batch, or until one comes that cannot join it.
   void add(ReadItem item) {
+    // One file for a carried input is where it starts, and the runs after a bad one would mean nothing.
+    if (is_carrying() && item.error) throw Error(*item.error);
+    std::erase_if(item.loaded.values, [&](const auto& value) {
+      return runs_.model() && shared_.values.contains(value.first) &&
+             find_input(declared_, value.first).is_carried;
+    });
     if (!item.error) {
       // What is done to one file is done to most, so only --verbose repeats it.
       if (std::exchange(has_logged_, true) && arguments_.verbosity != Verbosity::verbose)
@@ -137,6 +145,7 @@ class ManyRuns {
         return session_.may_vary(input.first) && !shared_.values.contains(input.first);
       };
       const bool in_run = model || (batcher_.is_required() && error.kind() == ErrorKind::invalid);
+      if (is_carrying()) throw error.within(outcome.input);
       if (in_run ? error.kind() == ErrorKind::device : std::ranges::none_of(inputs, varies))
         naming_model(arguments_.model, [&] { throw error; });
       outcome.error = error.within(outcome.input);
@@ -148,7 +157,7 @@ class ManyRuns {
   const Answers& answers() {
     if (!answers_) {
       announce_model(arguments_, target_, *runs_.model(), console_);
-      answers_.emplace(arguments_, runs_.model()->graph());
+      answers_.emplace(arguments_, session_);
     }
     return *answers_;
   }
@@ -161,8 +170,8 @@ class ManyRuns {
   Graph declared_;  // the inputs and the metadata
   InputReader reader_;
   Loaded shared_;
-  Delivery delivery_;
   Session session_;
+  Delivery delivery_;
   TimedRuns runs_;
   std::optional<Answers> answers_;
   std::vector<ReadItem> waiting_;

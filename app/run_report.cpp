@@ -3,6 +3,7 @@
 #include "base/os/files.hpp"
 #include "kernel_times.hpp"
 #include "placement.hpp"
+#include "session/binding.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -56,17 +57,22 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
 
 }  // namespace
 
-const Tensors& TimedRuns::run(Session& session, const Tensors& inputs) {
-  Tensors outputs = session.prepare(inputs) == model_ ? outputs_ : Tensors();
-  for (; warmup_ > 0; --warmup_) session.run(inputs, outputs);
+const Tensors& TimedRuns::run(Session& session, const Tensors& given) {
+  session.prepare(given);
+  // The state has taken those values, and is on the device from the first run on.
+  Tensors inputs = given;
+  std::erase_if(inputs,
+                [&](const auto& input) { return find_input(session.graph(), input.first).is_carried; });
+  Tensors outputs = session.latest() == model_ ? outputs_ : Tensors();
+  for (; warmup_ > 0; --warmup_) session.run(inputs, outputs, Advance::no);
   for (size_t i = 0; i < repeat_; ++i) {
     last_run_ = {};
-    session.run(inputs, outputs);
+    session.run(inputs, outputs, i + 1 == repeat_ ? Advance::yes : Advance::no);
     wall_ms_.push_back(last_run_.stop().ms());
     if (const std::optional<double> ms = session.latest()->runner().gpu_ms()) gpu_ms_.push_back(*ms);
   }
   model_ = session.latest();
-  inputs_ = inputs;
+  inputs_ = session.fed(inputs);
   return outputs_ = std::move(outputs);
 }
 
@@ -80,11 +86,11 @@ void announce_model(const Arguments& arguments, const Target& target, const Comp
 
 Json::Fields finish_report(const Arguments& arguments, const Target& target, const TimedRuns& runs,
                            const RunFacts& facts, Console& console) {
-  Json::Fields report{{"device", device_json(target)},
-                      {"precision", name_of(precision_of(arguments.options))},
-                      {"random_inputs", facts.random_inputs},
-                      {"compilations", facts.session->compilations()},
-                      {"promoted", facts.session->promoted()}};
+  Json::Fields report{
+      {"device", device_json(target)},         {"precision", name_of(precision_of(arguments.options))},
+      {"random_inputs", facts.random_inputs},  {"compilations", facts.session->compilations()},
+      {"promoted", facts.session->promoted()}, {"pinned", facts.session->pinned()}};
+  for (const std::string& pin : facts.session->pinned()) console.note(pin_note(pin));
   tell_of_promotions(arguments, facts.session->promoted(), console);
   if (!runs.model()) return report;
   CompiledModel& compiled = *runs.model();

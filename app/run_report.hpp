@@ -13,7 +13,7 @@ class TimedRuns {
       : warmup_(arguments.warmup.value_or(arguments.repeat > 1 ? 1 : 0)), repeat_(arguments.repeat) {}
 
   // The outputs hold until the next call.
-  const Tensors& run(Session& session, const Tensors& inputs);
+  const Tensors& run(Session& session, const Tensors& given);
 
   // Of the last call that succeeded; null before that.
   CompiledModel* model() const { return model_.get(); }

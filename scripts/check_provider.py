@@ -32,6 +32,7 @@ def main() -> int:
     warnings.simplefilter("ignore")
     counts: Counter[str] = Counter()
     for test in collect_testcases(""):
+        assert test.model
         model = test.model.SerializeToString()
         try:
             check(ort.InferenceSession(model), test)

@@ -123,7 +123,18 @@ def judge(case: Case, done: subprocess.CompletedProcess[str]) -> Result:
     return Result(case.name, "right")
 
 
-def run_case(case: Case, vkfuse: str, flags: list[str]) -> Result:
+def open_dimensions(case: Case) -> list[str]:
+    """Returns the flags of ranges that leave each with spare room."""
+    dims = [dim for value in case.model.graph.input for dim in value.type.tensor_type.shape.dim]
+    sizes = {dim.dim_value for dim in dims if dim.dim_value > 1}
+    for dim in dims:
+        if dim.dim_value in sizes:
+            dim.dim_param = f"size{dim.dim_value}"
+    return [f"--shape=size{size}={size + 2}..{size + 3}" for size in sizes]
+
+
+def run_case(case: Case, vkfuse: str, flags: list[str], padded: bool) -> Result:
+    flags = [*flags, *open_dimensions(case)] if padded else flags
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(case.model, f"{folder}/model.onnx")
         command = [vkfuse, "run", f"{folder}/model.onnx", "--json", "--output-dir", f"{folder}/out", *flags]
@@ -158,6 +169,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--vkfuse", default=str(default), help="the program to test")
     parser.add_argument("--filter", default="", help="only tests whose names match")
     parser.add_argument("--quick", action="store_true", help=f"a fixed 1/{QUICK_SHARE} of the tests")
+    parser.add_argument(
+        "--padded", action="store_true", help="compile each for larger shapes than it runs on"
+    )
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="tests to run at once")
     parser.add_argument("--refusals", action="store_true", help="also list the refused tests, and why")
     parser.add_argument("--update", action="store_true", help="add those that are now right to the list")
@@ -173,7 +187,9 @@ def main() -> int:
     counts: Counter[str] = Counter()
     right: set[str] = set()
     with ThreadPoolExecutor(options.jobs) as pool:
-        for result in pool.map(lambda case: run_case(case, options.vkfuse, options.flags), cases):
+        for result in pool.map(
+            lambda case: run_case(case, options.vkfuse, options.flags, options.padded), cases
+        ):
             counts[result.verdict] += 1
             if result.verdict == "right":
                 right.add(result.name)

@@ -29,6 +29,7 @@ vkfuse_test(plan plan passes formats)
 vkfuse_test(compiler compiler)
 vkfuse_test(vulkan vulkan compiler)
 vkfuse_test(session tune verify)
+vkfuse_test(sizes session formats)
 vkfuse_test(kernels tune)
 
 # It has a main of its own, so that it links neither the graph nor shaderc.

@@ -105,13 +105,18 @@ struct vkfuse_session {
       : path(model.path),
         target(target_for(model, device)),
         session(*target, model.open_graph(), model.options),
-        is_fixed(must_be_fixed ||
-                 std::ranges::none_of(session.graph().inputs,
-                                      [&](const Input& input) { return session.may_vary(input.name); })),
+        is_fixed(must_be_fixed || std::ranges::none_of(session.graph().inputs,
+                                                       [&](const Input& input) {
+                                                         return input.is_carried ||
+                                                                session.may_vary(input.name);
+                                                       })),
         inputs("input", is_fixed ? session.prepare({})->runner().executable().inputs
                                  : declared_inputs(session.graph())),
-        outputs(is_fixed ? Ports("output", session.latest()->runner().executable().outputs)
-                         : Ports("output", session.graph().outputs)) {
+        outputs(is_fixed ? Ports("output", session.output_types())
+                         : Ports("output", session.output_names())) {
+    if (is_fixed && std::ranges::any_of(session.graph().inputs, &Input::is_carried))
+      fail(ErrorKind::usage, "a session that carries values comes from vkfuse_session_open");
+    if (!is_fixed) session.prepare_ahead();
     target->gpu();
   }
 
@@ -135,7 +140,7 @@ struct vkfuse_session {
     session.run(given, earlier_results);
     std::swap(results, earlier_results);
     listed.clear();
-    for (const std::string& name : session.graph().outputs)
+    for (const std::string& name : session.output_names())
       listed.push_back({info_of(name, results.at(name).type()), results.at(name).bytes().data()});
   }
 
@@ -150,6 +155,9 @@ struct vkfuse_session {
   Tensors results;
   Tensors earlier_results;
   std::vector<vkfuse_tensor> listed;
+  // Of vkfuse_session_state:
+  Tensors state;
+  std::vector<vkfuse_tensor> listed_state;
 };
 
 vkfuse_error* vkfuse_session_open(const vkfuse_model* model, vkfuse_device* device,
@@ -200,6 +208,22 @@ vkfuse_error* vkfuse_infer(vkfuse_session* session, const vkfuse_tensor* inputs,
     *outputs = session->listed.data();
     *output_count = session->listed.size();
   });
+}
+
+vkfuse_error* vkfuse_session_state(vkfuse_session* session, const vkfuse_tensor** values, size_t* count) {
+  return guarded([&] {
+    require_pointers("vkfuse_session_state", session, values, count);
+    session->state = session->session.state();
+    session->listed_state.clear();
+    for (const auto& [name, value] : session->state)
+      session->listed_state.push_back({info_of(name, value.type()), value.bytes().data()});
+    *values = session->listed_state.data();
+    *count = session->listed_state.size();
+  });
+}
+
+void vkfuse_session_reset(vkfuse_session* session) {
+  if (session) session->session.reset();
 }
 
 size_t vkfuse_session_compilations(const vkfuse_session* session) {

@@ -38,7 +38,10 @@ std::span<const OptionRow> option_table() {
   using enum OptionGroup;
   using enum OptionKind;
   static const std::vector<OptionRow> rows{
-      {"shape", model, list, "NAME=1x3x224x224", "Bind open dimensions"},
+      {"shape", model, list, "NAME=1x3x224x224",
+       "Bind open dimensions, or compile ahead for a range: seq=1..512"},
+      {"carry", model, list, "OUT=IN", "That output is that input in the next run; each side may have a *"},
+      {"carry-first", model, list, "OUT=IN", "The same, but the first run's value serves all later ones"},
       {"precision",
        optimization,
        text,

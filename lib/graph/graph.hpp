@@ -53,12 +53,18 @@ struct Input {
   DType dtype = DType::float32;
   std::vector<Dim> dims;
   std::string default_value;  // the name of a constant, or empty
+  bool is_carried = false;    // from an output, so it needs no value either
 };
 
 inline bool is_open(const Dim& dim) { return std::holds_alternative<std::string>(dim); }
 inline bool is_open(const Input& input) {
   return std::any_of(input.dims.begin(), input.dims.end(), [](const Dim& dim) { return is_open(dim); });
 }
+
+struct SizeRange {
+  int64_t least = 0;
+  int64_t most = 0;
+};
 
 // Values are known by name: each is an input, a constant, or the output of one node.
 struct Graph {
@@ -67,7 +73,8 @@ struct Graph {
   std::unordered_map<std::string, Tensor> constants;
   std::vector<Node> nodes;  // in dependency order, once `sort_nodes` has run
   Names outputs;
-  std::string metadata;  // JSON text, or empty
+  std::string metadata;                     // JSON text, or empty
+  std::map<std::string, SizeRange> ranges;  // that the user expects of open dimensions; they are not saved
   // Of the inputs and of all node outputs, those inside groups too. Filled by `infer_types`, and kept
   // current by every pass.
   std::unordered_map<std::string, TensorType> types;

@@ -37,6 +37,7 @@ Piece::Piece(const Setting& setting, const Ort::ConstGraph& graph, const Ort::Co
     output_types_.push_back(declaration_of(output).dtype);
   }
   mark_for_fp32(graph_, setting.options.list("keep-fp32"));
+  has_settings_ = !shape_deciding_inputs(graph_).empty();
   compile_ahead();
 }
 
@@ -48,7 +49,7 @@ void Piece::compile_ahead() {
     if (shape == setting_->fixed_shapes.end()) return;
     zeros.emplace(input.name, TensorType{input.dtype, shape->second});
   }
-  if (shape_deciding_inputs(graph_).empty()) tolerating_refusal([&] { prepare(session_for(zeros), zeros); });
+  if (!has_settings_) tolerating_refusal([&] { prepare(session_for(zeros), zeros); });
 }
 
 Session& Piece::session_for(const Tensors& inputs) {
@@ -74,11 +75,11 @@ std::shared_ptr<CompiledModel> Piece::prepare(Session& session, const Tensors& i
   return compiled;
 }
 
-// Shapes may never come again, as in a growing cache. A shape is then compiled once it has cost ONNX Runtime
+// Sizes that are pinned may never come again. A shape is then compiled once it has cost ONNX Runtime
 // as much as that would, which at worst doubles its time.
 bool Piece::is_worth_compiling(Session& session, const Tensors& inputs) {
-  if (session.compilations() < kFreeCompilations || session.is_prepared(inputs) ||
-      setting_->options.has("require-gpu"))
+  if (session.compilations() < kFreeCompilations || (session.pinned().empty() && !has_settings_) ||
+      session.is_prepared(inputs) || setting_->options.has("require-gpu"))
     return true;
   const auto spent = understudy_ms_.find(session.key_of(inputs));
   if (spent != understudy_ms_.end() && spent->second >= compile_ms_) {
@@ -104,16 +105,17 @@ bool Piece::tolerating_refusal(const std::function<void()>& work) {
 }
 
 void Piece::run_on_device(Session& session, const Tensors& inputs, Ort::KernelContext context) {
-  const std::shared_ptr<CompiledModel> compiled = prepare(session, inputs);
-  Tensors outputs;
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (compiled->graph().type_of(outputs_[i]).dtype != output_types_[i])
+  prepare(session, inputs);
+  const std::vector<Port> ports = session.output_types();
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].type.dtype != output_types_[i])
       unsupported("'{}' has another type in ONNX Runtime", outputs_[i]);
   }
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const TensorType& type = compiled->graph().type_of(outputs_[i]);
-    outputs.emplace(outputs_[i], borrowed(type, context.GetOutput(i, type.shape).GetTensorMutableRawData()));
-  }
+  Tensors outputs;
+  for (size_t i = 0; i < ports.size(); ++i)
+    outputs.emplace(
+        outputs_[i],
+        borrowed(ports[i].type, context.GetOutput(i, ports[i].type.shape).GetTensorMutableRawData()));
   session.run(inputs, outputs);
 }
 

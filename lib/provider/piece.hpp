@@ -40,6 +40,7 @@ class Piece {
   Names inputs_;  // of the fused node; empty for a constant
   Names outputs_;
   std::vector<DType> output_types_;
+  bool has_settings_ = false;  // inputs whose values decide a shape
 
   std::mutex mutex_;
   std::map<std::vector<size_t>, Session> sessions_;  // by the inputs' ranks

@@ -1,5 +1,6 @@
 #include "provider/provider.hpp"
 
+#include "base/wording.hpp"
 #include "formats/json/value.hpp"
 #include "provider/claims.hpp"
 #include "provider/piece.hpp"
@@ -28,6 +29,9 @@ Options options_in(const OrtSessionOptions& session) {
   for (const auto& [key, text] : Ort::KeyValuePairs(entries).GetKeyValuePairs()) {
     if (!key.starts_with(prefix)) continue;
     const OptionRow& row = option_row(key.substr(prefix.size()));
+    if (row.name.starts_with("carry") && !text.empty())
+      fail(ErrorKind::usage, "ONNX Runtime hands back every output, so {} needs a vkfuse.Session",
+           option_key(row.name));
     for (const std::string& value : values_in(row, text)) options.set(row.name, value);
   }
   return options;

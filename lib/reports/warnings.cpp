@@ -17,6 +17,10 @@ std::string cpu_nodes_warning(const Plan& plan) {
   return fmt::format("{} on the CPU:\n  {}", count_of(count, "node"), join(lines, "\n  "));
 }
 
+std::string pin_note(const std::string& pin) {
+  return "each new size compiles again, as this is pinned: " + pin;
+}
+
 Names warnings_of(const CompiledModel& compiled, const Target& target, const Options& options) {
   Names warnings;
   if (target.gpu() && compiled.plan().cpu_node_count() > 0)

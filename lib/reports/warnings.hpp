@@ -8,7 +8,9 @@ namespace vkfuse {
 
 // Empty if there are none.
 std::string cpu_nodes_warning(const Plan& plan);
-// That, and any tuning that does not apply.
+// For a line of `Session::pinned`.
+std::string pin_note(const std::string& pin);
+// The CPU's nodes, and any tuning that does not apply.
 Names warnings_of(const CompiledModel& compiled, const Target& target, const Options& options);
 
 }  // namespace vkfuse

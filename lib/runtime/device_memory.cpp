@@ -100,11 +100,11 @@ std::vector<vulkan::Range> DeviceMemory::ranges(const std::vector<Region>& regio
   return result;
 }
 
-void DeviceMemory::write(const Transfer& value, const Tensor& tensor) {
+void DeviceMemory::write(const Transfer& value, const Tensor& tensor, const Rows* only) {
   const Buffer& buffer = slots_.at(value.region.buffer).host_side();
   std::byte* const memory = &buffer.mapped()[value.region.offset];
   const DType dtype = tensor.dtype();
-  in_pieces(copiers_, tensor, [&](int64_t begin, int64_t end) {
+  const auto copy = [&](int64_t begin, int64_t end) {
     if (dtype == word_type(dtype)) {
       std::memcpy(memory + begin * size_of(dtype), &tensor.bytes()[begin * size_of(dtype)],
                   (end - begin) * size_of(dtype));
@@ -115,7 +115,10 @@ void DeviceMemory::write(const Transfer& value, const Tensor& tensor) {
       for (int64_t i = begin; i < end; ++i)
         reinterpret_cast<int32_t*>(memory)[i] = static_cast<int32_t>(tensor.get_int(i));
     }
-  });
+  };
+  if (!only) in_pieces(copiers_, tensor, copy);
+  for (int64_t row = 0; only && row < only->count; ++row)
+    copy(row * only->stride + only->begin, row * only->stride + only->end);
   buffer.flush();
 }
 

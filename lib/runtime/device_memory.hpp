@@ -8,6 +8,14 @@
 
 namespace vkfuse {
 
+// The elements from `begin` to `end` of each of `count` rows.
+struct Rows {
+  int64_t count = 0;
+  int64_t stride = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
 // The buffers of an Executable, with its weights in place, and the ways into and out of them.
 class DeviceMemory {
  public:
@@ -17,7 +25,7 @@ class DeviceMemory {
 
   // A value goes in by `write` and then the commands of `record_uploads`, and comes out by the commands of
   // `record_downloads` and then `read`. Both kinds of commands include their barriers.
-  void write(const Transfer& value, const Tensor& tensor);
+  void write(const Transfer& value, const Tensor& tensor, const Rows* only = nullptr);
   void record_uploads(vulkan::Commands& commands, const std::vector<Transfer>& values) const;
   void record_downloads(vulkan::Commands& commands, const Submission& submission) const;
   void read(const Transfer& value, Tensor& tensor);

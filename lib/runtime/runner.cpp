@@ -90,7 +90,8 @@ void Runner::borrow(const Tensors& inputs, Tensors& outputs) {
   }
 }
 
-void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit) {
+void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,
+                     const Changes& changes) {
   if (gpu_) gpu_->device().check_process();
   borrow(inputs, outputs);
   if (options_.poison && memory_) memory_->poison();
@@ -98,7 +99,10 @@ void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::functio
   for (size_t i = 0; i < executable_.submissions.size(); ++i) {
     const Submission& submission = executable_.submissions[i];
     if (host_work_) host_work_(i, values_);
-    for (const Transfer& value : submission.uploads) memory_->write(value, values_.at(value.name));
+    for (const Transfer& value : submission.uploads) {
+      const auto rows = changes.find(value.name);
+      memory_->write(value, values_.at(value.name), rows == changes.end() ? nullptr : &rows->second);
+    }
     if (uses_device(submission)) submit(i);
     if (memory_) memory_->take_alarms(submission.alarms, overflowed_);
     if (!overflowed_.empty()) return;
@@ -112,8 +116,9 @@ void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::functio
   }
 }
 
-void Runner::run(const Tensors& inputs, Tensors& outputs) {
-  execute(inputs, outputs, [this](size_t submission) { commands_[submission].run(); });
+void Runner::run(const Tensors& inputs, Tensors& outputs, const Changes& changes) {
+  execute(
+      inputs, outputs, [this](size_t submission) { commands_[submission].run(); }, changes);
 }
 
 Tensors Runner::run(const Tensors& inputs) {

@@ -13,6 +13,8 @@ struct Host {
   std::function<void(size_t submission, Tensors& values)> work;
 };
 
+using Changes = std::map<std::string, Rows>;
+
 struct RunnerOptions {
   bool poison = false;  // fill all that kernels write with NaN before each run, to expose stray reads
 };
@@ -36,7 +38,8 @@ class Runner {
 
   // Writes into those of `outputs` that have the right type, and makes the others. With none to make and no
   // work on the host, it allocates nothing.
-  void run(const Tensors& inputs, Tensors& outputs);
+  // An input that `changes` names is still on the device from the last run, but for those rows.
+  void run(const Tensors& inputs, Tensors& outputs, const Changes& changes = {});
   // The values that were too large for halves in the last run. If there are any, its outputs mean nothing.
   const Names& overflowed() const { return overflowed_; }
   // Throws if there are any.
@@ -56,7 +59,8 @@ class Runner {
   std::vector<vulkan::Commands> record(bool time_each_step);
   void record(vulkan::Commands& commands, const Dispatch& dispatch);
   void borrow(const Tensors& inputs, Tensors& outputs);
-  void execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit);
+  void execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,
+               const Changes& changes = {});
 
   Gpu* gpu_;
   Executable executable_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <regex>
 #include <set>
 #include <unordered_set>
 
@@ -12,6 +13,7 @@
 #include "plan/index_checks.hpp"
 #include "reference/reference.hpp"
 #include "session/branches.hpp"
+#include "session/state.hpp"
 
 namespace vkfuse {
 namespace {
@@ -21,12 +23,12 @@ bool is_anonymous(const std::string& name) {
   return name.empty() || name == "?" || name == "None" || name == "-1";
 }
 
-// Returns whether any input had it.
-bool bind_dimension(Graph& graph, const Dim& open, int64_t size) {
+// Returns whether any input had it. The `spared` inputs have sizes of their own.
+bool bind_dimension(Graph& graph, const Dim& open, int64_t size, const Tensors& spared = {}) {
   bool found = false;
   for (Input& input : graph.inputs) {
     for (Dim& dim : input.dims) {
-      if (dim != open) continue;
+      if (dim != open || spared.contains(input.name)) continue;
       dim = size;
       found = true;
     }
@@ -34,22 +36,17 @@ bool bind_dimension(Graph& graph, const Dim& open, int64_t size) {
   return found;
 }
 
-void bind_input_shape(Graph& graph, Input& input, const Shape& shape) {
+// Exporters give one name to sizes that differ, so a name binds only the inputs that have no value.
+void bind_input_shape(Graph& graph, Input& input, const Shape& shape, const Tensors& given = {}) {
   element_count(shape);  // throws if it is absurd
-  const Input declared = input;
-  bool fits = shape.size() == input.dims.size();
-  for (size_t axis = 0; fits && axis < shape.size(); ++axis) {
-    const Dim dim = input.dims[axis];
-    if (!is_open(dim)) {
-      fits = std::get<int64_t>(dim) == shape[axis];
-    } else if (is_anonymous(std::get<std::string>(dim))) {
-      input.dims[axis] = shape[axis];
-    } else {
-      bind_dimension(graph, dim, shape[axis]);
-    }
+  const auto fits = [](const Dim& dim, int64_t size) { return is_open(dim) || dim == Dim(size); };
+  if (!std::ranges::equal(input.dims, shape, fits))
+    invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input), to_string(shape));
+  const std::vector<Dim> declared = std::exchange(input.dims, {shape.begin(), shape.end()});
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (is_open(declared[axis]) && !is_anonymous(std::get<std::string>(declared[axis])))
+      bind_dimension(graph, declared[axis], shape[axis], given);
   }
-  if (!fits)
-    invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(declared), to_string(shape));
 }
 
 void require_bound(const Graph& graph) {
@@ -68,13 +65,55 @@ void require_bound(const Graph& graph) {
        spelled("shape", flags));
 }
 
+// The least and the greatest shape of "1x3x32..960x32..960".
+std::pair<Shape, Shape> parse_extremes(const std::string& text) {
+  static const std::regex range(R"((\d{1,18})\.\.(\d{1,18}))");
+  try {
+    return {parse_shape(std::regex_replace(text, range, "$1")),
+            parse_shape(std::regex_replace(text, range, "$2"))};
+  } catch (const Error&) {
+    fail(ErrorKind::usage,
+         "'{}' is not a shape; write one as 1x3x224x224, or with ranges as 1x3x32..960x32..960", text);
+  }
+}
+
+void set_range(Graph& graph, const std::string& dimension, int64_t least, int64_t most) {
+  if (least > most) fail(ErrorKind::usage, "the range {}..{} of '{}' is empty", least, most, dimension);
+  element_count({most});
+  if (least == most) bind_dimension(graph, dimension, most);
+  if (least < most) graph.ranges[dimension] = {least, most};
+}
+
+void apply_ranges(Graph& graph, const std::string& name, const Shape& least, const Shape& most) {
+  const auto input = std::ranges::find(graph.inputs, name, &Input::name);
+  if (input == graph.inputs.end()) {
+    Graph trial{.inputs = graph.inputs};
+    bind_shape(trial, name, most);
+    return set_range(graph, name, least[0], most[0]);
+  }
+  for (const Shape& end : {least, most}) {
+    Graph trial{.inputs = {*input}};
+    bind_shape(trial, name, end);
+  }
+  for (size_t axis = 0; axis < most.size(); ++axis) {
+    auto* open = std::get_if<std::string>(&input->dims[axis]);
+    if (open && is_anonymous(*open)) *open = fmt::format("{}.{}", name, axis);
+    if (open) set_range(graph, std::string(*open), least[axis], most[axis]);
+  }
+}
+
 void apply_shape_flag(Graph& graph, const std::string& flag) {
   const size_t equals = flag.rfind('=');
-  if (equals != std::string::npos)
-    return bind_shape(graph, flag.substr(0, equals), parse_shape(flag.substr(equals + 1)));
-  if (graph.inputs.size() != 1)
+  if (equals == std::string::npos && graph.inputs.size() != 1)
     fail(ErrorKind::usage, "{} needs the input's name, as in NAME={}", spelled("shape", {flag}), flag);
-  bind_shape(graph, graph.inputs.front().name, parse_shape(flag));
+  const std::string name = equals == std::string::npos ? graph.inputs.front().name : flag.substr(0, equals);
+  auto [least, most] = parse_extremes(flag.substr(equals + 1));
+  // Two numbers for a dimension are its range, as Python's (1, 512) comes.
+  if (least == most && most.size() == 2 && !is_among(name, input_names(graph))) {
+    least.pop_back();
+    most.erase(most.begin());
+  }
+  least == most ? bind_shape(graph, name, most) : apply_ranges(graph, name, least, most);
 }
 
 void keep_in_fp32(Graph& graph, const Names& names) {
@@ -123,6 +162,8 @@ void apply_options(Graph& graph, const Options& options, const Names& dropped_in
     if (name_in(shape, dropped_inputs) == nullptr) apply_shape_flag(graph, shape);
   }
   keep_in_fp32(graph, options.list("keep-fp32"));
+  for (const Carried& value : carried_values(graph, options))
+    std::ranges::find(graph.inputs, value.input().name, &Input::name)->is_carried = true;
 }
 
 std::set<std::string> mark_for_fp32(Graph& graph, const Names& names) {
@@ -159,13 +200,13 @@ void keep_labels_in_fp32(Graph& graph, const Names& labels) {
 
 void require_values(const Graph& graph, const Tensors& values) {
   for (const Input& input : graph.inputs) {
-    if (values.contains(input.name) || !input.default_value.empty()) continue;
+    if (values.contains(input.name) || !input.default_value.empty() || input.is_carried) continue;
     fail(ErrorKind::usage, "input '{}' ({}) has no value; give it with {}", input.name, declared_type(input),
          way_to_give(input.name));
   }
 }
 
-Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
+Tensors freeze_inputs(Graph& graph, Tensors values, Defaults defaults) {
   const Names deciding_list = shape_deciding_inputs(graph);
   const std::unordered_set<std::string> deciding(deciding_list.begin(), deciding_list.end());
   std::unordered_set<std::string> frozen;
@@ -182,7 +223,7 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
       invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input),
               to_string(value->type()));
     const bool freeze = deciding.contains(input.name) || (!has_value && defaults == Defaults::freeze);
-    if (has_value || freeze || is_open(input)) bind_input_shape(graph, input, value->shape());
+    if (has_value || freeze || is_open(input)) bind_input_shape(graph, input, value->shape(), values);
     if (!freeze) continue;
     // A given value may borrow its caller's memory, which the graph outlives.
     graph.constants.emplace(input.name, has_value ? value->copy() : *value);
@@ -190,6 +231,12 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
     frozen.insert(input.name);
   }
   std::erase_if(graph.inputs, [&](const Input& input) { return frozen.contains(input.name); });
+  return values;
+}
+
+Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
+  values = freeze_inputs(graph, std::move(values), defaults);
+  for (const auto& [dimension, range] : graph.ranges) bind_dimension(graph, dimension, range.most);
   require_bound(graph);
   resolve_branches(graph);
   infer_types(graph);

@@ -3,8 +3,13 @@
 #include <list>
 
 #include "session/compiled_model.hpp"
+#include "session/fitting.hpp"
+#include "session/state.hpp"
 
 namespace vkfuse {
+
+// Whether a run moves the carried values on, or may be repeated.
+enum class Advance { yes, no };
 
 // A model on a device, for one thread at a time. It binds the inputs of each run, and finds or compiles an
 // Executable for them. The target must outlive it.
@@ -12,10 +17,13 @@ class Session {
  public:
   // `open` is the graph as it was read, after `apply_options`.
   Session(const Target& target, Graph open, Options options = {});
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
   const Graph& graph() const { return open_; }
-
-  // Equal for inputs that one compilation serves.
+  // The graph's, less those that are carried.
+  const Names& output_names() const { return output_names_; }
+  // Equal for inputs of the same shapes and settings.
   std::string key_of(const Tensors& inputs) const;
   // Whether another value of this input could need another compilation.
   bool may_vary(const std::string& input) const;
@@ -25,36 +33,80 @@ class Session {
   // Compiles if need be, and the least recently used gives way. An input that decides nothing may be left
   // out.
   std::shared_ptr<CompiledModel> prepare(const Tensors& inputs);
-
-  // If halves overflow, it widens them, compiles again and repeats the run.
-  // Writes into those of `outputs` that have the right type, and makes the others. With nothing to compile or
-  // make and no CPU node, it allocates nothing.
-  void run(const Tensors& inputs, Tensors& outputs);
+  // Does so before any run, if the shapes are fixed or have ranges. Returns whether it did.
+  bool prepare_ahead();
+  // If halves overflow, it widens them, compiles again and repeats the run. A value for a carried input
+  // replaces the state. It writes into those of `outputs` that have the right type, and makes the others.
+  // With nothing to compile, pad, carry or make, and no CPU node, it allocates nothing.
+  void run(const Tensors& inputs, Tensors& outputs, Advance advance = Advance::yes);
   Tensors run(const Tensors& inputs);
 
-  // The one that the last call used.
+  // Of the last call:
   const std::shared_ptr<CompiledModel>& latest() const { return recent_.front().model; }
+  const std::vector<Port>& output_types() const { return recent_.front().outputs; }
+  // What `run` gave its runner for these inputs.
+  const Tensors& fed(const Tensors& inputs) const {
+    return is_direct(recent_.front()) ? inputs : recent_.front().feed;
+  }
+
+  // By input. There is none before the first run.
+  Tensors state() const;
+  // Takes the values of the carried inputs.
+  void set_state(const Tensors& values);
+  void reset();
+
   size_t compilations() const { return compilations_; }
   // The values that it has widened, and keeps wide.
   Names promoted() const;
+  // The sizes whose every change compiles again, each with the node that needs it fixed.
+  const Names& pinned() const { return pinned_; }
 
  private:
   struct Entry {
-    std::string key;
+    std::string settings;
+    std::string shapes;  // that it was last used for
     std::shared_ptr<CompiledModel> model;
+    std::unique_ptr<Fitting> fitting;  // null if it is for those shapes alone
+    bool is_ahead = false;  // for a stated range, so it serves whatever it can, and never gives way
+    std::vector<Port> outputs;
+    Tensors feed;
+    Tensors results;
   };
 
-  void write_key(const Tensors& inputs, std::string& key) const;
-  std::shared_ptr<CompiledModel> compile(const Tensors& inputs);
+  void gather(const Tensors& inputs);
+  Tensors stand_ins() const;
+  Entry* find();
+  Entry& select(bool may_pad);
+  void compile(bool may_pad);
+  bool compile_padded(sizes::Assumptions assumed, bool is_ahead);
+  void add(Entry entry, Graph graph, const Tensors& inputs);
+  void list_outputs(Entry& entry) const;
+  bool is_direct(const Entry& entry) const { return !entry.fitting && carried_.empty(); }
+  void execute(Entry& entry, const Tensors& inputs, Tensors& outputs);
+  void run_staged(Entry& entry, Tensors& outputs, Advance advance);
 
   const Target* target_;
   Graph open_;
   Options options_;
-  Names deciding_;
+  std::vector<Carried> carried_;
+  Names output_names_;
+  SizeHistory history_;
   std::list<Entry> recent_;  // the latest first
   size_t compilations_ = 0;
   Promotions promoted_;
-  std::string key_;
+  Names pinned_;
+  bool is_compiled_ahead_ = false;
+
+  // Of the current call:
+  Givens givens_;
+  std::string settings_;  // which inputs have values, and those of them that decide a shape
+  std::string shapes_;
+  std::string recorded_;  // the last shapes in the history
+
+  // The runner that has the state, and what it lacks.
+  const Runner* synchronized_ = nullptr;
+  Changes changes_;
+
   // A folder may hold many files of one bad shape.
   std::string failed_key_;
   std::exception_ptr failure_;

@@ -22,7 +22,8 @@ Tensors fitted_outputs(const Graph& typed, const Tensors& expected) {
       fail(ErrorKind::usage, "the model has no output '{}'{}", name, did_you_mean(name, typed.outputs));
     const TensorType& type = typed.type_of(name);
     const Input output{name, type.dtype, {type.shape.begin(), type.shape.end()}};
-    fit[name] = within("the expected output", [&] { return fit_to_input({tensor}, output).tensor; });
+    fit[name] =
+        within("the expected output", [&, &array = tensor] { return fit_to_input({array}, output).tensor; });
   }
   return fit;
 }
@@ -34,11 +35,7 @@ Model::Model(std::shared_ptr<const Target> target, ModelFile file, const Options
       options_(options),
       dropped_inputs_(file.dropped_inputs),
       session_(*target_, with_options(file, options), options) {
-  if (std::ranges::none_of(graph().inputs,
-                           [&](const Input& input) { return session_.may_vary(input.name); })) {
-    session_.prepare({});
-    tell_of_compilation(news);
-  }
+  if (session_.prepare_ahead()) tell_of_compilation(news);
   const Gpu* gpu = target_->gpu();
   if (gpu && gpu->info().capabilities.software && !options.has("device"))
     news.notes.push_back("found no GPU, so using the software device " + gpu->info().name);
@@ -67,11 +64,12 @@ void Model::tell_of_compilation(News& news) {
             "halves overflowed, so these are now in fp32: {}; `vkfuse optimize` with a tolerance saves that",
             abridge(promoted, 5)));
   }
+  for (const std::string& pin : session_.pinned()) tell_once(news.notes, pin_note(pin));
   news.notes.push_back(fmt::format("compilation {} has {}", compilations_told_,
                                    count_of(compiled.plan().steps().size(), "dispatch")));
 }
 
-Tensors Model::fitted(const Tensors& given, News& news) {
+Tensors Model::fitted(const Tensors& given, News& news, bool are_all) {
   Tensors inputs;
   for (const auto& [name, tensor] : given) {
     if (is_among(name, dropped_inputs_)) continue;
@@ -81,7 +79,7 @@ Tensors Model::fitted(const Tensors& given, News& news) {
       tell_once(news.notes, fmt::format("input '{}': {}", name, note));
     inputs.emplace(name, std::move(fit.tensor));
   }
-  require_values(graph(), inputs);
+  if (are_all) require_values(graph(), inputs);
   return inputs;
 }
 
@@ -111,9 +109,10 @@ Model::Outputs Model::room_for(const std::vector<Port>& ports) {
 Model::Outputs Model::run(const Tensors& given, News& news) {
   const auto held = lock();
   const Tensors inputs = fitted(given, news);
-  Outputs outputs = room_for(session_.prepare(inputs)->runner().executable().outputs);
+  session_.prepare(inputs);
+  Outputs outputs = room_for(session_.output_types());
   Tensors named;
-  for (size_t i = 0; i < outputs.size(); ++i) named.emplace(graph().outputs[i], *outputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) named.emplace(output_names()[i], *outputs[i]);
   session_.run(inputs, named);
   tell_of_compilation(news);
   return outputs;
@@ -124,34 +123,55 @@ Json Model::profile(const std::optional<Tensors>& given, size_t runs, News& news
   if (!target_->gpu() || !target_->gpu()->info().timestamps)
     fail(ErrorKind::usage, "a profile needs a Vulkan device with timestamps");
   const Tensors inputs = fitted_or_random(given, news);
-  session_.run(inputs);
+  Tensors outputs;
+  session_.run(inputs, outputs, Advance::no);
   tell_of_compilation(news);
   LoadedPlan& runner = session_.latest()->runner();
-  return profile_json(runner.plan(), time_kernels(*target_, runner, inputs, runs));
+  return profile_json(runner.plan(), time_kernels(*target_, runner, session_.fed(inputs), runs));
 }
 
 Json Model::verify(const std::optional<Tensors>& given, const Tensors& expected,
                    std::optional<double> tolerance, News& news) {
   const auto held = lock();
   Graph bound = graph();
-  const Tensors inputs = bind_inputs(bound, fitted_or_random(given, news));
+  Tensors all = fitted_or_random(given, news);
+  all.merge(session_.state());
+  const Tensors inputs = bind_inputs(bound, all);
   const VerificationRequest request{fitted_outputs(bound, expected), tolerance};
   const Verification done = verify_model(*target_, std::move(bound), inputs, options_, request);
   return Json::object(verification_json(done, *target_, options_, !given));
 }
 
-Json Model::state() {
+Tensors Model::state() {
   const auto held = lock();
-  const CompiledModel* latest = session_.compilations() > 0 ? session_.latest().get() : nullptr;
+  return session_.state();
+}
+
+void Model::set_state(const Tensors& values, News& news) {
+  const auto held = lock();
+  session_.set_state(fitted(values, news, false));
+}
+
+void Model::reset() {
+  const auto held = lock();
+  session_.reset();
+}
+
+Json Model::status() {
+  const auto held = lock();
+  const bool is_typed =
+      session_.compilations() > 0 && session_.output_types().size() == output_names().size();
   std::vector<Json> outputs;
-  for (const std::string& name : graph().outputs) {
-    const TensorType* type = latest ? &latest->graph().type_of(name) : nullptr;
-    outputs.push_back(Json::object({{"name", name},
+  for (size_t i = 0; i < output_names().size(); ++i) {
+    const TensorType* type = is_typed ? &session_.output_types()[i].type : nullptr;
+    outputs.push_back(Json::object({{"name", output_names()[i]},
                                     {"dtype", type ? Json(name_of(type->dtype)) : Json()},
                                     {"shape", type ? Json(type->shape) : Json()}}));
   }
-  return Json::object(
-      {{"compilations", session_.compilations()}, {"promoted", session_.promoted()}, {"outputs", outputs}});
+  return Json::object({{"compilations", session_.compilations()},
+                       {"promoted", session_.promoted()},
+                       {"pinned", session_.pinned()},
+                       {"outputs", outputs}});
 }
 
 }  // namespace vkfuse::python

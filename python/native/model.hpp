@@ -22,11 +22,12 @@ class Model {
  public:
   using Outputs = std::vector<std::shared_ptr<Tensor>>;  // in the graph's order
 
-  // Compiles at once if no input could change the result of that.
+  // Compiles at once if the shapes are fixed or have ranges.
   Model(std::shared_ptr<const Target> target, ModelFile file, const Options& options, News& news);
 
   const Target& target() const { return *target_; }
   const Graph& graph() const { return session_.graph(); }
+  const Names& output_names() const { return session_.output_names(); }
 
   Outputs run(const Tensors& given, News& news);
   // With no inputs, these two make them up.
@@ -34,12 +35,16 @@ class Model {
   Json verify(const std::optional<Tensors>& given, const Tensors& expected, std::optional<double> tolerance,
               News& news);
 
+  Tensors state();
+  void set_state(const Tensors& values, News& news);
+  void reset();
+
   // What changes as it runs: the compilations, the promotions and the outputs' types.
-  Json state();
+  Json status();
 
  private:
   std::unique_lock<std::mutex> lock();
-  Tensors fitted(const Tensors& given, News& news);
+  Tensors fitted(const Tensors& given, News& news, bool are_all = true);
   Tensors fitted_or_random(const std::optional<Tensors>& given, News& news);
   Outputs room_for(const std::vector<Port>& ports);
   void tell_of_compilation(News& news);

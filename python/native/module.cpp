@@ -95,7 +95,7 @@ class NativeSession {
     const Model::Outputs outputs = released([&](News& news) { return model_->run(inputs, news); });
     nb::dict named;
     for (size_t i = 0; i < outputs.size(); ++i)
-      named[nb::cast(model_->graph().outputs[i])] = to_array(outputs[i]);
+      named[nb::cast(model_->output_names()[i])] = to_array(outputs[i]);
     return named;
   }
 
@@ -137,7 +137,7 @@ class NativeSession {
       inputs.push_back(Json::object({{"name", input.name},
                                      {"dtype", name_of(input.dtype)},
                                      {"shape", dims},
-                                     {"optional", !input.default_value.empty()}}));
+                                     {"optional", !input.default_value.empty() || input.is_carried}}));
     }
     return Json::object({{"inputs", inputs},
                          {"device", device_json(model_->target())},
@@ -145,8 +145,24 @@ class NativeSession {
         .text();
   }
 
-  std::string state() {
-    return released([&](News&) { return model_->state(); }).text();
+  std::string status() {
+    return released([&](News&) { return model_->status(); }).text();
+  }
+
+  nb::dict state() {
+    nb::dict named;
+    for (const auto& [name, value] : released([&](News&) { return model_->state(); }))
+      named[nb::cast(name)] = to_array(std::make_shared<Tensor>(value));
+    return named;
+  }
+
+  // With none, it starts again.
+  void set_state(const nb::dict& arrays) {
+    const Tensors values = borrow_arrays(arrays);
+    released([&](News& news) {
+      values.empty() ? model_->reset() : model_->set_state(values, news);
+      return true;
+    });
   }
 
   Names labels() const { return model_labels(model_->graph()); }
@@ -177,7 +193,9 @@ void define(nb::module_& module) {
       .def("verify", &NativeSession::verify, "inputs"_a.none(), "expected"_a, "tolerance"_a.none())
       .def("read_picture", &NativeSession::read_picture)
       .def("description", &NativeSession::description)
+      .def("status", &NativeSession::status)
       .def("state", &NativeSession::state)
+      .def("set_state", &NativeSession::set_state)
       .def("labels", &NativeSession::labels);
 }
 

@@ -18,8 +18,12 @@ def _is_sequence(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
+def _size(value: Any) -> str:
+    return "..".join(map(str, value)) if _is_sequence(value) else str(value)
+
+
 def _sizes(value: Any) -> str:
-    return "x".join(map(str, value)) if _is_sequence(value) else str(value)
+    return "x".join(map(_size, value)) if _is_sequence(value) else str(value)
 
 
 def option_values(key: str, value: Any) -> list[str]:
@@ -29,6 +33,8 @@ def option_values(key: str, value: Any) -> list[str]:
         return []
     if key == "shape" and isinstance(value, Mapping):
         return [f"{name}={_sizes(sizes)}" for name, sizes in value.items()]
+    if key.startswith("carry") and isinstance(value, Mapping):
+        return [f"{output}={name}" for output, name in value.items()]
     if not _is_sequence(value):
         return [_text(value)]
     if not takes_list:

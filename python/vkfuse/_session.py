@@ -84,17 +84,35 @@ class Session:
     @property
     def outputs(self) -> list[Value]:
         """With the types of the last compilation."""
-        return [_value(entry) for entry in json.loads(self._native.state())["outputs"]]
+        return [_value(entry) for entry in json.loads(self._native.status())["outputs"]]
 
     @property
     def compilations(self) -> int:
         """How many times it has planned and compiled."""
-        return int(json.loads(self._native.state())["compilations"])
+        return int(json.loads(self._native.status())["compilations"])
 
     @property
     def promoted(self) -> list[str]:
         """The values that it widened, because halves overflowed."""
-        return list(json.loads(self._native.state())["promoted"])
+        return list(json.loads(self._native.status())["promoted"])
+
+    @property
+    def pinned(self) -> list[str]:
+        """The sizes whose every change compiles again, each with the node that needs it fixed."""
+        return list(json.loads(self._native.status())["pinned"])
+
+    @property
+    def state(self) -> dict[str, NDArray[Any]]:
+        """A copy of the carried values, by input. Assign it to go back to them."""
+        return self._native.state()
+
+    @state.setter
+    def state(self, values: Mapping[str, Any]) -> None:
+        self._native.set_state(self._arrays(values))
+
+    def reset(self) -> None:
+        """Forgets the carried values, so that the next run is a first one."""
+        self._native.set_state({})
 
     @functools.cached_property
     def labels(self) -> list[str]:

@@ -72,8 +72,9 @@ class GraphText {
     }
     const DType dtype = parse_dtype(take());
     accept("[");
-    const Shape shape = integers();
-    graph_.inputs.push_back({names[0], dtype, {shape.begin(), shape.end()}});
+    Input& input = graph_.inputs.emplace_back(Input{names[0], dtype});
+    for (const std::string& word : words("]"))
+      input.dims.push_back(std::isdigit(word[0]) != 0 ? Dim(std::stoll(word)) : Dim(word));
   }
 
   Tensor typed_constant(DType dtype) {

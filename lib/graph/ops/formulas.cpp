@@ -67,6 +67,7 @@ int64_t power(Wholes v) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(readability-function-size): it is a table
 std::vector<Schema> formula_ops() {
   using enum Accepts;
   using namespace trait;

@@ -105,6 +105,12 @@ VKFUSE_API vkfuse_error* vkfuse_run(vkfuse_session* session, const vkfuse_buffer
 VKFUSE_API vkfuse_error* vkfuse_infer(vkfuse_session* session, const vkfuse_tensor* inputs,
                                       size_t input_count, const vkfuse_tensor** outputs,
                                       size_t* output_count);
+/* A copy of the carried values, under their inputs' names. It holds until the next such call. To go back to
+ * them, give them to vkfuse_infer. */
+VKFUSE_API vkfuse_error* vkfuse_session_state(vkfuse_session* session, const vkfuse_tensor** values,
+                                              size_t* count);
+/* Forgets the carried values, so that the next run is a first one. */
+VKFUSE_API void vkfuse_session_reset(vkfuse_session* session);
 /* How many times it has planned and compiled. */
 VKFUSE_API size_t vkfuse_session_compilations(const vkfuse_session* session);
 

@@ -74,6 +74,13 @@ class Session {
     check(vkfuse_infer(handle_.get(), inputs.data(), inputs.size(), &outputs, &count));
     return {outputs, outputs + count};
   }
+  std::vector<vkfuse_tensor> state() {
+    const vkfuse_tensor* values = nullptr;
+    size_t count = 0;
+    check(vkfuse_session_state(handle_.get(), &values, &count));
+    return {values, values + count};
+  }
+  void reset() { vkfuse_session_reset(handle_.get()); }
   size_t compilations() const { return vkfuse_session_compilations(handle_.get()); }
 
  private:

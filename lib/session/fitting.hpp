@@ -1,0 +1,48 @@
+#pragma once
+
+#include "executable/executable.hpp"
+#include "session/capacities.hpp"
+
+namespace vkfuse {
+
+// Fits the tensors of each run into the capacities of a padded graph, and takes the results out.
+class Fitting {
+ public:
+  // It takes all but the graph.
+  Fitting(sizes::Padding padding, const Givens& givens);
+
+  // Finds the live sizes, and says whether the graph serves them.
+  bool accepts(const Givens& givens);
+  // How many times the elements of the compilation that `history` would ask for it works on.
+  double excess(const SizeHistory& history) const;
+
+  // The rest are for the last sizes that it accepted.
+  Shape capacity_of(const std::string& input) const {
+    return shape_at(padding_.assumed.inputs.at(input), padding_.assumed.capacity);
+  }
+  const sizes::PaddedOutput& output(const std::string& name) const { return padding_.outputs.at(name); }
+  Shape live_shape(const std::string& name) const { return shape_at(output(name).dims, point_); }
+  // Sets the padded graph's inputs. A value that has its capacity already is not copied.
+  void fill(const Givens& givens, Tensors& feed);
+
+ private:
+  struct Place {
+    size_t symbol;
+    size_t input;
+    size_t axis;
+  };
+  struct Room {
+    Tensor tensor;
+    Shape live;
+  };
+
+  sizes::Padding padding_;
+  std::vector<Place> places_;
+  std::vector<const sizes::Sizes*> dims_;  // by input; null for one that became a constant
+  std::vector<Shape> capacities_;
+  std::vector<Room> rooms_;
+  sizes::Point point_;
+  std::optional<sizes::Point> tabulated_;
+};
+
+}  // namespace vkfuse

@@ -1,0 +1,160 @@
+// The rules of products, reductions and normalizations.
+
+#include <cmath>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "graph/geometry.hpp"
+#include "sizes/tracer.hpp"
+
+namespace vkfuse::sizes {
+namespace {
+
+// Whether the spare elements of its last axis are zero, as in a softmax. A row in which they are not is NaN
+// all through, and so is its product in any case.
+bool ends_in_zeros(Tracer& tracer, const std::string& value) {
+  const Node* node = tracer.producer(value);
+  if (!node) return false;
+  if (node->op == "softmax") return reduced_axes(tracer.view(*node))[0] + 1 == tracer.dims(value).size();
+  if (is_among(node->op, {"identity", "dropout"}) ||
+      (node->op == "copy" && !node->has_attr("shape") && is_float(tracer.dtype(value))))
+    return node->outputs[0] == value && ends_in_zeros(tracer, node->inputs[0]);
+  if (node->op == "reshape") {
+    const Sizes& from = tracer.dims(node->inputs[0]);
+    return !from.empty() && from.back() == tracer.dims(value).back() &&
+           ends_in_zeros(tracer, node->inputs[0]);
+  }
+  const Node* test = node->op == "where" ? tracer.producer(node->inputs[0]) : nullptr;
+  return test && test->op == "is_nan" && test->inputs[0] == node->inputs[2] &&
+         tracer.elements(node->inputs[1]) == Sizes{0} && ends_in_zeros(tracer, node->inputs[2]);
+}
+
+// Both operands need zeros, since zero times a spare NaN is NaN.
+void mask_factors(Tracer& tracer, Node& node, size_t left_axis, size_t right_axis) {
+  const Sizes left = tracer.dims(node.inputs[0]);
+  tracer.require_equal(left[left_axis], tracer.dims(node.inputs[1])[right_axis]);
+  if (!left[left_axis].varies() && !tracer.dims(node.inputs[1])[right_axis].varies()) return;
+  if (left_axis + 1 != left.size() || !ends_in_zeros(tracer, node.inputs[0]))
+    node.inputs[0] = tracer.masked(node.inputs[0], {left_axis}, 0);
+  node.inputs[1] = tracer.masked(node.inputs[1], {right_axis}, 0);
+}
+
+bool trace_mat_mul(Tracer& tracer, Node node) {
+  const Sizes a = tracer.dims(node.inputs[0]);
+  const Sizes b = tracer.dims(node.inputs[1]);
+  if (a.empty() || b.empty()) return false;
+  mask_factors(tracer, node, a.size() - 1, b.size() - std::min<size_t>(b.size(), 2));
+  const auto batch_of = [](const Sizes& dims) {
+    return Sizes(dims.begin(), dims.end() - std::min<ptrdiff_t>(std::ssize(dims), 2));
+  };
+  Sizes dims = tracer.broadcast(batch_of(a), batch_of(b));
+  if (a.size() > 1) dims.push_back(a[a.size() - 2]);
+  if (b.size() > 1) dims.push_back(b.back());
+  tracer.emit(node, dims);
+  return true;
+}
+
+bool trace_gemm(Tracer& tracer, Node node) {
+  const Sizes a = tracer.dims(node.inputs[0]);
+  const Sizes b = tracer.dims(node.inputs[1]);
+  if (a.size() != 2 || b.size() != 2) return false;
+  const size_t rows = node.int_attr("transA", 0) != 0 ? 1 : 0;
+  const size_t columns = node.int_attr("transB", 0) != 0 ? 0 : 1;
+  mask_factors(tracer, node, 1 - rows, 1 - columns);
+  const Sizes dims{a[rows], b[columns]};
+  if (node.has_input(2) && tracer.broadcast(dims, tracer.dims(node.inputs[2])) != dims) return false;
+  tracer.emit(node, dims);
+  return true;
+}
+
+// What leaves a result as it is. Bytes and bools have no such number that a double would give them.
+std::optional<double> neutral_of(const Node& node, DType dtype) {
+  if (is_among(node.op, {"reduce_sum", "reduce_l1", "reduce_l2", "reduce_log_sum", "reduce_sum_square",
+                         "global_lp_pool"}))
+    return 0;
+  if (node.op == "reduce_prod") return 1;
+  if (is_among(node.op, {"reduce_mean", "global_average_pool"}))
+    return dtype == DType::float32 ? std::optional(0.0) : std::nullopt;
+  if (size_of(dtype) == 1 || node.int_attr("select_last_index", 0) != 0) return std::nullopt;
+  return is_among(node.op, {"reduce_min", "arg_min"}) ? HUGE_VAL : -HUGE_VAL;
+}
+
+void trace_reduction(Tracer& tracer, Node node, const std::vector<size_t>& axes, bool keeps_shape) {
+  const Sizes from = tracer.dims(node.inputs[0]);
+  Sizes reduced;
+  Sizes dims = from;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    reduced.push_back(from[*axis]);
+    if (keeps_shape) continue;
+    dims[*axis] = 1;
+    if (node.int_attr("keepdims", 1) == 0) dims.erase(dims.begin() + static_cast<ptrdiff_t>(*axis));
+  }
+  const std::optional<double> neutral = neutral_of(node, tracer.dtype(node.inputs[0]));
+  if (!neutral) tracer.pin(reduced);
+  if (!any_varies(reduced)) return tracer.emit(node, dims);
+  const Size count = product(reduced);
+  tracer.require_at_least(count, 1);
+  node.inputs[0] = tracer.masked(node.inputs[0], axes, neutral.value_or(0));
+  if (!is_among(node.op, {"reduce_mean", "global_average_pool"})) return tracer.emit(node, dims);
+  const auto room = static_cast<double>(tracer.capacity(count));
+  const std::string share =
+      tracer.table("share " + count.text(), DType::float32, {}, [=](const Point& point, Tensor& factor) {
+        factor.set_double(0, room / static_cast<double>(count.at(point)));
+      });
+  tracer.finish(node, tracer.add("mul", {tracer.add(node.op, node.inputs, dims, node.attrs), share}, dims));
+}
+
+// For an op that keeps the shape, and mixes the elements along the axes from `begin` to `end`.
+bool trace_within(Tracer& tracer, const Node& node, size_t begin, size_t end) {
+  const Sizes dims = tracer.dims(node.inputs[0]);
+  if (begin > dims.size() || std::ranges::count(node.outputs, "") + 1 != std::ssize(node.outputs) ||
+      !node.has_output(0))
+    return false;
+  tracer.pin({dims.begin() + static_cast<ptrdiff_t>(begin),
+              dims.begin() + static_cast<ptrdiff_t>(std::min(end, dims.size()))});
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    if (node.has_input(i)) tracer.pin(tracer.dims(node.inputs[i]));
+  }
+  tracer.emit(node, dims);
+  return true;
+}
+
+}  // namespace
+
+bool trace_sum(Tracer& tracer, const Node& node) {
+  const std::string& op = node.op;
+  if (op == "mat_mul") return trace_mat_mul(tracer, node);
+  if (op == "gemm") return trace_gemm(tracer, node);
+  if (has_trait(node, trait::kNormalizesTail)) {
+    // A scale of full rank would pin the axes that it spans.
+    const size_t first = reduced_axes(tracer.view(node))[0];
+    const size_t rank = tracer.dims(node.inputs[0]).size();
+    size_t widest = rank - first;
+    for (const std::string& input : data_inputs(node))
+      widest = input == node.inputs[0] ? widest : std::max(widest, tracer.dims(input).size());
+    return widest <= rank && trace_within(tracer, node, rank - widest, rank);
+  }
+  if (op == "batch_normalization")
+    return node.int_attr("training_mode", 0) == 0 && trace_within(tracer, node, 1, 2);
+  if (op == "lrn") return trace_within(tracer, node, 1, 2);
+  if (is_among(op, {"instance_normalization", "group_normalization"}))
+    return trace_within(tracer, node, 1, kMaxRank);
+  if (op == "lp_normalization" || op == "cum_sum") {
+    const size_t axis = reduced_axes(tracer.view(node))[0];
+    return trace_within(tracer, node, axis,
+                        op == "cum_sum" && node.int_attr("reverse", 0) == 0 ? axis : axis + 1);
+  }
+  const bool keeps_shape = is_among(op, {"softmax", "log_softmax", "hardmax"});
+  if (op.starts_with("global_") && tracer.dims(node.inputs[0]).size() > 2) {
+    std::vector<size_t> plane(tracer.dims(node.inputs[0]).size() - 2);
+    std::iota(plane.begin(), plane.end(), 2);
+    trace_reduction(tracer, node, plane, false);
+  } else if (keeps_shape || has_trait(node, trait::kReduces | trait::kFindsIndex)) {
+    trace_reduction(tracer, node, reduced_axes(tracer.view(node)), keeps_shape);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace vkfuse::sizes

@@ -1,0 +1,158 @@
+#include "session/session.hpp"
+
+#include "open_graph.hpp"
+#include "reference/compare.hpp"
+#include "session/binding.hpp"
+#include "support/catch.hpp"
+#include "support/graph_text.hpp"
+
+using namespace vkfuse;
+using namespace vkfuse::test;
+
+namespace {
+
+const char* const kEncoder =
+    "x = input float32[1,s,8]; h = mat_mul(x, float32[8,8]); y = mat_mul(softmax(mat_mul(h, transpose(x, "
+    "perm=[0,2,1]))), h)";
+// Its mask is as long as the cache and the new tokens.
+const char* const kDecoder = R"(
+    x = input float32[b,s,8]; mask = input float32[b,1,all]; past = input float32[b,old,8]; total = input float32[b,1,8];
+    y_cache = concat(past, mat_mul(x, float32[8,8]), axis=1); y_total = add(total, reduce_sum(x, [1]));
+    y = add(mat_mul(softmax(add(mat_mul(x, transpose(y_cache, perm=[0,2,1])), mask)), y_cache), y_total))";
+
+const Target& device() {
+  static const Target target({{"no-cache", "1"}});
+  return target;
+}
+
+const Target& interpreter() {
+  static const Target target({{"device", "cpu"}});
+  return target;
+}
+
+Graph opened(const char* text, const Options& options = {}) {
+  Graph graph = GraphText::parse(text);
+  apply_options(graph, options);
+  return graph;
+}
+
+void run_and_check(Session& session, const NamedSizes& sizes) {
+  const Tensors inputs = inputs_at(session.graph(), sizes, 5);
+  CHECK(compare(session.run(inputs), Session(interpreter(), session.graph()).run(inputs)).error < 1e-5);
+}
+
+}  // namespace
+
+TEST_CASE("sixty lengths take a few compilations, and the first is for its own") {
+  Session session(device(), opened(kEncoder));
+  run_and_check(session, {{"s", 21}});
+  CHECK(session.latest()->graph().shape_of("x")[1] == 21);
+  std::mt19937 random(1);
+  for (int i = 0; i < 60; ++i) run_and_check(session, {{"s", 3 + random() % 126}});
+  CHECK(session.compilations() <= 6);
+  CHECK(session.pinned().empty());
+}
+
+TEST_CASE("nothing in a stated range waits for the compiler") {
+  Session session(device(), opened(kEncoder, {{"shape", "s=1..100"}}));
+  REQUIRE(session.prepare_ahead());
+  const size_t at_start = session.compilations();
+  for (const int64_t length : {1, 100, 17, 2, 65, 33}) {
+    run_and_check(session, {{"s", length}});
+    CHECK(session.latest()->graph().shape_of("x")[1] <= std::max<int64_t>(2 * length, 16));
+  }
+  CHECK(session.compilations() == at_start);
+  run_and_check(session, {{"s", 101}});
+}
+
+TEST_CASE("a capacity stays within what the model allows, and beyond that the error is the model's") {
+  Session session(
+      device(),
+      opened("x = input float32[1,s,8]; y = add(x, slice(float32[21,8], [0], gather(shape(x), [1])))"));
+  for (const int64_t length : {3, 18, 21, 19}) run_and_check(session, {{"s", length}});
+  CHECK(session.compilations() == 2);
+  CHECK_THROWS_WITH(session.run(inputs_at(session.graph(), {{"s", 22}}, 0)), mentions("[1,22,8]"));
+}
+
+TEST_CASE("an index past the live size is an error, though there is room") {
+  Session session(device(), opened("x = input float32[2,s]; at = input int64[1]; y = gather(x, at, axis=1)",
+                                   {{"shape", "s=2..9"}}));
+  const Tensor x = Tensor::from_doubles({DType::float32, {2, 3}}, {1, 2, 3, 4, 5, 6});
+  CHECK(session.run({{"x", x}, {"at", Tensor::list({-1})}}).at("y").to_doubles() ==
+        std::vector<double>{3, 6});
+  CHECK_THROWS_WITH(session.run({{"x", x}, {"at", Tensor::list({3})}}), mentions("picks from 3 elements"));
+}
+
+TEST_CASE("a size that a node cannot leave open is pinned, and the others stay open") {
+  Session session(device(), opened("x = input float32[1,s,t]; y = cum_sum(x, int64[]{2}, reverse=1)"));
+  for (const auto& [s, t] : {std::pair(3, 7), {4, 5}, {9, 5}, {2, 5}})
+    run_and_check(session, {{"s", s}, {"t", t}});
+  CHECK(session.compilations() == 2);
+  CHECK(session.pinned() == Names{"axis 2 of 'x', by node 'y' (cum_sum)"});
+}
+
+TEST_CASE("carried values give what handing them back does") {
+  const Options options{{"carry", "y_cache=past"}, {"carry", "y_total=total"}};
+  Session session(device(), opened(kDecoder, options), options);
+  Session by_hand(interpreter(), opened(kDecoder));
+  const Tensors empty{{"past", Tensor({DType::float32, {2, 0, 8}})},
+                      {"total", Tensor({DType::float32, {2, 1, 8}})}};
+  Tensors state = empty;
+  const auto step = [&](int64_t tokens) {
+    const int64_t old = state.at("past").shape()[1];
+    Tensors inputs{{"x", random_tensor({DType::float32, {2, tokens, 8}}, old)},
+                   {"mask", random_tensor({DType::float32, {2, 1, old + tokens}}, 1)}};
+    Tensors got;
+    if (old % 50 == 7) session.run(inputs, got, Advance::no);
+    session.run(inputs, got);
+    inputs.merge(state);
+    const Tensors want = by_hand.run(inputs);
+    REQUIRE(got.size() == 1);
+    REQUIRE(compare("y", got.at("y"), want.at("y")).error < 1e-5);
+    state = {{"past", want.at("y_cache")}, {"total", want.at("y_total")}};
+  };
+  step(5);
+  const Tensors prompt = session.state();
+  for (int i = 0; i < 300; ++i) step(1);
+  CHECK(session.compilations() == 3);
+  CHECK(compare(session.state(), state).error < 1e-5);
+
+  session.set_state(state = prompt);
+  for (const int64_t tokens : {1, 1, 3, 1, 4}) step(tokens);
+  const Tensors wrong{{"x", Tensor({DType::float32, {2, 1, 8}})},
+                      {"mask", Tensor({DType::float32, {2, 1, 3}})}};
+  CHECK_THROWS(session.run(wrong));
+  step(1);
+  session.reset();
+  state = empty;
+  for (const int64_t tokens : {5, 1, 1}) step(tokens);
+}
+
+TEST_CASE("a run that overflows is repeated on the same state") {
+  const Options options{{"carry", "y_cache=past"}, {"precision", "fp16"}};
+  const char* const text =
+      R"(x = input float32[64,1,64]; past = input float32[64,old,64]; y_cache = concat(past, x, axis=1);
+      y = reduce_sum(mat_mul(abs(mat_mul(y_cache, float32[64,64])), float32[64,16]), [1]))";
+  Session session(device(), opened(text, options), options);
+  Session exact(interpreter(), opened(text, options), options);
+  for (const double size : {1.0, 1.0, 1.0, 3e4, 1.0}) {
+    const Tensors inputs{{"x", Tensor::from_doubles({DType::float32, {64, 1, 64}}, std::vector(4096, size))}};
+    CHECK(compare(session.run(inputs), exact.run(inputs)).error < 1e-2);
+  }
+  CHECK(!session.promoted().empty());
+  CHECK(session.state() == exact.state());
+}
+
+TEST_CASE("a value that is carried first is kept") {
+  const Options options{{"carry", "y_*=*"}, {"carry-first", "y_kept=kept"}};
+  Session session(
+      device(),
+      opened("x = input float32[1]; kept = input float32[1]; y_kept = add(kept, x); y = mul(kept, 10)",
+             options),
+      options);
+  std::vector<double> seen;
+  for (const double x : {2, 3, 4})
+    seen.push_back(
+        session.run({{"x", Tensor::from_doubles({DType::float32, {1}}, {x})}}).at("y").get_double(0));
+  CHECK(seen == std::vector<double>{0, 20, 20});
+}
