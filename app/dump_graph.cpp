@@ -5,6 +5,7 @@
 #include "kernel_times.hpp"
 #include "model.hpp"
 #include "placement.hpp"
+#include "session/binding.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -27,6 +28,7 @@ struct Dump {
 // Placement is known only at the end, so all passes run whichever one is shown.
 Dump prepare(const Arguments& arguments, const Model& model, const Target* target, const std::string& after) {
   Dump dump{model.graph};
+  if (!model.is_typed) return dump;
   PassOptions options = pass_options(arguments.options);
   options.after_each = [&](const PassReport& pass, const Graph& graph) {
     if (pass.name == after) dump.shown = graph;
@@ -66,7 +68,11 @@ Names write_shaders(const Plan& plan, const std::filesystem::path& folder) {
 int dump_graph_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
   if (arguments.options.has("device") || arguments.profile) target.emplace(arguments.options);
-  const Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
+  Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
+  if (!model.is_typed && (!arguments.shaders.empty() || !model.graph.ranges.empty())) {
+    naming_model(arguments.model, [&] { bind_inputs(model.graph, model.inputs, Defaults::keep_open); });
+    model.is_typed = true;
+  }
   SourceFiles(model.files).protect(arguments.output);
   const std::string format = format_of(arguments);
   // The page shows two graphs, and the loaded one is always the first.
@@ -74,7 +80,10 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   const Dump dump = naming_model(
       arguments.model, [&] { return prepare(arguments, model, target ? &*target : nullptr, after); });
   const std::string text = render(format, model.graph, dump);
-  console.note(fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan)));
+  console.note(
+      model.is_typed
+          ? fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan))
+          : "this is the graph as loaded, since the passes need its open dimensions; --shape binds them");
 
   Names shaders;
   {

@@ -6,6 +6,19 @@
 #include "commands.hpp"
 
 namespace vkfuse::app {
+namespace {
+
+// The graph format has no branches, and no inputs without a rank.
+bool can_stay_open(const Model& model) {
+  Graph trial = model.graph;
+  freeze_inputs(trial, model.inputs, Defaults::keep_open);
+  return std::ranges::any_of(trial.inputs, [](const Input& input) { return is_open(input); }) &&
+         std::ranges::all_of(trial.inputs, &Input::has_rank) &&
+         std::ranges::count(trial.nodes, "if", &Node::op) == 0;
+}
+
+}  // namespace
+
 ModelFile open_model(const Arguments& arguments, Console& console) {
   ModelFile opened = read_model(arguments.model, arguments.cut_at);
   naming_model(arguments.model,
@@ -42,9 +55,17 @@ Model load_model(const Arguments& arguments, Purpose purpose, Console& console) 
   const std::vector<NamedFile> files = input_files(arguments, opened, console);
   Model model = read_inputs(arguments, std::move(opened), files, purpose, console);
   naming_model(arguments.model, [&] {
+    if (purpose == Purpose::inspect && can_stay_open(model)) {
+      model.inputs = freeze_inputs(model.graph, std::move(model.inputs), Defaults::keep_open);
+      model.is_typed = false;
+      return;
+    }
+    if (!model.graph.ranges.empty()) model.open = model.graph;
+    model.given = model.inputs;
     model.inputs = bind_inputs(model.graph, std::move(model.inputs),
                                purpose == Purpose::run ? Defaults::freeze : Defaults::keep_open);
     if (purpose == Purpose::run) make_up_inputs(arguments, model.graph, model, console);
+    if (model.random) model.given = model.inputs;
   });
   return model;
 }

@@ -13,7 +13,7 @@ ModelFile open_model(const Arguments& arguments, Console& console);
 
 enum class Purpose {
   run,      // every input needs a value: the user's, its default, or, with no --input at all, a random one
-  inspect,  // inputs that have a default stay open, and values are optional
+  inspect,  // values are optional, and what nothing binds stays open
 };
 
 struct Model {
@@ -22,6 +22,9 @@ struct Model {
   Tensors inputs;
   bool random = false;  // the inputs were made up
   std::optional<PictureGeometry> picture;
+  std::optional<Graph> open;  // before its inputs were bound, if it has ranges
+  Tensors given;              // for that one
+  bool is_typed = true;
 };
 
 Model read_inputs(const Arguments& arguments, ModelFile opened, const std::vector<NamedFile>& files,

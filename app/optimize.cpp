@@ -2,6 +2,7 @@
 #include "file_set.hpp"
 #include "model.hpp"
 #include "placement.hpp"
+#include "session/capacities.hpp"
 #include "tune/precision_search.hpp"
 
 namespace vkfuse::app {
@@ -14,6 +15,7 @@ struct Optimized {
   Placement placement;
   Names files;
   std::optional<PrecisionSearch> search;
+  std::optional<Names> pinned;  // if dimensions stay open
 };
 
 void print_pass(const PassReport& pass, bool explain, Console& console) {
@@ -33,8 +35,13 @@ void print_pass(const PassReport& pass, bool explain, Console& console) {
 void print(const Optimized& result, bool explain, Console& console) {
   for (const PassReport& pass : result.passes) print_pass(pass, explain, console);
   console.line("{} -> {}", result.nodes_before, count_of(result.nodes_after, "node"));
-  console.line("on {}: {}", result.placement.profile, summarize(result.placement.plan));
+  if (result.pinned) {
+    console.line("its open dimensions stay open, so the passes run when it is compiled; --shape binds them");
+  } else {
+    console.line("on {}: {}", result.placement.profile, summarize(result.placement.plan));
+  }
   if (explain) {
+    for (const std::string& pin : result.pinned.value_or(Names())) console.line("  pinned: {}", pin);
     for (const std::string& node : describe_cpu_nodes(result.placement.plan))
       console.line("  on the CPU: {}", node);
   }
@@ -64,6 +71,7 @@ Json::Fields to_fields(const Optimized& result) {
                       {"passes", passes},
                       {"profile", result.placement.profile},
                       {"cpu_reasons", describe_cpu_nodes(result.placement.plan)}};
+  if (result.pinned) fields.emplace_back("pinned", *result.pinned);
   if (const auto& search = result.search)
     fields.insert(fields.end(), {{"keep_fp32", search->kept},
                                  {"error_before", search->error_before},
@@ -114,6 +122,10 @@ int optimize_command(const Arguments& arguments, Console& console) {
                                               : load_model(arguments, Purpose::inspect, console);
   result.nodes_before = model.graph.nodes.size();
   naming_model(arguments.model, [&] {
+    if (!model.is_typed) {
+      result.pinned = pins_of(model.graph);
+      return;
+    }
     result.passes = optimize(model.graph, pass_options(arguments.options));
     result.placement = place(arguments, model.graph, target ? &*target : nullptr);
   });

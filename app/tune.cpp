@@ -6,6 +6,7 @@
 #include "placement.hpp"
 #include "plan/describe.hpp"
 #include "session/promotion.hpp"
+#include "session/session.hpp"
 #include "verify/verifier.hpp"
 
 namespace vkfuse::app {
@@ -67,7 +68,19 @@ int tune_command(const Arguments& arguments, Console& console) {
   given.set("no-cache", "1");
   const Target target(given);
   Model model = load_model(arguments, Purpose::run, console);
-  naming_model(arguments.model, [&] { return optimize(model.graph, pass_options(arguments.options)); });
+  naming_model(arguments.model, [&] {
+    if (!model.open) {
+      optimize(model.graph, pass_options(arguments.options));
+      return;
+    }
+    // The compilation that serves these inputs.
+    Options untuned = arguments.options;
+    untuned.set("tuning", "none");
+    Session session(target, *model.open, untuned);
+    session.run(model.given);
+    model.graph = session.latest()->graph();
+    model.inputs = session.fed(model.given);
+  });
   announce_device(arguments, target, console);
   const DeviceInfo& device = target.gpu()->info();
   const std::filesystem::path file =

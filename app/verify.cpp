@@ -85,9 +85,9 @@ int verify_command(const Arguments& arguments, Console& console) {
   const Verification done = naming_model(arguments.model, [&] {
     return verify_model(
         target, std::move(model.graph), model.inputs, arguments.options,
-        {expected, arguments.tolerance, [&](size_t stage, size_t stages, const std::string& name) {
-           console.progress(stage, stages, name);
-         }});
+        {expected, arguments.tolerance,
+         [&](size_t stage, size_t stages, const std::string& name) { console.progress(stage, stages, name); },
+         model.open ? &*model.open : nullptr, model.given});
   });
   tell_of_promotions(arguments, done.promoted, console);
   if (!done.warning.empty()) console.warn(done.warning);

@@ -18,12 +18,9 @@ Tensor constant_for(const vkfuse_model& model, const std::string& name, vkfuse_b
   Graph graph = inputs_of(model);
   for (const auto& [input, shape] : model.shapes) bind_shape(graph, input, shape);
   const Input& input = find_input(graph, name);
+  if (is_open(input)) fail(ErrorKind::usage, "set the shape of '{}' before its value", name);
   TensorType type{input.dtype};
-  for (const Dim& dim : input.dims) {
-    if (!std::holds_alternative<int64_t>(dim))
-      fail(ErrorKind::usage, "set the shape of '{}' before its value", name);
-    type.shape.push_back(std::get<int64_t>(dim));
-  }
+  for (const Dim& dim : input.dims) type.shape.push_back(std::get<int64_t>(dim));
   if (value.bytes != type.bytes() || (value.bytes > 0 && value.data == nullptr)) {
     fail(ErrorKind::usage, "input '{}' is {}, {} bytes, but its value has {}", name, to_string(type),
          type.bytes(), value.data ? value.bytes : 0);

@@ -81,7 +81,7 @@ class Ports {
 std::vector<Port> declared_inputs(const Graph& graph) {
   std::vector<Port> ports;
   for (const Input& input : graph.inputs) {
-    ports.push_back({input.name, {input.dtype}});
+    ports.push_back({input.name, {input.dtype, input.has_rank ? Shape() : Shape{-1}}});
     for (const Dim& dim : input.dims)
       ports.back().type.shape.push_back(is_open(dim) ? -1 : std::get<int64_t>(dim));
   }

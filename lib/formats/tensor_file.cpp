@@ -83,7 +83,7 @@ LoadedTensor read_raw(const FileBytes& file, const Input& input, const std::stri
     if (std::holds_alternative<std::string>(dim)) open.push_back(type.rank());
     type.shape.push_back(std::holds_alternative<int64_t>(dim) ? std::get<int64_t>(dim) : 1);
   }
-  if (open.size() > 1) {
+  if (open.size() > 1 || !input.has_rank) {
     fail(ErrorKind::usage,
          "{}: a raw file cannot tell the shape of '{}', which is {}; give --shape, or a .npy file", path,
          input.name, declared_type(input));
@@ -128,6 +128,7 @@ std::string safe_stem(const std::string& name) {
 }  // namespace
 
 std::string declared_type(const Input& input) {
+  if (!input.has_rank) return fmt::format("{} of any shape", name_of(input.dtype));
   Names dims;
   for (const Dim& dim : input.dims) {
     const auto* name = std::get_if<std::string>(&dim);
@@ -138,8 +139,8 @@ std::string declared_type(const Input& input) {
 
 LoadedTensor fit_to_input(LoadedTensor loaded, const Input& input) {
   Tensor& tensor = loaded.tensor;
-  const Shape shape = with_rank(tensor.shape(), input.dims.size());
-  if (!matches(shape, input.dims)) {
+  const Shape shape = input.has_rank ? with_rank(tensor.shape(), input.dims.size()) : tensor.shape();
+  if (!allows(input, shape)) {
     invalid("it holds {}, but '{}' is {}{}", to_string(tensor.type()), input.name, declared_type(input),
             shape_advice(shape, input.dims));
   }

@@ -53,12 +53,19 @@ struct Input {
   DType dtype = DType::float32;
   std::vector<Dim> dims;
   std::string default_value;  // the name of a constant, or empty
+  bool has_rank = true;       // or else `dims` is empty, and any shape will do
   bool is_carried = false;    // from an output, so it needs no value either
 };
 
 inline bool is_open(const Dim& dim) { return std::holds_alternative<std::string>(dim); }
 inline bool is_open(const Input& input) {
-  return std::any_of(input.dims.begin(), input.dims.end(), [](const Dim& dim) { return is_open(dim); });
+  return !input.has_rank || std::ranges::any_of(input.dims, [](const Dim& dim) { return is_open(dim); });
+}
+inline bool is_open(const Input& input, size_t axis) { return !input.has_rank || is_open(input.dims[axis]); }
+inline bool allows(const Input& input, const Shape& shape) {
+  return !input.has_rank || std::ranges::equal(input.dims, shape, [](const Dim& dim, int64_t size) {
+    return is_open(dim) || dim == Dim(size);
+  });
 }
 
 struct SizeRange {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "codegen/sweep.hpp"
 #include "codegen/views.hpp"
 #include "kernels/gemm/gemm.hpp"
@@ -68,6 +69,10 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
   const std::optional<size_t> axis = wanted_axis(anchor, value, graph);
   // A reduction reads each element once, along whichever axis suits it.
   if (!axis) return free || (value == anchor.inputs[0]);
+  // Storing a cache with its new part, or with its heads repeated, would cost more than the attention does.
+  if (anchor.op == "attention" && graph.shape_of(anchor.inputs[0])[2] <= kFewQueries &&
+      is_among(value, std::span(anchor.inputs).first(3)))
+    return true;
   if (count > kSmall && !loads_quads(task, value, *axis)) return false;
   if (all([&](const Node& node) { return moves_indices(node, graph) || node.op == "pad"; })) return true;
   if (value != anchor.inputs[0] || !is_cheap(recipe, graph) || anchor.op == "attention" ||

@@ -4,6 +4,9 @@
 
 namespace vkfuse {
 
+// An attention with no more reads each key about once.
+constexpr int64_t kFewQueries = 4;
+
 // Whether the code for one element of `value`, which the task's nodes compute, is short enough to stand in a
 // reader's loads. Concats, resizes and reshapes each multiply it, so a chain of them must be cut somewhere.
 bool is_short_to_read(const Task& task, const std::string& value);

@@ -40,8 +40,9 @@ class NodeJudge {
         unsupported("ONNX Runtime can run it on the quantized values");
     }
     if (node.GetOperatorType() == "DequantizeLinear") dequantized_.insert(outputs.at(0).GetName());
-    Graph meaning =
-        onnx::import_piece(bytes_of(encoder_.encode({&node, 1}, outputs, Encoder::Weights::as_inputs)));
+    Graph meaning = onnx::import_model(
+                        bytes_of(encoder_.encode({&node, 1}, outputs, Encoder::Weights::as_inputs)), {}, {})
+                        .graph;
     const auto is_double = [](const Ort::ConstValueInfo& value) {
       return declaration_of(value).dtype == DType::float64;
     };

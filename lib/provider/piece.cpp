@@ -22,66 +22,61 @@ Tensor borrowed(const Ort::ConstValue& value) {
   return borrowed({onnx::to_dtype(type.GetElementType()), type.GetShape()}, value.GetTensorRawData());
 }
 
+Graph imported(const FileBytes& model, const Options& options) {
+  Graph graph = onnx::import_model(model, {}, {}).graph;
+  mark_for_fp32(graph, options.list("keep-fp32"));
+  return graph;
+}
+
 }  // namespace
 
 Piece::Piece(const Setting& setting, const Ort::ConstGraph& graph, const Ort::ConstNode& fused)
     : setting_(&setting),
       encoded_(bytes_of(
           Encoder(graph).encode(graph.GetNodes(), fused.GetOutputs(), Encoder::Weights::with_values))),
-      graph_(onnx::import_piece(encoded_)) {
-  const Names wanted = input_names(graph_);
+      session_(*setting.target, imported(encoded_, setting.options), setting.options) {
+  const Names wanted = input_names(session_.graph());
   for (const Ort::ConstValueInfo& input : fused.GetInputs())
     inputs_.push_back(is_among(input.GetName(), wanted) ? input.GetName() : "");
   for (const Ort::ConstValueInfo& output : fused.GetOutputs()) {
     outputs_.push_back(output.GetName());
     output_types_.push_back(declaration_of(output).dtype);
   }
-  mark_for_fp32(graph_, setting.options.list("keep-fp32"));
-  has_settings_ = !shape_deciding_inputs(graph_).empty();
+  has_settings_ = !shape_deciding_inputs(session_.graph()).empty();
   compile_ahead();
 }
 
 // As a user expects of a model with fixed shapes, so that its first run is as quick as any.
 void Piece::compile_ahead() {
   Tensors zeros;
-  for (const Input& input : graph_.inputs) {
+  for (const Input& input : session_.graph().inputs) {
     const auto shape = setting_->fixed_shapes.find(input.name);
     if (shape == setting_->fixed_shapes.end()) return;
     zeros.emplace(input.name, TensorType{input.dtype, shape->second});
   }
-  if (!has_settings_) tolerating_refusal([&] { prepare(session_for(zeros), zeros); });
+  if (!has_settings_) tolerating_refusal([&] { prepare(zeros); });
 }
 
-Session& Piece::session_for(const Tensors& inputs) {
-  std::vector<size_t> ranks;
-  for (const Input& input : graph_.inputs) ranks.push_back(inputs.at(input.name).shape().size());
-  if (const auto known = sessions_.find(ranks); known != sessions_.end()) return known->second;
-  Graph open = graph_;
-  for (size_t i = 0; i < ranks.size(); ++i) open.inputs[i].dims.assign(ranks[i], "");
-  return sessions_.try_emplace(ranks, *setting_->target, std::move(open), setting_->options).first->second;
-}
-
-std::shared_ptr<CompiledModel> Piece::prepare(Session& session, const Tensors& inputs) {
-  const size_t before = session.compilations();
+void Piece::prepare(const Tensors& inputs) {
+  const size_t before = session_.compilations();
   Interval compiling;
-  std::shared_ptr<CompiledModel> compiled = session.prepare(inputs);
-  if (session.compilations() == before) return compiled;
+  std::shared_ptr<CompiledModel> compiled = session_.prepare(inputs);
+  if (session_.compilations() == before) return;
   compile_ms_ = compiling.stop().ms();
   for (const std::string& warning : warnings_of(*compiled, *setting_->target, setting_->options))
     warn_once(warning);
   log(setting_->logger, ORT_LOGGING_LEVEL_INFO,
       fmt::format("compiled {} in {:.0f} ms", count_of(compiled->plan().steps().size(), "dispatch"),
                   compile_ms_));
-  return compiled;
 }
 
 // Sizes that are pinned may never come again. A shape is then compiled once it has cost ONNX Runtime
 // as much as that would, which at worst doubles its time.
-bool Piece::is_worth_compiling(Session& session, const Tensors& inputs) {
-  if (session.compilations() < kFreeCompilations || (session.pinned().empty() && !has_settings_) ||
-      session.is_prepared(inputs) || setting_->options.has("require-gpu"))
+bool Piece::is_worth_compiling(const Tensors& inputs) {
+  if (session_.compilations() < kFreeCompilations || (session_.pinned().empty() && !has_settings_) ||
+      session_.is_prepared(inputs) || setting_->options.has("require-gpu"))
     return true;
-  const auto spent = understudy_ms_.find(session.key_of(inputs));
+  const auto spent = understudy_ms_.find(session_.key_of(inputs));
   if (spent != understudy_ms_.end() && spent->second >= compile_ms_) {
     understudy_ms_.erase(spent);
     return true;
@@ -104,9 +99,9 @@ bool Piece::tolerating_refusal(const std::function<void()>& work) {
   }
 }
 
-void Piece::run_on_device(Session& session, const Tensors& inputs, Ort::KernelContext context) {
-  prepare(session, inputs);
-  const std::vector<Port> ports = session.output_types();
+void Piece::run_on_device(const Tensors& inputs, Ort::KernelContext context) {
+  prepare(inputs);
+  const std::vector<Port> ports = session_.output_types();
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i].type.dtype != output_types_[i])
       unsupported("'{}' has another type in ONNX Runtime", outputs_[i]);
@@ -116,7 +111,7 @@ void Piece::run_on_device(Session& session, const Tensors& inputs, Ort::KernelCo
     outputs.emplace(
         outputs_[i],
         borrowed(ports[i].type, context.GetOutput(i, ports[i].type.shape).GetTensorMutableRawData()));
-  session.run(inputs, outputs);
+  session_.run(inputs, outputs);
 }
 
 void Piece::run(Ort::KernelContext context) {
@@ -126,15 +121,12 @@ void Piece::run(Ort::KernelContext context) {
     if (!inputs_[i].empty()) inputs.emplace(inputs_[i], borrowed(context.GetInput(i)));
   }
   const std::lock_guard lock(mutex_);
-  Session& session = session_for(inputs);
-  if (is_worth_compiling(session, inputs) &&
-      tolerating_refusal([&] { run_on_device(session, inputs, context); }))
-    return;
+  if (is_worth_compiling(inputs) && tolerating_refusal([&] { run_on_device(inputs, context); })) return;
   if (!understudy_) understudy_.emplace(encoded_);
   Interval running;
   understudy_->run(inputs_, outputs_, context);
   if (understudy_ms_.size() == kMostShapesTimed) understudy_ms_.clear();
-  understudy_ms_[session.key_of(inputs)] += running.stop().ms();
+  understudy_ms_[session_.key_of(inputs)] += running.stop().ms();
 }
 
 void Piece::warn_once(const std::string& text) {

@@ -28,22 +28,20 @@ class Piece {
   void compile_ahead();
   // Returns false if vkfuse refuses the work, and ONNX Runtime may do it.
   bool tolerating_refusal(const std::function<void()>& work);
-  Session& session_for(const Tensors& inputs);
-  std::shared_ptr<CompiledModel> prepare(Session& session, const Tensors& inputs);
-  bool is_worth_compiling(Session& session, const Tensors& inputs);
-  void run_on_device(Session& session, const Tensors& inputs, Ort::KernelContext context);
+  void prepare(const Tensors& inputs);
+  bool is_worth_compiling(const Tensors& inputs);
+  void run_on_device(const Tensors& inputs, Ort::KernelContext context);
   void warn_once(const std::string& text);
 
   const Setting* setting_;
   FileBytes encoded_;
-  Graph graph_;
+  Session session_;
   Names inputs_;  // of the fused node; empty for a constant
   Names outputs_;
   std::vector<DType> output_types_;
   bool has_settings_ = false;  // inputs whose values decide a shape
 
   std::mutex mutex_;
-  std::map<std::vector<size_t>, Session> sessions_;  // by the inputs' ranks
   std::optional<Understudy> understudy_;
   std::map<std::string, double> understudy_ms_;  // by shapes
   double compile_ms_ = 0;                        // of the last

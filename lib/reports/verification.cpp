@@ -3,6 +3,7 @@
 #include "reports/devices.hpp"
 #include "reports/warnings.hpp"
 #include "session/promotion.hpp"
+#include "session/session.hpp"
 
 namespace vkfuse {
 namespace {
@@ -56,6 +57,9 @@ Verification verify_model(const Target& target, Graph graph, const Tensors& inpu
     LoadedPlan runner(target, graph, std::move(plan), {.poison = true});
     request.progress(stages - 1, stages, "kernels");
     verifier.check_device(graph, runner);
+    if (request.open) {
+      verifier.check_padded(Session(target, *request.open, options).run(request.given));
+    }
   }
   for (const auto& [name, tensor] : request.expected) verifier.check_expected(name, tensor);
   request.progress(stages, stages, "");

@@ -9,6 +9,9 @@ struct VerificationRequest {
   Tensors expected;
   std::optional<double> tolerance;  // in place of all the limits
   std::function<void(size_t stage, size_t stages, const std::string& name)> progress = [](auto&&...) {};
+  // A graph with ranges, and all its inputs, to check the compilation that serves them too.
+  const Graph* open = nullptr;
+  Tensors given;
 };
 
 struct Verification {

@@ -39,11 +39,11 @@ bool bind_dimension(Graph& graph, const Dim& open, int64_t size, const Tensors& 
 // Exporters give one name to sizes that differ, so a name binds only the inputs that have no value.
 void bind_input_shape(Graph& graph, Input& input, const Shape& shape, const Tensors& given = {}) {
   element_count(shape);  // throws if it is absurd
-  const auto fits = [](const Dim& dim, int64_t size) { return is_open(dim) || dim == Dim(size); };
-  if (!std::ranges::equal(input.dims, shape, fits))
+  if (!allows(input, shape))
     invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input), to_string(shape));
   const std::vector<Dim> declared = std::exchange(input.dims, {shape.begin(), shape.end()});
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
+  input.has_rank = true;
+  for (size_t axis = 0; axis < declared.size(); ++axis) {
     if (is_open(declared[axis]) && !is_anonymous(std::get<std::string>(declared[axis])))
       bind_dimension(graph, declared[axis], shape[axis], given);
   }
@@ -58,7 +58,7 @@ void require_bound(const Graph& graph) {
     for (const Dim& dim : input.dims)
       sizes.push_back(std::to_string(is_open(dim) ? 1 : std::get<int64_t>(dim)));
     open.push_back(fmt::format("input '{}' is {}", input.name, declared_type(input)));
-    flags.push_back(fmt::format("{}={}", input.name, join(sizes, "x")));
+    flags.push_back(fmt::format("{}={}", input.name, input.has_rank ? join(sizes, "x") : "1x3x224x224"));
   }
   if (open.empty()) return;
   fail(ErrorKind::usage, "{}; bind each open dimension, as in {}, or give the input itself", join(open, ", "),
@@ -95,6 +95,7 @@ void apply_ranges(Graph& graph, const std::string& name, const Shape& least, con
     Graph trial{.inputs = {*input}};
     bind_shape(trial, name, end);
   }
+  if (!std::exchange(input->has_rank, true)) input->dims.assign(most.size(), "");
   for (size_t axis = 0; axis < most.size(); ++axis) {
     auto* open = std::get_if<std::string>(&input->dims[axis]);
     if (open && is_anonymous(*open)) *open = fmt::format("{}.{}", name, axis);

@@ -61,9 +61,10 @@ SizeHistory::SizeHistory(const Graph& graph) {
 
 void SizeHistory::record(const Givens& givens) {
   for (size_t i = 0; i < givens.size(); ++i) {
-    if (!givens[i].may_be_padded() || givens[i].shape->size() != seen_[i].size()) continue;
+    if (!givens[i].may_be_padded() || !allows(*givens[i].input, *givens[i].shape)) continue;
+    if (seen_[i].size() != givens[i].shape->size()) seen_[i].assign(givens[i].shape->size(), {});
     for (size_t axis = 0; axis < seen_[i].size(); ++axis) {
-      if (!is_open(givens[i].input->dims[axis])) continue;
+      if (!is_open(*givens[i].input, axis)) continue;
       Seen& seen = seen_[i][axis];
       const int64_t size = (*givens[i].shape)[axis];
       const int64_t before = std::exchange(seen.size, size);
@@ -81,7 +82,8 @@ int64_t SizeHistory::capacity(size_t input, size_t axis) const {
   // One row has kernels of its own.
   if (!seen.has_changed || seen.size <= 1) return seen.size;
   // With the token that joins it, a cache then fills whole tiles.
-  return seen.grows ? std::max(power_of_two(seen.size + 2), kLeastCache) - 1 : rounded(seen.size, axis);
+  return seen.grows ? round_up(seen.size + 2, std::max(power_of_two(seen.size + 2) / 4, kLeastCache)) - 1
+                    : rounded(seen.size, axis);
 }
 
 // `capacity_of` gives 0 for a dimension that stays fixed.
@@ -94,8 +96,8 @@ sizes::Assumptions SizeHistory::assume(const Givens& givens, const Capacity& cap
     if (!givens[i].may_be_padded()) continue;
     const Input& input = *givens[i].input;
     sizes::Sizes& dims = assumed.inputs[input.name] = {givens[i].shape->begin(), givens[i].shape->end()};
-    for (size_t axis = 0; axis < dims.size() && dims.size() == input.dims.size(); ++axis) {
-      const int64_t room = is_open(input.dims[axis]) ? capacity_of(i, axis) : 0;
+    for (size_t axis = 0; axis < dims.size() && allows(input, *givens[i].shape); ++axis) {
+      const int64_t room = is_open(input, axis) ? capacity_of(i, axis) : 0;
       if (room == 0) continue;
       const auto [symbol, is_new] = symbols.try_emplace(seen_[i][axis].kind, symbols.size());
       dims[axis] = sizes::Size::symbol(symbol->second);
@@ -132,6 +134,30 @@ std::vector<sizes::Assumptions> SizeHistory::assume_ahead(const Givens& givens) 
     if (rungs.empty() || rungs.back().capacity != rung.capacity) rungs.push_back(std::move(rung));
   }
   return rungs;
+}
+
+Names pins_of(const Graph& open) {
+  constexpr int64_t kExample = 64;
+  sizes::Assumptions assumed;
+  for (const Input& input : open.inputs) {
+    sizes::Sizes& dims = assumed.inputs[input.name];
+    for (const Dim& dim : input.dims) {
+      const auto* name = std::get_if<std::string>(&dim);
+      if (name && !is_among(*name, assumed.symbol_names)) {
+        assumed.symbol_names.push_back(*name);
+        assumed.live.push_back(open.ranges.contains(*name) ? open.ranges.at(*name).most
+                               : dims.empty()              ? 2
+                                                           : kExample);
+        assumed.capacity.push_back(assumed.live.back());
+      }
+      dims.push_back(name ? sizes::Size::symbol(std::ranges::find(assumed.symbol_names, *name) -
+                                                assumed.symbol_names.begin())
+                          : std::get<int64_t>(dim));
+    }
+  }
+  Names pins;
+  sizes::pad_graph(open, assumed, pins);
+  return pins;
 }
 
 }  // namespace vkfuse

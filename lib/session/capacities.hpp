@@ -46,4 +46,7 @@ class SizeHistory {
   std::vector<std::vector<Seen>> seen_;  // by input and axis
 };
 
+// What would be pinned if all open dimensions varied, tried at an example of their sizes.
+Names pins_of(const Graph& open);
+
 }  // namespace vkfuse

@@ -22,6 +22,8 @@ class Fitting {
   }
   const sizes::PaddedOutput& output(const std::string& name) const { return padding_.outputs.at(name); }
   Shape live_shape(const std::string& name) const { return shape_at(output(name).dims, point_); }
+  // The part of the results that an output is, with its spare room. It borrows their bytes.
+  Tensor result(const std::string& name, const Tensors& results) const;
   // Sets the padded graph's inputs. A value that has its capacity already is not copied.
   void fill(const Givens& givens, Tensors& feed);
 

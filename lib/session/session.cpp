@@ -19,7 +19,7 @@ bool is_as_declared(const Given& given) {
   const auto same = [](const Dim& dim, int64_t size) {
     return !is_open(dim) && std::get<int64_t>(dim) == size;
   };
-  return given.input->dtype == given.stored->dtype() &&
+  return given.input->has_rank && given.input->dtype == given.stored->dtype() &&
          std::ranges::equal(given.input->dims, *given.shape, same);
 }
 
@@ -280,10 +280,11 @@ void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
   }
   for (Carried& next : carried_) {
     if (advance == Advance::no) break;
-    const sizes::PaddedOutput* padded = fitting ? &fitting->output(next.output()) : nullptr;
-    const Tensor& result = entry.results.at(padded ? padded->value : next.output());
-    next.advance(result, fitting ? fitting->live_shape(next.output()) : result.shape(),
-                 padded ? padded->appended_along : std::nullopt);
+    const std::string& name = next.output();
+    if (fitting)
+      next.advance(fitting->result(name, entry.results), fitting->live_shape(name),
+                   fitting->output(name).appended_along);
+    if (!fitting) next.advance(entry.results.at(name), entry.results.at(name).shape(), std::nullopt);
   }
 }
 

@@ -53,7 +53,7 @@ std::map<std::string, size_t> growing_axes(const Graph& graph) {
       if (source == sources.end()) continue;
       const Input& input = *source->second;
       if (is_among(node->op, {"identity", "copy"})) sources[node->outputs[0]] = &input;
-      if (node->op == "concat")
+      if (node->op == "concat" && input.has_rank)
         axes[input.name] = normalize_axis(node->int_attr("axis", 0), input.dims.size());
     }
   }
@@ -69,8 +69,7 @@ Tensor Carried::value() const {
 }
 
 void Carried::replace(const Tensor& from, const Shape& live) {
-  const auto fits = [](const Dim& dim, int64_t size) { return is_open(dim) || dim == Dim(size); };
-  if (from.dtype() != input_.dtype || !std::ranges::equal(input_.dims, live, fits))
+  if (from.dtype() != input_.dtype || !allows(input_, live))
     invalid("'{}' is carried to '{}', which is {} and cannot be {}", output_, input_.name,
             declared_type(input_), to_string(TensorType{from.dtype(), live}));
   Tensor fresh({input_.dtype, live});
@@ -84,6 +83,9 @@ void Carried::replace(const Tensor& from, const Shape& live) {
 void Carried::set(const Tensor& value) { replace(value, value.shape()); }
 
 void Carried::start(const Graph& graph, const Tensors& inputs) {
+  if (!input_.has_rank)
+    fail(ErrorKind::usage, "input '{}' has no declared shape to start from; give it with {}", input_.name,
+         way_to_give(input_.name));
   std::map<std::string, int64_t> named_sizes;
   for (const Input& other : graph.inputs) {
     const auto given = inputs.find(other.name);

@@ -40,6 +40,7 @@ struct PaddedOutput {
   std::string value;  // in the padded graph
   Sizes dims;
   std::optional<size_t> appended_along;  // a carried one is then only what follows its input on that axis
+  int64_t offset = 0;                    // and begins at this element of `value`, which holds others too
 };
 
 struct Padding {

@@ -43,6 +43,7 @@ Padding Tracer::run() {
     current_ = node;
     visit(*node);
   }
+  join_tails();
   for (const std::string& output : source_->outputs) {
     const std::string& value = padding_.outputs.try_emplace(output, output, dims(output)).first->second.value;
     enter(value);
@@ -50,6 +51,23 @@ Padding Tracer::run() {
   }
   graph.types.clear();
   return std::move(padding_);
+}
+
+// Each output may cost a dispatch, and a language model has two a layer.
+void Tracer::join_tails() {
+  std::map<DType, std::vector<PaddedOutput*>> by_type;
+  for (auto& [name, output] : padding_.outputs) by_type[dtype(output.value)].push_back(&output);
+  for (const auto& [type, outputs] : by_type) {
+    Names parts;
+    int64_t count = 0;
+    for (PaddedOutput* output : outputs) {
+      const int64_t own = capacity(product(output->dims));
+      parts.push_back(reshaped(output->value, {own}));
+      output->offset = std::exchange(count, count + own);
+    }
+    const std::string all = add("concat", parts, {count}, {{"axis", int64_t{0}}});
+    for (PaddedOutput* output : outputs) output->value = all;
+  }
 }
 
 void Tracer::visit(Node node) {

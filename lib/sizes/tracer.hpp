@@ -74,6 +74,7 @@ class Tracer {
 
  private:
   void visit(Node node);
+  void join_tails();
   bool fold(const Node& node);
   bool decide(const Condition& yes, const Condition& no);
   void assume(const Condition& condition);

@@ -153,6 +153,11 @@ void Verifier::check_device(const Graph& graph, LoadedPlan& runner) {
   }
 }
 
+void Verifier::check_padded(const Tensors& outputs) {
+  for (const auto& [name, got] : outputs)
+    check_outputs({CheckKind::output, name + ", padded"}, outputs, {{name, reference_.at(name)}});
+}
+
 void Verifier::check_step(const Graph& graph, const std::string& name, const Step& step,
                           const Tensors& inputs, const Tensors& outputs, const Tensors& truth) {
   Check check{.kind = CheckKind::kernel, .name = name, .nodes = sources_of(step)};

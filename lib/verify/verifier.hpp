@@ -66,6 +66,8 @@ class Verifier {
   void check_pass(const std::string& name, const Graph& after);
   // `graph` is the one from which the runner's plan was made.
   void check_device(const Graph& graph, LoadedPlan& runner);
+  // The outputs of a compilation for a range of sizes.
+  void check_padded(const Tensors& outputs);
   void check_expected(const std::string& output, const Tensor& expected);
 
   // In the order in which they were made.

@@ -137,7 +137,10 @@ Json Model::verify(const std::optional<Tensors>& given, const Tensors& expected,
   Tensors all = fitted_or_random(given, news);
   all.merge(session_.state());
   const Tensors inputs = bind_inputs(bound, all);
-  const VerificationRequest request{fitted_outputs(bound, expected), tolerance};
+  const VerificationRequest request{.expected = fitted_outputs(bound, expected),
+                                    .tolerance = tolerance,
+                                    .open = graph().ranges.empty() ? nullptr : &graph(),
+                                    .given = all};
   const Verification done = verify_model(*target_, std::move(bound), inputs, options_, request);
   return Json::object(verification_json(done, *target_, options_, !given));
 }
@@ -171,6 +174,7 @@ Json Model::status() {
   return Json::object({{"compilations", session_.compilations()},
                        {"promoted", session_.promoted()},
                        {"pinned", session_.pinned()},
+                       {"weight_bytes", target_->gpu() ? target_->gpu()->weights().bytes() : 0},
                        {"outputs", outputs}});
 }
 

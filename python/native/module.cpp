@@ -136,7 +136,7 @@ class NativeSession {
         dims.push_back(std::visit([](const auto& size) { return Json(size); }, dim));
       inputs.push_back(Json::object({{"name", input.name},
                                      {"dtype", name_of(input.dtype)},
-                                     {"shape", dims},
+                                     {"shape", input.has_rank ? Json(dims) : Json()},
                                      {"optional", !input.default_value.empty() || input.is_carried}}));
     }
     return Json::object({{"inputs", inputs},

@@ -43,9 +43,8 @@ def devices() -> list[dict[str, Any]]:
 
 
 def _value(entry: dict[str, Any]) -> Value:
-    if entry["dtype"] is None:
-        return Value(entry["name"], None, None)
-    return Value(entry["name"], np.dtype(entry["dtype"]), tuple(entry["shape"]))
+    dtype, shape = entry["dtype"], entry["shape"]
+    return Value(entry["name"], dtype and np.dtype(dtype), None if shape is None else tuple(shape))
 
 
 class Session:
@@ -95,6 +94,11 @@ class Session:
     def promoted(self) -> list[str]:
         """The values that it widened, because halves overflowed."""
         return list(json.loads(self._native.status())["promoted"])
+
+    @property
+    def weight_bytes(self) -> int:
+        """All the weights that its device holds."""
+        return int(json.loads(self._native.status())["weight_bytes"])
 
     @property
     def pinned(self) -> list[str]:

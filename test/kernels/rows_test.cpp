@@ -37,6 +37,19 @@ TEST_CASE("attention, with keys and queries that do not fill a fragment") {
   check_families(net.optimized({net.op("attention", operands)}), {"attention", "flash"});
 }
 
+TEST_CASE("attention of a few queries on a cache that grows") {
+  Net net;
+  const auto heads = [&](const auto& value) {
+    return net.op("transpose", {net.reshape(value, {1, 2, 2, 20})}, {{"perm", Ints{0, 2, 1, 3}}});
+  };
+  const auto x = net.input({1, 2, 4});
+  const auto joined = [&] {
+    return net.op("concat", {net.input({1, 2, 43, 20}), heads(net.linear(x, 40))}, {{"axis", int64_t{2}}});
+  };
+  const Names operands{heads(net.linear(x, 40)), joined(), joined(), net.input({1, 1, 2, 45})};
+  check_families(net.optimized({net.op("attention", operands)}), {"attention", "row"});
+}
+
 TEST_CASE("elementwise work with broadcasts") {
   Net net;
   check_families(

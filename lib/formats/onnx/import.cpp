@@ -24,7 +24,8 @@ bool is_anonymous(const Dim& dim) {
 Input to_input(const ValueInfoProto& info, const Tensor* fallback) {
   if (!info.is_tensor) unsupported("a sequence, map or optional value");
   Input input{.name = info.name, .dtype = to_dtype(info.elem_type)};
-  if (!info.dims && !fallback) unsupported("no declared rank; give it a shape, whose dimensions may be open");
+  input.has_rank = info.dims || fallback;
+  if (!input.has_rank) return input;
   input.dims = info.dims ? *info.dims : std::vector<Dim>(fallback->shape().begin(), fallback->shape().end());
   Shape least;
   for (Dim& dim : input.dims) {
@@ -89,17 +90,6 @@ Graph to_graph(const ModelProto& model, GraphProto main, TensorReader& tensors) 
 }
 
 }  // namespace
-
-Graph import_piece(const FileBytes& file) {
-  const ModelProto proto = decode_model(file.text());
-  GraphProto main = decode_graph(proto.graph.value());
-  for (ValueInfoProto& input : main.inputs) input.dims.emplace();
-  TensorReader tensors(file, {});
-  Graph graph = to_graph(proto, std::move(main), tensors);
-  sort_nodes(graph);
-  refuse_blockers(graph);
-  return graph;
-}
 
 ModelFile import_model(const FileBytes& file, const std::filesystem::path& path, const Names& cut_at) {
   const ModelProto proto = decode_model(file.text());

@@ -3,6 +3,7 @@
 #include "codegen/fragments.hpp"
 #include "graph/geometry.hpp"
 #include "kernels/offers.hpp"
+#include "kernels/prologue.hpp"
 
 namespace vkfuse {
 namespace {
@@ -62,8 +63,8 @@ void define_common(Program& program, const Attention& attention, const Variable&
   program.define("SCALE", float_literal(node.float_attr("scale", 1)));
 }
 
-void write_vector(Program& program, const Attention& attention, int64_t slice, int64_t team,
-                  const Demand& demand) {
+// All that the kernels in vector code share.
+void define_vector_code(Program& program, const Attention& attention, int64_t slice, int64_t team) {
   const Variable d{"d", ceil_div(attention.depth, 4)};
   for (const size_t input : {0, 1}) {
     const Variable& row = input == 0 ? attention.query : attention.key;
@@ -78,7 +79,6 @@ void write_vector(Program& program, const Attention& attention, int64_t slice, i
   program.define("UNROLL", d.count <= 32 ? "[[unroll]]" : "");
   program.include("attention_vector_state.comp");
   program.include("team.comp");
-  program.launch("attention_vector.comp", demand.groups, demand.threads);
 }
 
 void add_vector(const Task& task, const Attention& attention, Candidates& candidates) {
@@ -98,7 +98,38 @@ void add_vector(const Task& task, const Attention& attention, Candidates& candid
           .accesses = static_cast<double>(keys * loads + team * slice),
           .round_trips = static_cast<double>(keys)};
       offer(candidates, task, variant_of("attention", "team{} threads{}", team, threads), demand,
-            [=](Program& program) { write_vector(program, attention, slice, team, demand); });
+            [=](Program& program) {
+              define_vector_code(program, attention, slice, team);
+              program.launch("attention_vector.comp", demand.groups, demand.threads);
+            });
+    }
+  }
+}
+
+void add_row(const Task& task, const Attention& attention, Candidates& candidates) {
+  const int64_t across =
+      doublings(1, 64, std::max(ceil_div(attention.depth, 4), attention.quad.count)).back();
+  if (attention.query.count > kFewQueries || across * 4 < attention.depth || across < attention.quad.count)
+    return;
+  for (const int64_t team : doublings(2, 64, attention.key.count)) {
+    for (const int64_t step : doublings(1, 8, ceil_div(attention.key.count, team))) {
+      const int64_t turns = ceil_div(attention.key.count, team * step);
+      const auto work = static_cast<double>(step * (60 + across));
+      const Demand demand{.groups = attention.head.count * attention.query.count,
+                          .threads = team * across,
+                          .shared_bytes = team * across * (32 + 4 * step),
+                          .bytes = static_cast<double>(attention.key.count * across * 16),
+                          .registers = 32 + 4 * step,
+                          .instructions = 100 + static_cast<double>(turns) * work,
+                          .accesses = static_cast<double>(turns * step * 3),
+                          .round_trips = static_cast<double>(2 * turns),
+                          .barriers = static_cast<double>(2 * turns + 2),
+                          .code = 100 + work};
+      offer(candidates, task, variant_of("row", "team{} step{}", team, step), demand, [=](Program& program) {
+        define_vector_code(program, attention, 1, team);
+        program.define("STEP", step);
+        program.launch("attention_row.comp", demand.groups, demand.threads);
+      });
     }
   }
 }
@@ -181,6 +212,7 @@ void add_matrix(const Task& task, const Attention& attention, Candidates& candid
 void add_attention(const Task& task, const Node& anchor, Candidates& candidates) {
   const Attention attention(anchor, *task.graph);
   add_vector(task, attention, candidates);
+  add_row(task, attention, candidates);
   if (task.halves && task.capabilities->matrix) add_matrix(task, attention, candidates);
 }
 
