@@ -102,6 +102,7 @@ Json::Fields finish_report(const Arguments& arguments, const Target& target, con
                             {"load", compiled.times().binding},
                             {"optimize", compiled.times().optimizing},
                             {"device", target.opening(), true},
+                            {"compile", compiled.times().guessing},
                             {"compile", compiled.times().planning},
                             {"compile", compiled.times().loading}};
   report.emplace_back("timings_ms", timings_json(phases, runs));

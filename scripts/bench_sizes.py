@@ -21,6 +21,14 @@ REPEAT = 100
 Row = dict[str, str]
 
 
+def warm_up(session: vkfuse.Session, inputs: Any) -> None:
+    """A GPU that idled through a compilation takes a while to regain its clock."""
+    session.profile(inputs)
+    end = time.perf_counter() + 0.5
+    while time.perf_counter() < end:
+        session.profile(inputs)
+
+
 def time_range(model: Path, stated: str, shapes: list[str]) -> list[Row]:
     ranged = vkfuse.Session(model, precision="fp16", shape=stated)
     rows = []
@@ -28,6 +36,7 @@ def time_range(model: Path, stated: str, shapes: list[str]) -> list[Row]:
         (value,) = ranged.inputs
         x = np.random.default_rng(0).uniform(0, 2, tuple(map(int, shape.split("x")))).astype(value.dtype)
         fixed = vkfuse.Session(model, precision="fp16", shape=shape)
+        warm_up(fixed, x)
         own, padded = (session.profile(x, repeat=REPEAT) for session in (fixed, ranged))
         row = {"model": model.stem, "shape": shape, "pinned": str(len(ranged.pinned))}
         row |= {"fixed ms": f"{own['gpu_ms']:.3f}", "in the range": f"{padded['gpu_ms']:.3f}"}
@@ -56,14 +65,18 @@ def time_decoder(model: Path, lengths: list[int], with_kernels: bool) -> list[Ro
     rows = []
     for length in lengths:
         prompts = []
+        session.reset()
+        warm_up(session, feed(session, 0, length))
         for _ in range(4):
             session.reset()
             prompts.append(timed(session, feed(session, 0, length)))
-        steps = [timed(session, feed(session, length + step, 1)) for step in range(REPEAT)]
+        first = timed(session, feed(session, length, 1))
+        warm_up(session, feed(session, length + 1, 1))
+        steps = [timed(session, feed(session, length + step, 1)) for step in range(1, REPEAT)]
         profile = session.profile(feed(session, length + REPEAT, 1))
         row = {"model": model.stem, "tokens": str(length), "prompt ms": f"{min(prompts):.2f}"}
         row |= {"token ms": f"{statistics.median(steps):.3f}", "gpu ms": f"{profile['gpu_ms']:.3f}"}
-        row |= {"dispatches": str(len(profile["kernels"])), "first token ms": f"{steps[0]:.0f}"}
+        row |= {"dispatches": str(len(profile["kernels"])), "first token ms": f"{first:.0f}"}
         rows.append(row | {"weight GB": f"{session.weight_bytes / 1e9:.2f}"})
         counts = Counter((kernel["name"], kernel["variant"]) for kernel in profile["kernels"])
         for kind, count in counts.items() if with_kernels else ():

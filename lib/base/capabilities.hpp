@@ -17,6 +17,8 @@ struct Fragment {
   // For A, B and the sum: the row-major index of each element that a lane holds, lane after lane. Empty if
   // unknown.
   std::array<std::vector<uint32_t>, 3> held;
+
+  bool operator==(const Fragment&) const = default;
 };
 
 // All that planning knows of a device. The defaults are the weakest device that Vulkan 1.1 allows.
@@ -40,6 +42,8 @@ struct Capabilities {
   bool preserves_nan = false;      // shaderSignedZeroInfNanPreserveFloat32
   bool rounds_halves = false;      // packHalf2x16 is known to round to nearest
   std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
+
+  bool operator==(const Capabilities&) const = default;
 };
 
 // 16 x 16 x 16, held as NVIDIA's GPUs hold it: by pairs, in four blocks of 8 x 8.

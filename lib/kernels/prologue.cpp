@@ -34,6 +34,18 @@ bool is_cheap(const std::vector<Node>& recipe, const Graph& graph) {
   return work <= kMostCheapNodes;
 }
 
+// Such as the gate of a small language model's step.
+bool is_one_short_row(const Node& anchor, const std::vector<Node>& recipe, const Graph& graph) {
+  constexpr int64_t kLongestRow = 2048;
+  const TensorType& type = graph.type_of(anchor.inputs[0]);
+  const auto is_light = [&](const Node& node) {
+    return moves_indices(node, graph) ||
+           (schema_of(node.op).kind == OpKind::elementwise && !has_trait(node, trait::kCostly));
+  };
+  return anchor.op == "mat_mul" && type.count() == type.shape.back() && type.count() <= kLongestRow &&
+         recipe.size() <= 2 * kMostCheapNodes && std::ranges::all_of(recipe, is_light);
+}
+
 // Whether four lanes along `axis` cost one load an operand, not four.
 bool loads_quads(const Task& task, const std::string& value, size_t axis) {
   Program trial(task);
@@ -75,8 +87,8 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
     return true;
   if (count > kSmall && !loads_quads(task, value, *axis)) return false;
   if (all([&](const Node& node) { return moves_indices(node, graph) || node.op == "pad"; })) return true;
-  if (value != anchor.inputs[0] || !is_cheap(recipe, graph) || anchor.op == "attention" ||
-      !anchor.has_input(1))
+  if (value != anchor.inputs[0] || (!is_cheap(recipe, graph) && !is_one_short_row(anchor, recipe, graph)) ||
+      anchor.op == "attention" || !anchor.has_input(1))
     return false;
   const std::optional<Gemm> gemm = gemm_of(anchor, task);
   return gemm && gemm->taps == 1 && (gemm->columns <= kMostColumns || count <= kSmall);

@@ -10,8 +10,21 @@
 namespace vkfuse::passes {
 namespace {
 
+// Whether the value, as it is or after one activation, is multiplied by another product's, as in a gated MLP.
+bool is_gated(const Editor& editor, const std::string& value) {
+  const auto is_product = [&](const std::string& operand) {
+    const Node* node = editor.producer(operand);
+    if (node && node->inputs.size() == 1 && schema_of(node->op).kind == OpKind::elementwise)
+      node = editor.producer(node->inputs[0]);
+    return node && node->op == "mat_mul";
+  };
+  std::vector<const Node*> next = editor.readers(value);
+  if (next.size() == 1 && next[0]->inputs.size() == 1) next = editor.readers(next[0]->outputs[0]);
+  return next.size() == 1 && next[0]->op == "mul" && std::ranges::all_of(next[0]->inputs, is_product);
+}
+
 // The mat_mul as a layer, if merging costs it nothing: an epilogue cannot follow a slice, and shared weights
-// would be stored twice.
+// would be stored twice. A gate gives up its epilogue, since one product can take in the norm before it.
 std::optional<Layer> mergeable_layer(const Editor& editor, const Node& node) {
   if (node.op != "mat_mul") return std::nullopt;
   std::optional<Layer> layer = layer_of(editor, node.outputs[0]);
@@ -25,7 +38,10 @@ std::optional<Layer> mergeable_layer(const Editor& editor, const Node& node) {
   const bool has_epilogue = std::any_of(readers.begin(), readers.end(), [](const Node* reader) {
     return schema_of(reader->op).kind == OpKind::elementwise;
   });
-  return has_epilogue || readers.empty() || editor.is_graph_output(layer->result) ? std::nullopt : layer;
+  return (has_epilogue && !is_gated(editor, layer->result)) || readers.empty() ||
+                 editor.is_graph_output(layer->result)
+             ? std::nullopt
+             : layer;
 }
 
 Layer side_by_side(const std::vector<Layer>& layers) {

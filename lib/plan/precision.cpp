@@ -15,6 +15,8 @@ constexpr double kLeastWeights = 0x1p-12;
 constexpr double kTiny = 5e-6;
 // So close to the inputs, a value still has their arbitrary scale: a spectrum, an angle or a coordinate.
 constexpr int kShallow = 2;
+// A norm joins its product only if it reads halves, which saves a dispatch on a small row too.
+constexpr int64_t kNormFactor = 4;
 // A table is read in small part, so only its memory counts.
 constexpr int64_t kTableFactor = 64;
 
@@ -38,6 +40,7 @@ PrecisionPlan::PrecisionPlan(const Graph& graph, const ValueBounds& bounds, cons
     for (const Node& inner : node.body) look_forward(inner, node.keep_fp32 || inner.keep_fp32);
     if (node.body.empty()) look_forward(node, node.keep_fp32);
   }
+  for (const std::string& output : graph.outputs) values_[output].is_read_whole = true;
   const std::vector<const Node*> nodes = flattened(graph.nodes);
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) look_back(**node);
 }
@@ -102,10 +105,17 @@ void PrecisionPlan::look_back(const Node& node) {
   const Need passed = kind != OpKind::anchor || is_exact(node.outputs[0]) ? result.need : Need::none;
   for (const std::string& input : data_inputs(node))
     values_[input].need = std::max({of(input).need, passed, own_need(node, input)});
+  const bool rounds = has_trait(node, trait::kMultiplies) && node.op != "attention" && takes_halves(node);
+  const bool only_moves =
+      has_trait(node, trait::kRearranges) && node.op != "copy" && !result.is_read_whole && result.is_reread;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (i > 1 || (!rounds && !only_moves)) values_[node.inputs[i]].is_read_whole = true;
+  }
   for (const std::string& input : operands_of(node)) {
     Value& operand = values_[input];
     if (result.is_reread || has_trait(node, trait::kMultiplies | trait::kPools | trait::kResamples))
       operand.is_reread = true;
+    if (input == node.inputs[0] && has_trait(node, trait::kNormalizesTail)) operand.is_normalized = true;
     if (node.op == "layer_normalization" ||
         (result.is_centred && (kind == OpKind::view || node.op == "copy")))
       operand.is_centred = true;
@@ -114,6 +124,10 @@ void PrecisionPlan::look_back(const Node& node) {
 
 bool PrecisionPlan::is_exact(const std::string& value) const {
   return of(value).need == Need::exact && of(value).depth <= kShallow;
+}
+
+bool PrecisionPlan::is_large(const std::string& value) const {
+  return graph_->type_of(value).count() * (of(value).is_normalized ? kNormFactor : 1) >= least_halves_;
 }
 
 bool PrecisionPlan::fits_halves(const std::string& operand) const {
@@ -126,10 +140,12 @@ bool PrecisionPlan::fits_halves(const std::string& operand) const {
 Storage PrecisionPlan::storage_of(const std::string& value) const {
   const TensorType& type = graph_->type_of(value);
   const Value& known = of(value);
-  const bool pays = precision_ == Precision::fp16 && is_float(type.dtype) && type.count() >= least_halves_ &&
-                    known.is_reread;
-  const bool suffices =
-      known.wide == Reach::none && known.need == Need::none && !known.is_statistic && !known.is_kept;
+  // Rounding it once is cheaper than in each load.
+  const bool is_rounded_anyway = !known.is_read_whole;
+  const bool pays = precision_ == Precision::fp16 && is_float(type.dtype) && known.is_reread &&
+                    (is_large(value) || is_rounded_anyway);
+  const bool suffices = known.wide == Reach::none && known.need == Need::none &&
+                        (!known.is_statistic || is_rounded_anyway) && !known.is_kept;
   return pays && suffices ? Storage::f16 : word_storage(type.dtype);
 }
 
@@ -137,16 +153,13 @@ bool PrecisionPlan::takes_halves(const Node& anchor) const {
   const std::string& result = anchor.outputs[0];
   if (precision_ == Precision::fp32 || of(result).is_kept || is_exact(result)) return false;
   const Names operands = operands_of(anchor);
-  const auto is_large = [&](const std::string& value) {
-    return graph_->type_of(value).count() >= least_halves_;
-  };
+  const auto pays = [&](const std::string& value) { return is_large(value); };
   // A bias is added in fp32, however faint it is.
   const auto suffices = [&](const std::string& value) {
     return value == operands.back() && operands.size() == 3 ? of(value).wide == Reach::none
                                                             : fits_halves(value);
   };
-  return (is_large(result) || std::ranges::any_of(operands, is_large)) &&
-         std::ranges::all_of(operands, suffices);
+  return (is_large(result) || std::ranges::any_of(operands, pays)) && std::ranges::all_of(operands, suffices);
 }
 
 bool PrecisionPlan::reads_halves(const Node& gather) const {

@@ -45,7 +45,9 @@ class PrecisionPlan {
     bool is_statistic = false;
     bool is_kept = false;
     bool is_centred = false;  // a kernel may subtract two of its halves
-    bool is_reread = false;   // on its way to a product, a pool or a resize
+    bool is_normalized = false;
+    bool is_read_whole = false;  // by any but a product that rounds it to halves
+    bool is_reread = false;      // on its way to a product, a pool or a resize
     Need need = Need::none;
   };
 
@@ -55,6 +57,7 @@ class PrecisionPlan {
   Reach reach_of(const Node& node) const;
   Need own_need(const Node& node, const std::string& input) const;
   bool is_exact(const std::string& value) const;
+  bool is_large(const std::string& value) const;
   bool fits_halves(const std::string& operand) const;
 
   const Graph* graph_;

@@ -20,9 +20,22 @@ CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& ta
   times_.optimizing = {};
   if (!target.is_cpu()) optimize(graph_, pass_options(options));
   times_.optimizing.stop();
+  times_.guessing = {};
+  const std::optional<DeviceInfo> expected = target.expected();
+  std::optional<Plan> guess;
+  try {
+    if (expected) guess = plan_for(target.planning(options, expected), expected->capabilities);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the real device will have its say
+  }
+  times_.guessing.stop();
+
   const bool on_device = target.info().has_value();
   times_.planning = {};
-  Plan plan = on_device ? plan_for_device(target, options) : cpu_plan(graph_);
+  const bool is_right =
+      guess && expected->id == target.info()->id && expected->capabilities == target.capabilities();
+  Plan plan = is_right    ? std::move(*guess)
+              : on_device ? plan_for(target.planning(options), target.capabilities())
+                          : cpu_plan(graph_);
   check_placement(plan, options);
   if (target.is_opening()) target.compile(plan.shaders);
   pack_ahead(plan, [&] { return target.is_opening(); });
@@ -37,7 +50,7 @@ void CompiledModel::widen(const Target& target, const Options& options, size_t r
   const Promotions before = promoted_;
   try {
     promote(promoted_, runner_->overflowed(), round);
-    Plan plan = plan_for_device(target, options);
+    Plan plan = plan_for(target.planning(options), target.capabilities());
     check_placement(plan, options);
     runner_ = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
   } catch (...) {
@@ -46,10 +59,11 @@ void CompiledModel::widen(const Target& target, const Options& options, size_t r
   }
 }
 
-Plan CompiledModel::plan_for_device(const Target& target, const Options& options) {
-  Planning planning = target.planning(options);
+Plan CompiledModel::plan_for(Planning planning, const Capabilities& capabilities) {
+  tuning_file_.clear();
+  stale_tuning_.clear();
   planning.options.promoted = promoted_;
-  Plan plan = make_plan(graph_, target.capabilities(), planning.options);
+  Plan plan = make_plan(graph_, capabilities, planning.options);
   const auto is_tuned = [&](const Step* step) { return planning.options.choices.contains(step->key); };
   if (std::ranges::none_of(plan.steps(), is_tuned)) return plan;
   tuning_file_ = planning.tuning_file;

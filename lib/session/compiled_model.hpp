@@ -11,6 +11,7 @@ class CompiledModel {
   struct Times {
     Interval binding;
     Interval optimizing;
+    Interval guessing;  // planning for the device that is expected
     Interval planning;  // all else that is done while the device opens
     Interval loading;   // and what must wait for it
   };
@@ -32,7 +33,7 @@ class CompiledModel {
   const Times& times() const { return times_; }
 
  private:
-  Plan plan_for_device(const Target& target, const Options& options);
+  Plan plan_for(Planning planning, const Capabilities& capabilities);
 
   Graph graph_;
   std::filesystem::path tuning_file_;

@@ -109,6 +109,9 @@ Tensors Session::stand_ins() const {
 }
 
 Session::Entry* Session::find() {
+  if (is_selected_ && recent_.front().settings == settings_ && recent_.front().shapes == shapes_)
+    return &recent_.front();
+  is_selected_ = false;
   Entry* best = nullptr;
   double least = HUGE_VAL;
   for (Entry& entry : recent_) {
@@ -139,6 +142,7 @@ Session::Entry& Session::select(bool may_pad) {
   Entry& entry = recent_.front();
   if (entry.shapes != shapes_ || entry.outputs.empty()) list_outputs(entry);
   entry.shapes = shapes_;
+  is_selected_ = true;
   return entry;
 }
 
@@ -186,6 +190,7 @@ bool Session::prepare_ahead() {
 }
 
 void Session::compile(bool may_pad) {
+  is_selected_ = false;
   if (failure_ && settings_ + shapes_ == failed_key_) std::rethrow_exception(failure_);
   if (!recent_.empty() && target_->gpu()) target_->gpu()->device().check_process();
   try {

@@ -96,6 +96,7 @@ class Session {
   Promotions promoted_;
   Names pinned_;
   bool is_compiled_ahead_ = false;
+  bool is_selected_ = false;  // the first entry is still set for its shapes
 
   // Of the current call:
   Givens givens_;

@@ -3,6 +3,7 @@
 #include "compiler/glsl.hpp"
 #include "compiler/tuning_file.hpp"
 #include "session/fragment_probe.hpp"
+#include "session/last_device.hpp"
 
 namespace vkfuse {
 namespace {
@@ -54,6 +55,8 @@ Target::Opened Target::open(std::promise<std::optional<DeviceInfo>>& chosen) con
     throw;
   }
   opened.capabilities = probed_capabilities(opened.gpu->device(), cache_);
+  remember_device(cache_, options_.text("device"),
+                  {.id = opened.gpu->info().id, .capabilities = opened.capabilities});
   opened.interval.stop();
   return opened;
 }
@@ -74,12 +77,18 @@ Capabilities Target::capabilities() const {
   return limited(recalled ? *recalled : opened_.get().capabilities, options_);
 }
 
-Planning Target::planning(const Options& options) const {
+std::optional<DeviceInfo> Target::expected() const {
+  std::optional<DeviceInfo> last =
+      is_cpu() || is_ready(chosen_) ? std::nullopt : recall_device(cache_, options_.text("device"));
+  if (last) last->capabilities = limited(last->capabilities, options_);
+  return last;
+}
+
+Planning Target::planning(const Options& options, const std::optional<DeviceInfo>& device) const {
   const std::filesystem::path cache = cache_dir_of(options_);
-  const std::optional<DeviceInfo>& chosen = info();
   Planning planning =
-      planning_for(options, cache.empty() || !chosen ? "" : cached_tuning_path(cache, *chosen));
-  if (!is_opening() && chosen) planning.options.resident = gpu()->weights().ids();
+      planning_for(options, cache.empty() || !device ? "" : cached_tuning_path(cache, *device));
+  if (!is_opening() && device) planning.options.resident = gpu()->weights().ids();
   return planning;
 }
 

@@ -25,13 +25,16 @@ class Target {
   bool is_opening() const { return !is_ready(opened_); }
   // Whether the device could not be opened, or has since hung or been lost.
   bool has_failed() const;
+  // Until the device is chosen: the one that the last process had, with its capabilities as limited.
+  std::optional<DeviceInfo> expected() const;
+  // With the cached tuning of that device, unless `options` name another.
+  Planning planning(const Options& options, const std::optional<DeviceInfo>& device) const;
 
   // The rest wait, and throw if the device could not be opened. These wait only until it is chosen, unless
   // its fragments have yet to be probed.
   const std::optional<DeviceInfo>& info() const { return chosen_.get(); }  // empty for the CPU
   Capabilities capabilities() const;
-  // With the device's cached tuning, unless `options` name another.
-  Planning planning(const Options& options) const;
+  Planning planning(const Options& options) const { return planning(options, info()); }
   std::vector<Module> compile(const std::vector<Shader>& shaders) const;
 
   Gpu* gpu() const { return opened_.get().gpu.get(); }  // null for the CPU

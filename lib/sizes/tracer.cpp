@@ -55,17 +55,18 @@ Padding Tracer::run() {
 
 // Each output may cost a dispatch, and a language model has two a layer.
 void Tracer::join_tails() {
-  std::map<DType, std::vector<PaddedOutput*>> by_type;
-  for (auto& [name, output] : padding_.outputs) by_type[dtype(output.value)].push_back(&output);
+  std::map<std::string, std::vector<PaddedOutput*>> by_type;
+  for (auto& [name, output] : padding_.outputs)
+    by_type[to_string(padding_.graph.type_of(output.value))].push_back(&output);
   for (const auto& [type, outputs] : by_type) {
+    Shape shape = capacities(outputs[0]->dims);
     Names parts;
-    int64_t count = 0;
     for (PaddedOutput* output : outputs) {
-      const int64_t own = capacity(product(output->dims));
-      parts.push_back(reshaped(output->value, {own}));
-      output->offset = std::exchange(count, count + own);
+      output->offset = std::ssize(parts) * element_count(shape);
+      parts.push_back(output->value);
     }
-    const std::string all = add("concat", parts, {count}, {{"axis", int64_t{0}}});
+    shape[0] *= std::ssize(parts);
+    const std::string all = add("concat", parts, {shape.begin(), shape.end()}, {{"axis", int64_t{0}}});
     for (PaddedOutput* output : outputs) output->value = all;
   }
 }
@@ -81,7 +82,8 @@ void Tracer::visit(Node node) {
   for (size_t i = 0; i < node.inputs.size(); ++i)
     varies |= node.has_input(i) && (any_varies(dims(node.inputs[i])) ||
                                     (schema.is_static(i) && elements_.contains(node.inputs[i])));
-  if (!varies || !(trace_view(*this, node) || trace_sum(*this, node) || trace_window(*this, node)))
+  if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) ||
+                   trace_window(*this, node)))
     emit_fixed(node);
 }
 
@@ -152,10 +154,11 @@ bool Tracer::at_least(const Size& a, const Size& b) {
   return decide({Condition::Kind::not_negative, a - b}, {Condition::Kind::not_negative, b - a - 1});
 }
 
-// A tie goes the way of the capacity, and the condition allows the next one.
+// A tie goes the way of the capacity, or else of the smaller sizes below it.
 Size Tracer::min(const Size& a, const Size& b) {
   const int64_t lead = (a - b).at(padding_.assumed.live);
-  const bool takes_b = (lead != 0 ? lead : capacity(a - b)) >= 0;
+  const int64_t later = lead != 0 ? lead : capacity(a - b);
+  const bool takes_b = later != 0 ? later > 0 : b.varies();
   assume({Condition::Kind::not_negative, takes_b ? a - b : b - a});
   return takes_b ? b : a;
 }

@@ -101,6 +101,7 @@ class Tracer {
 // The rules. Each returns false if the node is not of its kind.
 bool trace_arithmetic(Tracer& tracer, const Node& node);
 bool trace_view(Tracer& tracer, const Node& node);
+bool trace_gather(Tracer& tracer, const Node& node);
 bool trace_sum(Tracer& tracer, const Node& node);
 bool trace_window(Tracer& tracer, const Node& node);
 

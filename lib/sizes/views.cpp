@@ -335,45 +335,6 @@ void trace_pad(Tracer& tracer, const Node& node) {
   tracer.emit(padded, dims);
 }
 
-// An index from the end counts from the live one. One out of range goes past the capacity, where the check of
-// indices finds it.
-std::string live_indices(Tracer& tracer, const std::string& indices, const Size& size) {
-  const Sizes dims = tracer.dims(indices);
-  if (std::optional<Sizes> known = tracer.elements(indices)) {
-    for (Size& index : *known) {
-      if (!tracer.at_least(index, 0)) index = index + size;
-      tracer.require_at_least(index, 0);
-      tracer.require_at_least(size - 1, index);
-    }
-    return tracer.reshaped(tracer.list(*known), dims);
-  }
-  const std::string given = tracer.add("copy", {indices}, dims, {{"dtype", "int64"}});
-  const std::string length = tracer.reshaped(tracer.list({size}), {});
-  const auto is_negative = [&](const std::string& value) {
-    return tracer.add("less", {value, tracer.scalar(DType::int64, 0)}, dims);
-  };
-  const std::string index =
-      tracer.add("where", {is_negative(given), tracer.add("add", {given, length}, dims), given}, dims);
-  const std::string outside =
-      tracer.add("or", {is_negative(index), tracer.add("greater_or_equal", {index, length}, dims)}, dims);
-  return tracer.add("where",
-                    {outside, tracer.scalar(DType::int64, static_cast<double>(tracer.capacity(size))), index},
-                    dims);
-}
-
-void trace_gather(Tracer& tracer, const Node& node) {
-  Sizes dims = tracer.dims(node.inputs[0]);
-  const Sizes picks = tracer.dims(node.inputs[1]);
-  const size_t axis = normalize_axis(node.int_attr("axis", 0), dims.size());
-  Node safe = node;
-  if (dims[axis].varies()) safe.inputs[1] = live_indices(tracer, node.inputs[1], dims[axis]);
-  std::vector<size_t> all(picks.size());
-  std::iota(all.begin(), all.end(), 0);
-  safe.inputs[1] = tracer.masked(safe.inputs[1], all, 0);
-  dims.insert(dims.erase(dims.begin() + static_cast<ptrdiff_t>(axis)), picks.begin(), picks.end());
-  tracer.emit(safe, dims);
-}
-
 }  // namespace
 
 bool trace_view(Tracer& tracer, const Node& node) {
@@ -385,7 +346,6 @@ bool trace_view(Tracer& tracer, const Node& node) {
       {"dropout", trace_in_place},
       {"expand", trace_expand},
       {"flatten", trace_flatten},
-      {"gather", trace_gather},
       {"hardtanh", trace_in_place},
       {"identity", trace_in_place},
       {"mean", trace_elementwise},

@@ -97,7 +97,7 @@ def test_a_file_in_a_folder_gives_what_it_gives_alone(cli, seed):
         assert row.get("picture") == alone.get("picture")
         for output, wanted in zip(row["outputs"], alone["outputs"], strict=True):
             assert Path(output["file"]) == Path("out", Path(row["input"]).name, Path(wanted["file"]).name)
-            exact = device or not batch
+            exact = device  # a batch, and a size that varies, each get another plan
             np.testing.assert_allclose(
                 np.load(output["file"]), np.load(wanted["file"]), 0 if exact else 1e-6, strict=True
             )

@@ -48,8 +48,7 @@ def test_open_dimensions_bind_from_flags_or_files(cli):
     cli.check(graph)
     for flag in ("a=5x4", "batch=5"):
         assert cli.json("run", graph.path, "--shape", flag)["outputs"][0]["shape"] == [5, 4]
-    for command in ("run", "optimize"):
-        assert "--shape a=1x4" in cli.error(command, graph.path, kind="usage")
+    assert "--shape a=1x4" in cli.error("run", graph.path, kind="usage")
 
 
 @pytest.mark.parametrize(

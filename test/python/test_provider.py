@@ -82,16 +82,19 @@ def test_what_only_a_run_refuses_goes_back_to_onnx_runtime(capfd):
         vkfuse.provider.InferenceSession(proto, require_gpu=True).run(None, feed)
 
 
-def test_shapes_that_never_repeat_stop_compiling(capfd):
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_shapes_that_never_repeat_stop_compiling(capfd, is_pinned):
+    nodes = f"p = MatMul(x, w) y = CumSum<reverse={is_pinned:d}>(p, zero)"
+    proto = model(f"g (float[n, 8] x) => (float[n, 8] y) {{ {nodes} }}", w=W, zero=0)
     options = ort.SessionOptions()
     options.log_severity_level = 1
-    session = vkfuse.provider.InferenceSession(layer(), options)
-    for count in range(1, 40):
-        x = rows(count)
-        assert_close(session.run(None, {"x": x})[0], layer_answer(x))
+    session, plain = vkfuse.provider.InferenceSession(proto, options), ort.InferenceSession(proto)
+    for count in range(32, 8, -1):
+        feed = {"x": rows(count)}
+        assert_close(session.run(None, feed)[0], plain.run(None, feed)[0])
     log = capfd.readouterr().err
-    assert log.count("] compiled ") == 8
-    assert log.count("the shapes keep changing") == 1
+    assert log.count("] compiled ") == (8 if is_pinned else 3)
+    assert log.count("the shapes keep changing") == is_pinned
 
 
 def test_options_act_and_do_not_linger():

@@ -139,6 +139,33 @@ def test_errors_speak_of_keywords(options, inputs, words):
     assert "--" not in str(raised.value)
 
 
+def test_a_range_compiles_at_the_start():
+    for shape in ({"n": (1, 20)}, {"x": ((1, 20), 8)}):
+        session = vkfuse.Session(layer(), shape=shape)
+        at_start = session.compilations
+        for count in (1, 20, 7):
+            x = rows(count)
+            assert_close(session.run(x)["y"], layer_answer(x))
+        assert session.compilations == at_start > 0
+
+
+def test_state_can_be_read_set_and_reset():
+    text = """g (float[1, s] x, float[1, old] past) => (float y, float[1, all] present) {
+        present = Concat<axis=1>(past, x) y = ReduceSum<keepdims=0>(present) }"""
+    session = vkfuse.Session(model(text), carry={"present": "past"})
+    assert (session.state, [output.name for output in session.outputs]) == ({}, ["y"])
+    assert [session.run(x) for x in ([[1, 2]], [[3]], [[4]])] == [{"y": 3}, {"y": 6}, {"y": 10}]
+    saved = session.state
+    assert session.run([[5]]) == {"y": 15}
+    assert saved["past"].tolist() == [[1, 2, 3, 4]]
+    session.state = saved
+    assert session.run([[7]]) == {"y": 17}
+    session.reset()
+    assert session.run([[7]]) == {"y": 7}
+    with pytest.raises(vkfuse.Error, match="not an input that is carried"):
+        session.state = {"x": [[1]]}
+
+
 def test_errors_have_a_kind():
     blocked = model("g (float[999] x) => (int64[1, n] y) { r = Relu(x) y = NonZero(r) }")
     for given, kind in ((blocked, "unsupported"), (layer()[:-9], "invalid"), (7, "usage")):

@@ -51,8 +51,8 @@ TEST_CASE("a weight lies on the device once for all steps, shapes and sessions, 
 TEST_CASE("the least recently used shape gives way") {
   const Target cpu(Options{{"device", "cpu"}});
   Session session(cpu, tied_layers());
-  for (const int64_t rows : {1, 2, 3, 4, 1, 5, 1, 3, 4}) check_rows(session, rows);
-  CHECK(session.compilations() == 5);
+  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 1, 9, 1, 3, 4}) check_rows(session, rows);
+  CHECK(session.compilations() == 9);
   check_rows(session, 2);
-  CHECK(session.compilations() == 6);
+  CHECK(session.compilations() == 10);
 }

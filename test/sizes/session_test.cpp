@@ -74,6 +74,16 @@ TEST_CASE("a capacity stays within what the model allows, and beyond that the er
   CHECK_THROWS_WITH(session.run(inputs_at(session.graph(), {{"s", 22}}, 0)), mentions("[1,22,8]"));
 }
 
+TEST_CASE("a range may end just where the model does") {
+  Session session(
+      device(),
+      opened("x = input float32[1,s,8]; y = add(x, slice(float32[21,8], [0], gather(shape(x), [1])))",
+             {{"shape", "s=1..21"}}));
+  session.prepare_ahead();
+  for (const int64_t length : {21, 18, 1}) run_and_check(session, {{"s", length}});
+  CHECK(session.compilations() == 2);
+}
+
 TEST_CASE("an index past the live size is an error, though there is room") {
   Session session(device(), opened("x = input float32[2,s]; at = input int64[1]; y = gather(x, at, axis=1)",
                                    {{"shape", "s=2..9"}}));

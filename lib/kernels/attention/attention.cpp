@@ -114,10 +114,10 @@ void add_row(const Task& task, const Attention& attention, Candidates& candidate
   for (const int64_t team : doublings(2, 64, attention.key.count)) {
     for (const int64_t step : doublings(1, 8, ceil_div(attention.key.count, team))) {
       const int64_t turns = ceil_div(attention.key.count, team * step);
-      const auto work = static_cast<double>(step * (60 + across));
+      const auto work = static_cast<double>(step * 50 + 2 * across);
       const Demand demand{.groups = attention.head.count * attention.query.count,
                           .threads = team * across,
-                          .shared_bytes = team * across * (32 + 4 * step),
+                          .shared_bytes = team * (across * 32 + 4 * step * (across + 2)),
                           .bytes = static_cast<double>(attention.key.count * across * 16),
                           .registers = 32 + 4 * step,
                           .instructions = 100 + static_cast<double>(turns) * work,
