@@ -1,6 +1,7 @@
 #include "plan/precision.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/schema.hpp"
 
@@ -33,8 +34,12 @@ PrecisionPlan::PrecisionPlan(const Graph& graph, const ValueBounds& bounds, cons
                              Precision precision, const Promotions& promoted, int64_t least_halves)
     : graph_(&graph), bounds_(&bounds), facts_(&facts), precision_(precision), least_halves_(least_halves) {
   if (precision == Precision::fp32) return;
-  for (const auto& [name, magnitude] : facts.magnitudes)
-    values_[name].wide = magnitude > kLargestHalf ? Reach::onward : Reach::none;
+  for (const auto& [name, magnitude] : facts.magnitudes) {
+    // A half holds the infinity that fills a mask.
+    const Tensor& constant = *graph.constant(name);
+    const bool is_fill = constant.count() == 1 && !std::isfinite(constant.get_double(0));
+    values_[name].wide = magnitude > kLargestHalf && !is_fill ? Reach::onward : Reach::none;
+  }
   for (const auto& [name, reach] : promoted) values_[name].wide = std::max(values_[name].wide, reach);
   for (const Node& node : graph.nodes) {
     for (const Node& inner : node.body) look_forward(inner, node.keep_fp32 || inner.keep_fp32);

@@ -30,35 +30,38 @@ Target::Target(Options options)
       cache_(shader_cache(options_)),
       compiler_(cache_),
       chosen_(choosing_.get_future()),
-      opened_(in_background([this] { return open(choosing_); })) {}
+      opened_(opening_.get_future()),
+      opener_(in_background([this] { open(); })) {}
 
-Target::Opened Target::open(std::promise<std::optional<DeviceInfo>>& chosen) const {
-  Opened opened;
+// It answers by promises, since waiting for the end of a thread that a driver has used takes milliseconds.
+void Target::open() {
   if (is_cpu()) {
-    chosen.set_value(std::nullopt);
-    return opened;
+    choosing_.set_value(std::nullopt);
+    return opening_.set_value({});
   }
-  const auto starting_shaderc = in_background([] { glsl_support(); });
+  std::future<void> starting_shaderc;
   bool told = false;
   const auto on_chosen = [&](DeviceInfo& info) {
     limit_to_shaderc(info);
     info.capabilities.matrix = limited(info.capabilities, options_).matrix;
-    chosen.set_value(info);
+    choosing_.set_value(info);
     told = true;
   };
   try {
+    Opened opened;
+    starting_shaderc = in_background([] { glsl_support(); });
     opened.gpu = std::make_unique<Gpu>(DeviceOptions{options_.text("device"), options_.has("validate"),
                                                      options_.number("timeout", 0), on_chosen},
                                        cache_);
+    opened.capabilities = probed_capabilities(opened.gpu->device(), cache_);
+    remember_device(cache_, options_.text("device"),
+                    {.id = opened.gpu->info().id, .capabilities = opened.capabilities});
+    opened.interval.stop();
+    opening_.set_value(std::move(opened));
   } catch (...) {
-    if (!told) chosen.set_exception(std::current_exception());
-    throw;
+    if (!told) choosing_.set_exception(std::current_exception());
+    opening_.set_exception(std::current_exception());
   }
-  opened.capabilities = probed_capabilities(opened.gpu->device(), cache_);
-  remember_device(cache_, options_.text("device"),
-                  {.id = opened.gpu->info().id, .capabilities = opened.capabilities});
-  opened.interval.stop();
-  return opened;
 }
 
 bool Target::has_failed() const {

@@ -51,14 +51,16 @@ class Target {
     Interval interval;
   };
 
-  Opened open(std::promise<std::optional<DeviceInfo>>& chosen) const;
+  void open();
 
   Options options_;
   DiskCache cache_;
   mutable ShaderCompiler compiler_;
   std::promise<std::optional<DeviceInfo>> choosing_;
   std::shared_future<std::optional<DeviceInfo>> chosen_;
+  std::promise<Opened> opening_;
   std::shared_future<Opened> opened_;
+  std::future<void> opener_;
 };
 
 }  // namespace vkfuse

@@ -101,6 +101,15 @@ TEST_CASE("a size that a node cannot leave open is pinned, and the others stay o
   CHECK(session.pinned() == Names{"axis 2 of 'x', by node 'y' (cum_sum)"});
 }
 
+TEST_CASE("the infinity that masks a pool keeps nothing from halves") {
+  const Options options{{"precision", "fp16"}, {"shape", "w=32..40"}};
+  const char* const text = R"(x = input float32[1,16,8,w];
+      y = conv(max_pool(conv(x, float32[16,16,1,1]), kernel_shape=[3,3], pads=[1,1,1,1]), float32[16,16,3,3]))";
+  Session session(device(), opened(text, options), options);
+  session.prepare_ahead();
+  CHECK(session.latest()->plan().steps().back()->inputs.at(0).layout.storage == Storage::f16);
+}
+
 TEST_CASE("carried values give what handing them back does") {
   const Options options{{"carry", "y_cache=past"}, {"carry", "y_total=total"}};
   Session session(device(), opened(kDecoder, options), options);
