@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 WHEEL_BUILD = ROOT / "build-wheel"  # for the module and the provider
 PASSED = ROOT / ".deps" / "tidy-passed"
+# A macro of nanobind's that clang-tidy takes for a subtraction.
+NOT_AN_EXPRESSION = "-DNB_BACKEND_PYPI=nanobind-backend"
 # For sources that the ordinary build leaves out, such as the fuzzer.
 PLAIN_FLAGS = [
     "-std=c++20",
@@ -49,7 +51,9 @@ def build_units(wanted: set[Path], pool: ThreadPoolExecutor) -> list[Unit]:
     for entry in (entry for file in databases if file.exists() for entry in json.loads(file.read_text())):
         if entry["file"].endswith((".cpp", ".cxx")):
             words = shlex.split(entry["command"])
-            flags[Path(entry["file"])] = words[1 : words.index("-o")]
+            flags[Path(entry["file"])] = [
+                word for word in words[1 : words.index("-o")] if word != NOT_AN_EXPRESSION
+            ]
     chosen = []
     left = set(wanted)
     units = list(pool.map(make_unit, flags, flags.values()))

@@ -45,7 +45,8 @@ Padding Tracer::run() {
   }
   join_tails();
   for (const std::string& output : source_->outputs) {
-    const std::string& value = padding_.outputs.try_emplace(output, output, dims(output)).first->second.value;
+    const std::string& value =
+        padding_.outputs.try_emplace(output, PaddedOutput{output, dims(output)}).first->second.value;
     enter(value);
     if (!is_among(value, graph.outputs)) graph.outputs.push_back(value);
   }

@@ -23,8 +23,8 @@ const Names kRecipes{
     "gemm(A, B, transA=1)",
     "gemm(A, B, transB=1)",
     "mat_mul(softmax(mat_mul(A, transpose(B, perm=[0,2,1])), axis=-1), B)",
-    "mat_mul(softmax(where(trilu(expand(bool[1]{1}, concat(S(A,1), S(A,1), axis=0)), upper=0), mat_mul(A, "
-    "transpose(A, perm=[0,2,1])), -1e9)), A)",
+    ("mat_mul(softmax(where(trilu(expand(bool[1]{1}, concat(S(A,1), S(A,1), axis=0)), upper=0), mat_mul(A, "
+     "transpose(A, perm=[0,2,1])), -1e9)), A)"),
     "softmax(A, axis=I)",
     "log_softmax(A, axis=I)",
     "reduce_sum(A, [I])",
