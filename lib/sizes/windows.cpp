@@ -114,8 +114,7 @@ std::string resized_axis(Tracer& tracer, const Node& node, const std::string& va
           const Ints index = taps_at(point).index;
           for (int64_t i = 0; i < std::ssize(index) / taps; ++i) table.set_int(i, index[i * taps + tap]);
         });
-    const std::string picked =
-        tracer.add("gather", {value, places}, dims, {{"axis", static_cast<int64_t>(axis)}});
+    std::string picked = tracer.add("gather", {value, places}, dims, {{"axis", static_cast<int64_t>(axis)}});
     if (is_nearest) return picked;
     const std::string weights =
         tracer.table(key, DType::float32, column, [=](const Point& point, Tensor& table) {
