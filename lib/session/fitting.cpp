@@ -13,7 +13,7 @@ Fitting::Fitting(sizes::Padding padding, const Givens& givens)
   for (size_t i = 0; i < givens.size(); ++i) {
     if (!givens[i].may_be_padded()) continue;
     dims_[i] = &padding_.assumed.inputs.at(givens[i].input->name);
-    capacities_[i] = capacity_of(givens[i].input->name);
+    capacities_[i] = shape_at(*dims_[i], padding_.assumed.capacity);
     for (size_t axis = 0; axis < dims_[i]->size(); ++axis) {
       for (const size_t symbol : (*dims_[i])[axis].symbols()) {
         if ((*dims_[i])[axis] == sizes::Size::symbol(symbol) &&

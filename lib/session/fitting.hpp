@@ -17,9 +17,7 @@ class Fitting {
   double excess(const SizeHistory& history) const;
 
   // The rest are for the last sizes that it accepted.
-  Shape capacity_of(const std::string& input) const {
-    return shape_at(padding_.assumed.inputs.at(input), padding_.assumed.capacity);
-  }
+  const Shape& capacity_of(size_t input) const { return capacities_[input]; }
   const sizes::PaddedOutput& output(const std::string& name) const { return padding_.outputs.at(name); }
   Shape live_shape(const std::string& name) const { return shape_at(output(name).dims, point_); }
   // The part of the results that an output is, with its spare room. It borrows their bytes.

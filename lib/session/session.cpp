@@ -12,6 +12,7 @@ namespace vkfuse {
 namespace {
 
 constexpr size_t kMostKept = 8;
+constexpr size_t kMostPinsListed = 8;
 // Of a compilation's room to that of the one that the sizes would get.
 constexpr double kMostExcess = 2;
 
@@ -221,7 +222,7 @@ bool Session::compile_padded(sizes::Assumptions assumed, bool is_ahead) {
   Names pins;
   std::optional<sizes::Padding> padding = sizes::pad_graph(graph, std::move(assumed), pins);
   for (std::string& pin : pins) {
-    if (!is_among(pin, pinned_) && pinned_.size() < kMostKept) pinned_.push_back(std::move(pin));
+    if (!is_among(pin, pinned_) && pinned_.size() < kMostPinsListed) pinned_.push_back(std::move(pin));
   }
   if (!padding) return false;
   graph = std::move(padding->graph);
@@ -265,10 +266,11 @@ void Session::execute(Entry& entry, const Tensors& inputs, Tensors& outputs) {
 void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
   Fitting* const fitting = entry.fitting.get();
   auto value = carried_.begin();
-  for (const Given& given : givens_) {
+  for (size_t i = 0; i < givens_.size(); ++i) {
+    const Given& given = givens_[i];
     const std::string& name = given.input->name;
     if (given.input->is_carried) {
-      value->resize(fitting && !given.decides ? fitting->capacity_of(name) : value->shape());
+      value->resize(fitting && !given.decides ? fitting->capacity_of(i) : value->shape());
       const std::optional<Rows> rows = value++->take_changes();
       if (rows) changes_[name] = *rows;
       if (!rows) changes_.erase(name);

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "graph/builder.hpp"
 #include "graph/geometry.hpp"
+#include "graph/ops/support.hpp"
 #include "sizes/tracer.hpp"
 
 namespace vkfuse::sizes {
@@ -282,9 +283,7 @@ std::string sliced(Tracer& tracer, const std::string& value, size_t axis, const 
 void trace_slice(Tracer& tracer, const Node& node) {
   const Sizes starts = tracer.listed(node, 1);
   const Sizes ends = tracer.listed(node, 2);
-  Ints in_order(starts.size());
-  std::iota(in_order.begin(), in_order.end(), 0);
-  const Sizes axes = tracer.listed(node, 3, in_order);
+  const Sizes axes = tracer.listed(node, 3, count_up(0, starts.size()));
   const Sizes steps = tracer.listed(node, 4, Ints(starts.size(), 1));
   const Node checked = tracer.at_capacity(node);
   slice_of(tracer.view(checked));
@@ -313,9 +312,7 @@ void trace_pad(Tracer& tracer, const Node& node) {
   const Sizes pads = tracer.listed(node, 1);
   Node padded = tracer.at_capacity(node);
   const bool is_constant = padding_of(tracer.view(padded)).mode == PadMode::constant;
-  Ints all(dims.size());
-  std::iota(all.begin(), all.end(), 0);
-  const Sizes axes = tracer.listed(node, 3, all);
+  const Sizes axes = tracer.listed(node, 3, count_up(0, dims.size()));
   const Tensor* fill = node.has_input(2) ? tracer.constant(node.inputs[2]) : nullptr;
   const double number = fill && fill->count() == 1 ? fill->get_double(0) : 0;
   const bool has_number =
