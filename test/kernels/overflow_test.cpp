@@ -84,6 +84,10 @@ TEST_CASE("every family notices a store that overflows") {
     const std::string rows = net.stored({1, 2, 16, 16}, 3);
     check(net.op("attention", {rows, rows, rows}), {"attention"}, {"flash"});
   }
+  SECTION("attention of few queries") {
+    const std::string rows = net.stored({1, 2, 16, 16}, 3);
+    check(net.op("attention", {net.stored({1, 2, 2, 16}, 3), rows, rows}), {"attention", "row"});
+  }
   SECTION("elementwise") { check(net.op("tanh", {net.input({1, 4, 4, 4})}), {"elementwise"}); }
 }
 
