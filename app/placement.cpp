@@ -58,14 +58,14 @@ void tell_of_promotions(const Arguments& arguments, const Names& promoted, Conso
 
 std::string summarize(const Plan& plan) {
   return fmt::format(
-      "{} ({}), {}, arena {}, weights {}", count_of(plan.steps().size(), "dispatch"),
+      "{} ({}), {}, arena {}, weights {}", count_of(plan.dispatch_count(), "dispatch"),
       count_of(count_conversions(plan), "conversion"), count_of(plan.cpu_node_count(), "CPU node"),
       format_bytes(plan.bytes_of(BufferRole::arena)), format_bytes(plan.bytes_of(BufferRole::weights)));
 }
 
 void add_plan_fields(Json::Fields& fields, const Plan& plan, const Gpu* gpu) {
   fields.insert(fields.end(),
-                {{"dispatches", plan.steps().size()},
+                {{"dispatches", plan.dispatch_count()},
                  {"conversions", count_conversions(plan)},
                  {"cpu_nodes", plan.cpu_node_count()},
                  {"arena_bytes", plan.bytes_of(BufferRole::arena)},

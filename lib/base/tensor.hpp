@@ -51,6 +51,9 @@ class Tensor {
 
   std::vector<double> to_doubles() const;
   Ints to_ints() const;
+  // Whether a copy keeps the bytes alive.
+  bool is_owned() const { return owner_ != nullptr; }
+
   // With bytes of its own.
   Tensor copy() const;
   Tensor cast(DType dtype) const;

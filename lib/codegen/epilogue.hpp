@@ -18,6 +18,7 @@ struct Site {
   std::optional<Element> absorbed_bias;
   // Another anchor of the task reads this value, and the epilogue returns it.
   std::string handed_on;
+  Guards guards;       // where one fails, there is no such element
   std::string suffix;  // of the generated names, for a kernel with several anchors
 };
 

@@ -67,33 +67,6 @@ std::string narrowing_of(Program& program, const std::string& value) {
                                                                              : program.narrowing(value);
 }
 
-bool define_fragment_load(Program& program, const FragmentLoad& load) {
-  const Variable row{"fragment_row", load.rows};
-  const Variable column{"fragment_column", load.columns};
-  Element element = load.element(row.index(), column.index());
-  const std::optional<Address> address = address_of_halves(program, element);
-  if (!address || !element.guards.empty()) return false;
-  const Index& offset = address->offset;
-  const Index start = offset.with(row.name, 0).with(column.name, 0);
-  const int64_t row_step = offset.evaluate(row.name, 1) - offset.evaluate();
-  const int64_t column_step = offset.evaluate(column.name, 1) - offset.evaluate();
-  const int64_t stride = std::max(row_step, column_step);
-  const bool strided = offset == start + row.index() * row_step + column.index() * column_step &&
-                       std::min(row_step, column_step) == 1;
-  if (!strided || stride % 8 != 0 || !start.multiple_of(8) ||
-      !offset.within(static_cast<int64_t>(address->layout.bytes() / 2))) {
-    return false;
-  }
-  program.add_code(fmt::format(
-      "void {0}(out {1} fragment, {2}) {{\n"
-      "  uvec4 seen = {3}[0];  // synchronization validation does not count a coopMatLoad as a read\n"
-      "  coopMatLoad(fragment, {3}, {4}, {5}, {6});\n}}\n",
-      load.function, load.type, parameters(load.variables), program.array(*address, 8),
-      program.subscript(*address, 8, (start / 8).glsl()), stride / 8,
-      column_step == 1 ? "ROW_MAJOR" : "COLUMN_MAJOR"));
-  return true;
-}
-
 void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
                         const std::function<Elements(const Index&)>& elements) {
   const std::string type = fmt::format("uvec{}", width / 2);

@@ -8,7 +8,14 @@ namespace {
 
 constexpr int64_t kCacheLine = 128;
 
+const char* access_to(const Operand& operand) {
+  using enum Operand::Role;
+  if (operand.role == scratch) return "restrict";
+  return operand.role == output || operand.role == alarms ? "writeonly" : "readonly restrict";
+}
+
 std::string comment_on(const Operand& operand) {
+  if (operand.role == Operand::Role::scratch) return "what one round leaves for the next";
   if (operand.is_constant()) return fmt::format("{} bytes", operand.weight.bytes);
   if (operand.role == Operand::Role::alarms) return "a word for each value that may overflow a half";
   const Layout& layout = operand.layout;
@@ -36,12 +43,13 @@ uint64_t append(Weight& whole, const Weight& tail) {
 
 std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed) const {
   std::string text = head;
+  std::string pushed;
   if (windowed) {
-    text += fmt::format(
-        "// NAME_at(n) is where a tensor starts in its binding, for an array of n items to 16 bytes.\n"
-        "layout(push_constant) uniform Starts {{ uint starts[{}]; }};\n",
-        operands.size());
+    text += "// NAME_at(n) is where a tensor starts in its binding, for an array of n items to 16 bytes.\n";
+    pushed = fmt::format(" uint starts[{}];", operands.size());
   }
+  if (rounds.size() > 1) pushed += " uint this_round; uint round_groups;";
+  if (!pushed.empty()) text += fmt::format("layout(push_constant) uniform Pushed {{{} }};\n", pushed);
   std::string code = body;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands[i];
@@ -54,9 +62,8 @@ std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed)
         part->erase(found, part->find("+ ", found) + 2 - found);
     }
     for (const auto& [array, type] : operand.arrays) {
-      const bool written = operand.role == Operand::Role::output || operand.role == Operand::Role::alarms;
       text += fmt::format("layout(binding = {}) {} buffer {}_block {{ {} {}[]; }};\n", bindings[i],
-                          written ? "writeonly" : "readonly restrict", array, type, array);
+                          access_to(operand), array, type, array);
     }
   }
   return text + "\n" + library_for(head + body) + code;

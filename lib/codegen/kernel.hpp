@@ -5,6 +5,7 @@
 
 #include "codegen/layout.hpp"
 #include "codegen/weights.hpp"
+#include "executable/executable.hpp"
 #include "executable/weight_id.hpp"
 
 namespace vkfuse {
@@ -28,7 +29,7 @@ struct PackedMatrix {
 // A buffer that a kernel reads or writes.
 struct Operand {
   // Small constants share one operand. Large ones have one each, so that other kernels can share them.
-  enum class Role { input, output, constants, weights, alarms };
+  enum class Role { input, output, constants, weights, alarms, scratch };
 
   Role role = Role::input;
   std::string identifier;  // in GLSL
@@ -46,7 +47,7 @@ struct Operand {
 struct Kernel {
   std::string name;
   std::vector<Operand> operands;
-  std::array<uint32_t, 3> groups{1, 1, 1};
+  std::vector<Round> rounds;
   uint32_t subgroup_size = 0;
   bool matrix = false;
   double read_trips = 1;  // the most turns that loops make within one generated load

@@ -106,13 +106,25 @@ void Program::use_matrices() {
   define("FRAGMENT_K", fragment.k);
 }
 
+void Program::add_scratch(int64_t count) {
+  const Layout layout{{DType::float32, {8 * count}}, Storage::f16};  // whose array is of uvec4
+  const Address address{operand_for(Operand::Role::scratch, "", layout), layout};
+  define("SCRATCH(i)", fmt::format("{}[{}]", array(address, 8), subscript(address, 8, "(i)")));
+}
+
 void Program::launch(std::string_view file, int64_t groups, int64_t threads) {
-  const int64_t most = task_->capabilities->max_groups;
-  const int64_t rows = ceil_div(groups, most);
-  kernel_.groups = {static_cast<uint32_t>(ceil_div(groups, rows)), static_cast<uint32_t>(rows), 1};
-  define("THREADS", threads);
-  define("GROUPS", groups);
-  define("GRID_WIDTH", kernel_.groups[0]);
+  launch(file, Ints{groups}, threads);
+}
+
+void Program::launch(std::string_view file, const Ints& rounds, int64_t threads) {
+  for (const int64_t groups : rounds) {
+    kernel_.rounds.push_back({static_cast<uint32_t>(groups),
+                              static_cast<uint32_t>(ceil_div(groups, task_->capabilities->max_groups))});
+  }
+  define({{"THREADS", threads},
+          {"ROUNDS", std::ssize(rounds)},
+          {"GROUPS", rounds[0]},
+          {"GRID_WIDTH", kernel_.rounds[0].grid()[0]}});
   include(file);
   define_alarms();
   include("main.comp");
@@ -158,7 +170,7 @@ void Program::define_alarms() {
 }
 
 size_t Program::operand_for(Operand::Role role, const std::string& value, const Layout& layout) {
-  constexpr std::array kPrefixes{"input", "output", "constants", "weights", "alarms"};
+  constexpr std::array kPrefixes{"input", "output", "constants", "weights", "alarms", "scratch"};
   size_t of_role = 0;
   for (size_t i = 0; i < kernel_.operands.size(); ++i) {
     if (kernel_.operands[i].role != role) continue;

@@ -36,6 +36,10 @@ class Program {
   void include(std::string_view file);
   // Completes the kernel with `file`, whose `run(uint group)` is called for each of `groups` workgroups.
   void launch(std::string_view file, int64_t groups, int64_t threads);
+  // The same in rounds, each of which sees what those before it wrote. `this_round` counts them.
+  void launch(std::string_view file, const Ints& rounds, int64_t threads);
+  // Adds `SCRATCH(i)`, the i-th of `count` uvec4s that only this kernel reads and writes.
+  void add_scratch(int64_t count);
   void use_matrices();
 
   // Of an input of the task or a constant. A constant is packed to suit the lanes of its first read.

@@ -25,7 +25,7 @@ struct ValueFacts {
 
   // Of the constants:
   std::unordered_map<std::string, Digest> digests;
-  std::unordered_map<std::string, double> magnitudes;  // the largest, under fp16
+  std::unordered_map<std::string, double> magnitudes;  // the largest
   std::unordered_set<std::string> half_tables;         // that gathers read as halves
   std::unordered_set<std::string> tied;                // that a gather and a product both read
   std::map<std::string, PackedMatrix> packed;          // of those, where the gather finds its rows

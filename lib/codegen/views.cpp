@@ -71,6 +71,11 @@ std::string read_concat(Function& function, const Node& node, const Position& po
   const size_t axis = normalize_axis(node.int_attr("axis", 0), position.size());
   const TensorType& type = graph.type_of(node.outputs[0]);
   std::string result = function.let(vector_type(type.dtype), "concat", splat(type.dtype, 0));
+  // A row that is added to one long input, as to a cache, is the same at every position. Then nothing need
+  // branch, and a loop's loads can travel together.
+  const auto is_long = [&](const std::string& input) { return graph.shape_of(input)[axis] > 1; };
+  const bool branches =
+      node.inputs.size() > 2 || std::ranges::all_of(node.inputs, is_long) || position[axis].uses_lane();
   int64_t start = 0;
   for (const std::string& input : node.inputs) {
     const int64_t size = graph.shape_of(input)[axis];
@@ -79,14 +84,15 @@ std::string read_concat(Function& function, const Node& node, const Position& po
     source[axis] = position[axis] - start;
     start += size;
     // The last input may also take the padding lanes.
-    const Guards inside{{source[axis], start == type.shape[axis] ? round_up(size, 4) : size}};
+    const Guards inside{{source[axis], branches && start == type.shape[axis] ? round_up(size, 4) : size}};
     const std::string lanes = lane_condition(inside);
     const auto uniform = uniform_condition(inside);
-    function.open(fmt::format("if ({})", uniform.value_or("any(" + lanes + ")")));
+    if (branches) function.open(fmt::format("if ({})", uniform.value_or("any(" + lanes + ")")));
+    if (!branches && size == 1) source[axis] = 0;
     const std::string value = function.read(input, source);
-    function.line(
-        fmt::format("{} = {};", result, uniform ? value : select(type.dtype, lanes, value, result)));
-    function.close();
+    function.line(fmt::format("{} = {};", result,
+                              branches && uniform ? value : select(type.dtype, lanes, value, result)));
+    if (branches) function.close();
   }
   return result;
 }

@@ -30,11 +30,20 @@ struct Region {
   uint64_t bytes = 0;
 };
 
+// The workgroups of one launch, folded into rows where an axis cannot hold them.
+struct Round {
+  uint32_t groups = 1;
+  uint32_t rows = 1;
+
+  std::array<uint32_t, 3> grid() const { return {(groups + rows - 1) / rows, rows, 1}; }
+};
+
+// Several rounds run one after another, and each has its number and its `groups` as two more push constants.
 struct Dispatch {
   size_t shader = 0;  // in Executable::shaders
-  std::array<uint32_t, 3> groups{1, 1, 1};
+  std::vector<Round> rounds;
   std::vector<Region> bindings;
-  std::vector<uint32_t> push_constants;  // at most 32
+  std::vector<uint32_t> push_constants;  // at most 30
   bool barrier = true;                   // must wait for those before it
 };
 

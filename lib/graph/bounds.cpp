@@ -131,9 +131,11 @@ ValueBounds::Columns ValueBounds::bound(const Node& node) const {
   }
   if (op == "softmax") return {{0, 1}};
   if (op == "log_softmax") return {{-HUGE_VAL, 0}};
-  if (has_trait(node, trait::kFindsIndex)) {
+  if (has_trait(node, trait::kFindsIndex) || op == "arg_top_k") {
     const Shape& shape = graph_->shape_of(node.inputs[0]);
-    return {{0, static_cast<double>(shape[normalize_axis(node.int_attr("axis", 0), shape.size())] - 1)}};
+    return {
+        {0, static_cast<double>(
+                shape[normalize_axis(node.int_attr("axis", op == "arg_top_k" ? -1 : 0), shape.size())] - 1)}};
   }
   if (op == "concat") {
     Ends ends = of(node.inputs[0]);

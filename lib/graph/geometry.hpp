@@ -41,7 +41,7 @@ struct Padding {
 Padding padding_of(const NodeView& view);
 
 // The sorted axes that the op works along: those of a reduction, arg_max, arg_min, softmax, log_softmax,
-// layer_normalization, rms_normalization, cum_sum or top_k.
+// layer_normalization, rms_normalization, cum_sum or arg_top_k.
 std::vector<size_t> reduced_axes(const NodeView& view);
 
 // The `epsilon` of a normalization that gives none.

@@ -44,6 +44,8 @@ const AnchorKernel* anchor_kernel(std::string_view op) {
                                                                 {"reduce_mean", {add_reduce}},
                                                                 {"arg_max", {add_reduce}},
                                                                 {"arg_min", {add_reduce}},
+                                                                {"arg_top_k", {add_rank, true}},
+                                                                {"cum_sum", {add_scan, true}},
                                                                 {"softmax", {add_normalize}},
                                                                 {"log_softmax", {add_normalize}},
                                                                 {"layer_normalization", {add_normalize}},
@@ -64,7 +66,7 @@ bool has_kernel(std::string_view op) {
   return schema_of(op).kind != OpKind::anchor || anchor_kernel(op) != nullptr;
 }
 
-bool is_rewritten(std::string_view op) { return is_among(op, {"cum_sum", "grid_sample", "scatter_nd"}); }
+bool is_rewritten(std::string_view op) { return is_among(op, {"grid_sample", "scatter_nd"}); }
 
 bool takes_integers(std::string_view op) {
   const AnchorKernel* kernel = anchor_kernel(op);

@@ -27,6 +27,13 @@ Variant variant_of(std::string family, fmt::format_string<Sizes&...> form, Sizes
   return {std::move(family), {sizes...}, std::move(name)};
 }
 
+// The same with its work cut into parts for several workgroups.
+inline Variant in_parts(Variant variant, int64_t parts) {
+  variant.sizes.push_back(parts);
+  if (parts > 1) variant.name += fmt::format(" parts{}", parts);
+  return variant;
+}
+
 // All variants of a task give its results the same layouts.
 struct Candidate : Variant {
   Demand demand;

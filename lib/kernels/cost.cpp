@@ -37,9 +37,9 @@ Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
       1, std::min({kMachine.unit_groups, kMachine.unit_warps / warps,
                    kMachine.unit_registers / (round_up(demand.registers, 8) * warps * kMachine.warp),
                    4 * int64_t{capabilities.shared_bytes} / (demand.shared_bytes + 1024)}));
-  const double waves =
-      std::max(1.0, (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
-  return {.dispatch = 1,
+  const double waves = std::max(real(demand.rounds),
+                                (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
+  return {.dispatch = real(demand.rounds),
           .fetch = demand.code > 0 ? demand.code : demand.instructions,
           .round_trip = waves * demand.round_trips,
           .instruction = waves * demand.instructions,

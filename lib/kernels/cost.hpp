@@ -18,6 +18,7 @@ struct Demand {
   double accesses = 0;     // loads and stores of 8 bytes, shared memory included
   double round_trips = 1;  // to memory, one after another
   double barriers = 0;
+  int64_t rounds = 1;  // over which `groups` are spread
   double code = 0;  // instructions in the shader, which a first use fetches from memory; `instructions` if 0
 };
 

@@ -13,6 +13,8 @@ void add_depthwise(const Task& task, const Node& anchor, Candidates& candidates)
 void add_gemm(const Task& task, const Node& anchor, Candidates& candidates);
 void add_reduce(const Task& task, const Node& anchor, Candidates& candidates);
 void add_normalize(const Task& task, const Node& anchor, Candidates& candidates);
+void add_scan(const Task& task, const Node& anchor, Candidates& candidates);
+void add_rank(const Task& task, const Node& anchor, Candidates& candidates);
 void add_attention(const Task& task, const Node& anchor, Candidates& candidates);
 
 }  // namespace vkfuse

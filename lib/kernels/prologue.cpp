@@ -64,6 +64,13 @@ bool is_short_to_read(const Task& task, const std::string& value) {
   return function.length() <= kLongestRead;
 }
 
+bool is_worth_repeating(const Task& task, const std::string& value) {
+  const auto is_light = [](const Node& node) {
+    return schema_of(node.op).kind == OpKind::view || has_trait(node, trait::kCheap);
+  };
+  return task.graph->type_of(value).count() <= kSmall / 8 && std::ranges::all_of(task.nodes, is_light);
+}
+
 bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe) {
   const Graph& graph = *task.graph;
   const int64_t count = graph.type_of(value).count();
@@ -72,7 +79,9 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
   const std::vector<const Node*> anchors = task.anchors();
   if (anchors.empty() || !reads(*anchors[0], value)) {
     // A broadcast or a resize would repeat the work for each element that it spreads to.
-    const bool repeats = count < graph.type_of(task.results[0].name).count();
+    const auto spreads_it = [&](const Node& node) { return reads(node, value) && node.op != "concat"; };
+    const bool repeats =
+        count < graph.type_of(task.results[0].name).count() && std::ranges::any_of(task.nodes, spreads_it);
     const bool picks =
         all([&](const Node& node) { return schema_of(node.op).kind == OpKind::view && node.op != "resize"; });
     return free || !repeats || picks || graph.type_of(task.results[0].name).count() <= kSmall;

@@ -11,6 +11,9 @@ constexpr int64_t kFewQueries = 4;
 // reader's loads. Concats, resizes and reshapes each multiply it, so a chain of them must be cut somewhere.
 bool is_short_to_read(const Task& task, const std::string& value);
 
+// Whether two readers should each compute it, to spare the first a dispatch.
+bool is_worth_repeating(const Task& task, const std::string& value);
+
 // Whether the task's kernel should compute `value` as it loads it, rather than read a stored copy. The nodes
 // that compute it are `recipe`, and are already in the task.
 bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe);

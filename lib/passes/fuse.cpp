@@ -140,7 +140,7 @@ bool Fuser::is_private(size_t group, const Operation& reader) const {
 
 // The one test of legality: why the operation may not join `group`, besides those it has `joined`.
 std::string_view Fuser::obstacle(size_t index, size_t group, const Numbers& joined) const {
-  static const Names without_epilogue = {"cum_sum", "top_k", "scatter_nd", "grid_sample"};
+  static const Names without_epilogue = {"scatter_nd", "grid_sample"};
   const Operation& operation = at(index);
   const Operation& first = leader(group);
   const bool anchored = first.kind == OpKind::anchor;

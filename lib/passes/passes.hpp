@@ -21,6 +21,7 @@ void find_norms(Editor& editor);
 void find_attention(Editor& editor);
 void fold_pads(Editor& editor);
 void fold_scales(Editor& editor);
+void lift_depthwise(Editor& editor);
 void pools_to_means(Editor& editor);
 void sink_resizes(Editor& editor);
 void hoist_slices(Editor& editor);

@@ -49,6 +49,7 @@ const std::vector<Pass>& pipeline() {
       {"find_attention", {find_attention}},
       {"fold_pads", {fold_pads}},
       {"fold_scales", {fold_scales}},
+      {"lift_depthwise", {lift_depthwise}},
       {"pools_to_means", {pools_to_means}},
       {"sink_resizes", {sink_resizes}},
       {"hoist_slices", {hoist_slices}},

@@ -1,5 +1,4 @@
-// A short cum_sum, such as numbers a text's tokens, is one masked sum an element. That is quadratic, but
-// quicker than a trip to the CPU.
+// A very short cum_sum is one masked sum an element. That is quadratic, but has no step after another.
 
 #include <numeric>
 
@@ -9,8 +8,8 @@
 namespace vkfuse::passes {
 namespace {
 
-constexpr int64_t kLongestScan = 1 << 13;
-constexpr int64_t kMostTerms = 1 << 24;
+constexpr int64_t kLongestScan = 16;
+constexpr int64_t kMostTerms = 1 << 16;
 
 void scan_to_sums(Editor& editor, const Node& node) {
   if (node.op != "cum_sum") return;
@@ -18,8 +17,7 @@ void scan_to_sums(Editor& editor, const Node& node) {
   if (type.count() == 0 || type.dtype == DType::float64) return;
   const size_t axis = reduced_axes(editor.view(node))[0];
   const int64_t length = type.shape[axis];
-  if (length > kLongestScan || type.count() * length > kMostTerms)
-    return editor.refuse(node, "not made a sum: it is too long to repeat for each element");
+  if (length > kLongestScan || type.count() * length > kMostTerms) return;
   const int64_t inner = strides_of(type.shape)[axis];
   Ints positions(length);
   std::iota(positions.begin(), positions.end(), 0);

@@ -45,20 +45,20 @@ bool is_weights(const Node& node, size_t input) { return input == 1 && node.op =
 
 }  // namespace
 
-ValueFacts facts_of(const Graph& graph, const ValueBounds& bounds, Precision precision) {
+ValueFacts facts_of(const Graph& graph, const ValueBounds& bounds) {
   ValueFacts facts{.gradual = gradual_values(graph, bounds)};
   std::vector<const std::string*> names;
   size_t bytes = 0;
   for (const auto& [name, tensor] : graph.constants) {
     names.push_back(&name);
     facts.digests[name];
-    if (precision == Precision::fp16) facts.magnitudes[name];
+    facts.magnitudes[name];
     bytes += tensor.bytes().size();
   }
   Workers(bytes / kBytesForAThread).for_each(names.size(), [&](size_t i) {
     const Tensor& tensor = graph.constants.at(*names[i]);
     facts.digests.at(*names[i]) = digest_of(tensor);
-    if (precision == Precision::fp16) facts.magnitudes.at(*names[i]) = magnitude_of(tensor);
+    facts.magnitudes.at(*names[i]) = magnitude_of(tensor);
   });
   const auto tables = constants_read_only(graph, is_table);
   const auto weights = constants_read_only(graph, is_weights);

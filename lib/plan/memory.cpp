@@ -8,11 +8,14 @@
 namespace vkfuse {
 namespace {
 
-constexpr size_t kMostPushConstants = 32;
+constexpr size_t kMostPushConstants = 30;
 
 bool is_windowed(const Draft& draft, const Capabilities& capabilities) {
   return draft.kernel.operands.size() > capabilities.max_bindings;
 }
+
+// A name that no value has.
+std::string scratch_of(const Draft& draft) { return '\0' + draft.task.results[0].name; }
 
 class Placer {
  public:
@@ -85,6 +88,7 @@ class Placer {
           keep_until(time, input.name, input.layout);
       }
       for (const Operand& operand : draft.kernel.operands) {
+        if (operand.role == Operand::Role::scratch) keep_until(time, scratch_of(draft), operand.layout);
         if (operand.role != Operand::Role::output || operand.for_host) continue;
         written_at[operand.value] = time;
         keep_until(time, operand.value, operand.layout);
@@ -150,6 +154,7 @@ class Placer {
 
   Region region_of(const Operand& operand, Draft& draft, Stage& stage) {
     if (operand.role == Operand::Role::input) return regions_.at(operand.value);
+    if (operand.role == Operand::Role::scratch) return regions_.at(scratch_of(draft));
     if (operand.role == Operand::Role::alarms) {
       const Region words = append(BufferRole::alarms, operand.bytes());
       for (size_t i = 0; i < draft.kernel.watched.size(); ++i)
@@ -193,7 +198,7 @@ class Placer {
                                kernel.subgroup_size, kernel.matrix});
     }
     step.shader = shader->second;
-    step.groups = kernel.groups;
+    step.rounds = kernel.rounds;
     stage.steps.push_back(std::move(step));
   }
 

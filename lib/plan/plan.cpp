@@ -17,6 +17,12 @@ size_t Plan::cpu_node_count() const {
   return count;
 }
 
+size_t Plan::dispatch_count() const {
+  size_t count = 0;
+  for (const Step* step : steps()) count += step->rounds.size();
+  return count;
+}
+
 std::vector<const Step*> Plan::steps() const {
   std::vector<const Step*> all;
   for (const Stage& stage : stages) {
@@ -29,7 +35,7 @@ std::vector<const Step*> Plan::steps() const {
 // or sends its nodes to the CPU, which changes its neighbours, so planning starts again.
 Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options) {
   const ValueBounds bounds(graph);
-  ValueFacts facts = facts_of(graph, bounds, options.precision);
+  ValueFacts facts = facts_of(graph, bounds);
   PlanOptions granted = options;
   Evictions evictions;
   while (true) {
@@ -71,7 +77,7 @@ Names sources_of(const Step& step) {
 Names widened_nodes(const Graph& graph, const Promotions& promoted) {
   if (promoted.empty()) return {};
   const ValueBounds bounds(graph);
-  const ValueFacts facts = facts_of(graph, bounds, Precision::fp16);
+  const ValueFacts facts = facts_of(graph, bounds);
   const PrecisionPlan before(graph, bounds, facts, Precision::fp16);
   const PrecisionPlan after(graph, bounds, facts, Precision::fp16, promoted);
   std::set<std::string> labels;

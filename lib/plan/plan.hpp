@@ -54,7 +54,7 @@ struct Merge {
   bool taken = false;
 };
 
-// One dispatch, covering one or more groups of the graph.
+// One kernel, covering one or more groups of the graph.
 struct Step : Dispatch {
   bool conversion = false;  // only changes the layout or type of an input or output
 
@@ -97,6 +97,7 @@ struct Plan {
 
   uint64_t bytes_of(BufferRole role) const;
   size_t cpu_node_count() const;
+  size_t dispatch_count() const;
   std::vector<const Step*> steps() const;
 };
 

@@ -76,11 +76,13 @@ class Drafter {
 
   bool can_wait(const Unit& unit, const Task& task) const {
     const std::string& value = unit.outputs[0];
+    const size_t readers = partition_.readers_of(value).size();
     const bool free = std::all_of(task.nodes.begin(), task.nodes.end(),
                                   [&](const Node& node) { return moves_indices(node, graph_); });
     return options_.fuse && unit.outputs.size() == 1 && task.anchors().empty() &&
            task.nodes.size() <= kMostRecipeNodes && !partition_.host_reads.contains(value) &&
-           (free || partition_.readers_of(value).size() == 1) && is_short_to_read(task, value);
+           (free || readers == 1 || (readers == 2 && is_worth_repeating(task, value))) &&
+           is_short_to_read(task, value);
   }
 
   void absorb(Task& task, const std::string& value) {

@@ -13,6 +13,7 @@ namespace {
 constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
     {"arg_max", arg_extreme},
     {"arg_min", arg_extreme},
+    {"arg_top_k", arg_top_k},
     {"attention", attention},
     {"average_pool", average_pool},
     {"concat", concat},
@@ -41,7 +42,6 @@ constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
     {"scatter_nd", scatter_nd},
     {"slice", slice},
     {"softmax", softmax},
-    {"top_k", top_k},
     {"transpose", transpose},
     {"where", where},
 };

@@ -22,6 +22,6 @@ Kernel convolve, max_pool, average_pool;
 // matrices.cpp
 Kernel mat_mul, attention;
 // rows.cpp
-Kernel reduce, arg_extreme, softmax, normalize, cum_sum, top_k;
+Kernel reduce, arg_extreme, softmax, normalize, cum_sum, arg_top_k;
 
 }  // namespace vkfuse::reference

@@ -131,20 +131,16 @@ Results select_top(const NodeView& view, const TensorType& result) {
   const bool largest = view.node().int_attr("largest", 1) != 0;
   const int64_t k = view.value(1).get_int(0);
   const Rows rows(view);
-  Tensor values(result);
-  Tensor indices({DType::int64, result.shape});
+  Tensor indices(result);
   rows.for_each<Number>([&](int64_t index, std::span<Number> row) {
     Ints order = steps(std::ssize(row), 1);
     std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t a, int64_t b) {
       if (ranks_above(row[a], row[b])) return largest;
       return ranks_above(row[b], row[a]) ? !largest : a < b;
     });
-    for (int64_t i = 0; i < k; ++i) {
-      store(values, index * k + i, row.subspan(order[i], 1));
-      indices.set_int(index * k + i, order[i]);
-    }
+    store(indices, index * k, std::span(order).first(k));
   });
-  return {rows.restore(values, k), rows.restore(indices, k)};
+  return {rows.restore(indices, k)};
 }
 
 }  // namespace
@@ -193,8 +189,8 @@ Results cum_sum(const NodeView& view, const TensorType& result) {
   return {is_float(result.dtype) ? running_sums<double>(view) : running_sums<int64_t>(view)};
 }
 
-Results top_k(const NodeView& view, const TensorType& result) {
-  return is_float(result.dtype) ? select_top<double>(view, result) : select_top<int64_t>(view, result);
+Results arg_top_k(const NodeView& view, const TensorType& result) {
+  return is_float(view.dtype(0)) ? select_top<double>(view, result) : select_top<int64_t>(view, result);
 }
 
 }  // namespace vkfuse::reference

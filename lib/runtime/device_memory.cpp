@@ -139,33 +139,37 @@ void DeviceMemory::read(const Transfer& value, Tensor& tensor) {
   });
 }
 
-std::vector<Region> DeviceMemory::twinned(const std::vector<Transfer>& values) const {
-  std::vector<Region> regions;
+std::vector<std::pair<vulkan::Range, vulkan::Range>> DeviceMemory::copies_of(
+    const std::vector<Transfer>& values, const Routes& routes) const {
+  std::vector<std::pair<vulkan::Range, vulkan::Range>> copies;
   for (const Transfer& value : values) {
-    if (slots_.at(value.region.buffer).twin) regions.push_back(value.region);
+    const Region& region = value.region;
+    const Slot& slot = slots_.at(region.buffer);
+    if (const vulkan::Range* route = route_of(routes, value)) {
+      copies.emplace_back(range({region.buffer, region.offset, route->bytes}), *route);
+    } else if (slot.twin) {
+      copies.emplace_back(range(region), vulkan::Range{&slot.host_side(), region.offset, region.bytes});
+    }
   }
-  return regions;
+  return copies;
 }
 
 // Submitting makes the host's writes, and those of finished submissions, visible without a barrier.
-void DeviceMemory::record_uploads(Commands& commands, const std::vector<Transfer>& values) const {
-  const std::vector<Region> copies = twinned(values);
-  for (const Region& region : copies) {
-    commands.copy({&slots_.at(region.buffer).host_side(), region.offset, region.bytes}, range(region));
-  }
+void DeviceMemory::record_uploads(Commands& commands, const std::vector<Transfer>& values,
+                                  const Routes& routes) const {
+  const auto copies = copies_of(values, routes);
+  for (const auto& [on_device, on_host] : copies) commands.copy(on_host, on_device);
   if (!copies.empty()) commands.barrier(Actor::transfer, Actor::kernel);
 }
 
-void DeviceMemory::record_downloads(Commands& commands, const Submission& submission) const {
-  const std::vector<Transfer>& values = submission.downloads;
-  const std::vector<Region> copies = twinned(values);
-  if (copies.size() < values.size() || !submission.alarms.empty())
+void DeviceMemory::record_downloads(Commands& commands, const Submission& submission,
+                                    const Routes& routes) const {
+  const auto copies = copies_of(submission.downloads, routes);
+  if (copies.size() < submission.downloads.size() || !submission.alarms.empty())
     commands.barrier(Actor::kernel, Actor::host);
   if (copies.empty()) return;
   commands.barrier(Actor::kernel, Actor::transfer);
-  for (const Region& region : copies) {
-    commands.copy(range(region), {&slots_.at(region.buffer).host_side(), region.offset});
-  }
+  for (const auto& [on_device, on_host] : copies) commands.copy(on_device, on_host);
   commands.barrier(Actor::transfer, Actor::host);
 }
 

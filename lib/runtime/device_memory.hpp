@@ -4,6 +4,7 @@
 
 #include "base/threads.hpp"
 #include "runtime/gpu.hpp"
+#include "runtime/imports.hpp"
 #include "vulkan/commands.hpp"
 
 namespace vkfuse {
@@ -24,11 +25,15 @@ class DeviceMemory {
   std::vector<vulkan::Range> ranges(const std::vector<Region>& regions) const;
 
   // A value goes in by `write` and then the commands of `record_uploads`, and comes out by the commands of
-  // `record_downloads` and then `read`. Both kinds of commands include their barriers.
+  // `record_downloads` and then `read`. Both kinds of commands include their barriers. A value with a route
+  // needs only them.
   void write(const Transfer& value, const Tensor& tensor, const Rows* only = nullptr);
-  void record_uploads(vulkan::Commands& commands, const std::vector<Transfer>& values) const;
-  void record_downloads(vulkan::Commands& commands, const Submission& submission) const;
+  void record_uploads(vulkan::Commands& commands, const std::vector<Transfer>& values,
+                      const Routes& routes = {}) const;
+  void record_downloads(vulkan::Commands& commands, const Submission& submission,
+                        const Routes& routes = {}) const;
   void read(const Transfer& value, Tensor& tensor);
+  bool has_twin(const Transfer& value) const { return slots_.at(value.region.buffer).twin.has_value(); }
   // Adds the values of those that are set, and clears them.
   void take_alarms(const std::vector<Alarm>& alarms, Names& raised) const;
 
@@ -49,7 +54,9 @@ class DeviceMemory {
 
   Slot make_slot(const BufferPlan& plan, const std::string& name) const;
   vulkan::Range range(const Region& region) const;
-  std::vector<Region> twinned(const std::vector<Transfer>& values) const;
+  // Both sides of each value that commands must copy, that of the device first.
+  std::vector<std::pair<vulkan::Range, vulkan::Range>> copies_of(const std::vector<Transfer>& values,
+                                                                 const Routes& routes) const;
   void clear() const;
 
   vulkan::Device* device_;

@@ -18,16 +18,6 @@ bool uses_device(const Submission& submission) {
 
 double sum(const std::vector<double>& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
-// Of the submissions that ran on the device, one after another.
-std::vector<double> intervals_ms(const std::vector<Commands>& submissions) {
-  std::vector<double> all;
-  for (const Commands& commands : submissions) {
-    const std::vector<double> intervals = commands.intervals_ms();
-    all.insert(all.end(), intervals.begin(), intervals.end());
-  }
-  return all;
-}
-
 }  // namespace
 
 double Profile::overhead_ms() const { return sum(step_ms) - gpu_ms; }
@@ -45,32 +35,64 @@ Runner::Runner(Gpu* gpu, Executable executable, const Host& host, const RunnerOp
   auto building = in_background([this] { return gpu_->pipelines(executable_.shaders); });
   memory_ = std::make_unique<DeviceMemory>(*gpu_, executable_, host.weights);
   pipelines_ = building.get();
-  commands_ = record(false);
+  imports_ = std::make_unique<Imports>(gpu_->device());
+  recordings_ = std::vector<std::list<Recording>>(executable_.submissions.size());
+  for (size_t i = 0; i < recordings_.size(); ++i)
+    recordings_[i].push_front({{}, record(executable_.submissions[i], {}, false)});
 }
 
-std::vector<Commands> Runner::record(bool time_each_step) {
-  std::vector<Commands> recorded;
-  for (const Submission& submission : executable_.submissions) {
-    const auto timestamps = static_cast<uint32_t>(time_each_step ? submission.dispatches.size() + 1 : 2);
-    Commands& commands =
-        recorded.emplace_back(gpu_->device(), fmt::format("stage {}", recorded.size()), timestamps);
-    memory_->record_uploads(commands, submission.uploads);
-    commands.timestamp();
-    for (const Dispatch& dispatch : submission.dispatches) {
-      if (dispatch.barrier && &dispatch != submission.dispatches.data())
-        commands.barrier(Actor::kernel, Actor::kernel);
-      record(commands, dispatch);
-      if (time_each_step) commands.timestamp();
-    }
-    if (!time_each_step) commands.timestamp();
-    memory_->record_downloads(commands, submission);
+Commands Runner::record(const Submission& submission, const Routes& routes, bool time_each_step) {
+  const auto timestamps = static_cast<uint32_t>(time_each_step ? submission.dispatches.size() + 1 : 2);
+  Commands commands(gpu_->device(), fmt::format("stage {}", &submission - executable_.submissions.data()),
+                    timestamps);
+  memory_->record_uploads(commands, submission.uploads, routes);
+  commands.timestamp();
+  for (const Dispatch& dispatch : submission.dispatches) {
+    if (dispatch.barrier && &dispatch != submission.dispatches.data())
+      commands.barrier(Actor::kernel, Actor::kernel);
+    record(commands, dispatch);
+    if (time_each_step) commands.timestamp();
   }
-  return recorded;
+  if (!time_each_step) commands.timestamp();
+  memory_->record_downloads(commands, submission, routes);
+  return commands;
+}
+
+void Runner::submit_plainly(size_t number) {
+  constexpr size_t kMostRecordings = 4;
+  std::list<Recording>& recent = recordings_[number];
+  const auto known = std::ranges::find(recent, routes_, &Recording::routes);
+  if (known != recent.end()) {
+    recent.splice(recent.begin(), recent, known);
+  } else {
+    recent.push_front({routes_, record(executable_.submissions[number], routes_, false)});
+  }
+  if (recent.size() > kMostRecordings) recent.pop_back();
+  recent.front().commands.run();
+}
+
+// An upload through a twin keeps that, since a later run may change only some rows of it.
+void Runner::find_routes(size_t number, const Changes& changes) {
+  const Submission& submission = executable_.submissions[number];
+  const auto forget = [this, number] { recordings_[number].clear(); };
+  for (const Transfer& value : submission.uploads) {
+    if (!changes.contains(value.name) && !memory_->has_twin(value))
+      imports_->route(value, values_.at(value.name), routes_, forget);
+  }
+  for (const Transfer& value : submission.downloads)
+    imports_->route(value, values_.at(value.name), routes_, forget);
 }
 
 void Runner::record(Commands& commands, const Dispatch& dispatch) {
-  commands.dispatch(*pipelines_[dispatch.shader], memory_->ranges(dispatch.bindings), dispatch.push_constants,
-                    dispatch.groups, executable_.shaders[dispatch.shader].name);
+  const std::vector<vulkan::Range> ranges = memory_->ranges(dispatch.bindings);
+  for (uint32_t number = 0; number < dispatch.rounds.size(); ++number) {
+    const Round& round = dispatch.rounds[number];
+    std::vector<uint32_t> constants = dispatch.push_constants;
+    if (dispatch.rounds.size() > 1) constants.insert(constants.end(), {number, round.groups});
+    if (number > 0) commands.barrier(Actor::kernel, Actor::kernel);
+    commands.dispatch(*pipelines_[dispatch.shader], ranges, constants, round.grid(),
+                      executable_.shaders[dispatch.shader].name);
+  }
 }
 
 void Runner::borrow(const Tensors& inputs, Tensors& outputs) {
@@ -91,7 +113,7 @@ void Runner::borrow(const Tensors& inputs, Tensors& outputs) {
 }
 
 void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,
-                     const Changes& changes) {
+                     const Changes* changes) {
   if (gpu_) gpu_->device().check_process();
   borrow(inputs, outputs);
   if (options_.poison && memory_) memory_->poison();
@@ -99,14 +121,18 @@ void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::functio
   for (size_t i = 0; i < executable_.submissions.size(); ++i) {
     const Submission& submission = executable_.submissions[i];
     if (host_work_) host_work_(i, values_);
+    routes_.clear();
+    if (changes && imports_) find_routes(i, *changes);
     for (const Transfer& value : submission.uploads) {
-      const auto rows = changes.find(value.name);
-      memory_->write(value, values_.at(value.name), rows == changes.end() ? nullptr : &rows->second);
+      const Rows* rows = changes && changes->contains(value.name) ? &changes->at(value.name) : nullptr;
+      if (!route_of(routes_, value)) memory_->write(value, values_.at(value.name), rows);
     }
     if (uses_device(submission)) submit(i);
     if (memory_) memory_->take_alarms(submission.alarms, overflowed_);
     if (!overflowed_.empty()) return;
-    for (const Transfer& value : submission.downloads) memory_->read(value, values_.at(value.name));
+    for (const Transfer& value : submission.downloads) {
+      if (!route_of(routes_, value)) memory_->read(value, values_.at(value.name));
+    }
     for (const IndexCheck& check : submission.checks) check.run(values_.at(check.value));
   }
   for (const Port& port : executable_.outputs) {
@@ -118,7 +144,7 @@ void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::functio
 
 void Runner::run(const Tensors& inputs, Tensors& outputs, const Changes& changes) {
   execute(
-      inputs, outputs, [this](size_t submission) { commands_[submission].run(); }, changes);
+      inputs, outputs, [this](size_t submission) { submit_plainly(submission); }, &changes);
 }
 
 Tensors Runner::run(const Tensors& inputs) {
@@ -130,22 +156,32 @@ Tensors Runner::run(const Tensors& inputs) {
 
 std::optional<double> Runner::gpu_ms() const {
   if (gpu_ == nullptr || !gpu_->info().timestamps) return std::nullopt;
-  return sum(intervals_ms(commands_));
+  return last_ms();
+}
+
+double Runner::last_ms() const {
+  double ms = 0;
+  for (const std::list<Recording>& recent : recordings_)
+    ms += recent.empty() ? 0 : sum(recent.front().commands.intervals_ms());
+  return ms;
 }
 
 Profile Runner::profile(const Tensors& inputs, size_t runs) {
   if (gpu_ == nullptr || !gpu_->info().timestamps) {
     fail(ErrorKind::usage, "timing each kernel needs a Vulkan device with timestamps");
   }
-  std::vector<Commands> timed = record(true);
+  std::vector<Commands> timed;
+  for (const Submission& submission : executable_.submissions) timed.push_back(record(submission, {}, true));
   std::vector<std::vector<double>> step_samples;
   std::vector<double> plain_samples;
   Tensors outputs;
   for (size_t i = 0; i < runs; ++i) {  // in turn, so that both kinds see the same clock speeds
     run(inputs, outputs);
-    plain_samples.push_back(sum(intervals_ms(commands_)));
+    plain_samples.push_back(last_ms());
     execute(inputs, outputs, [&](size_t submission) { timed[submission].run(); });
-    const std::vector<double> intervals = intervals_ms(timed);
+    std::vector<double> intervals;
+    for (const Commands& commands : timed)
+      std::ranges::copy(commands.intervals_ms(), std::back_inserter(intervals));
     step_samples.resize(intervals.size());
     for (size_t step = 0; step < intervals.size(); ++step) step_samples[step].push_back(intervals[step]);
   }

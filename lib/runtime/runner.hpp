@@ -37,7 +37,7 @@ class Runner {
   const Executable& executable() const { return executable_; }
 
   // Writes into those of `outputs` that have the right type, and makes the others. With none to make and no
-  // work on the host, it allocates nothing.
+  // work on the host, it soon allocates nothing.
   // An input that `changes` names is still on the device from the last run, but for those rows.
   void run(const Tensors& inputs, Tensors& outputs, const Changes& changes = {});
   // The values that were too large for halves in the last run. If there are any, its outputs mean nothing.
@@ -56,11 +56,19 @@ class Runner {
   std::span<const std::byte> inspect(const Region& region) { return memory_->inspect(region); }
 
  private:
-  std::vector<vulkan::Commands> record(bool time_each_step);
+  struct Recording {
+    Routes routes;
+    vulkan::Commands commands;
+  };
+
+  vulkan::Commands record(const Submission& submission, const Routes& routes, bool time_each_step);
+  void submit_plainly(size_t number);
+  void find_routes(size_t number, const Changes& changes);
+  double last_ms() const;
   void record(vulkan::Commands& commands, const Dispatch& dispatch);
   void borrow(const Tensors& inputs, Tensors& outputs);
   void execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,
-               const Changes& changes = {});
+               const Changes* changes = nullptr);
 
   Gpu* gpu_;
   Executable executable_;
@@ -69,8 +77,10 @@ class Runner {
   Names overflowed_;
   Tensors values_;  // on the host. An output's download goes straight into the caller's tensor
   std::unique_ptr<DeviceMemory> memory_;
-  Pipelines pipelines_;                     // by shader
-  std::vector<vulkan::Commands> commands_;  // by submission
+  Pipelines pipelines_;  // by shader
+  std::unique_ptr<Imports> imports_;
+  Routes routes_;                                 // of the submission under way
+  std::vector<std::list<Recording>> recordings_;  // by submission, the latest first
 };
 
 }  // namespace vkfuse

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "sizes/boxes.hpp"
@@ -279,20 +280,46 @@ void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
     if (!fitting && given.stored) entry.feed[name] = *given.stored;
   }
   if (fitting) fitting->fill(givens_, entry.feed);
+  // An output with no spare room needs no copy. Each run lends it anew.
+  const auto fits = [&](const Port& port) { return entry.model->graph().type_of(port.name) == port.type; };
+  for (const Port& port : entry.outputs) {
+    Tensor& output = outputs[port.name];
+    if (output.type() != port.type) output = Tensor(port.type);
+    if (fits(port)) {
+      entry.results[*entry.lent.insert(port.name).first] = output;
+    } else if (entry.lent.erase(port.name) > 0) {
+      entry.results.erase(port.name);
+    }
+  }
   execute(entry, entry.feed, entry.results);
-  for (const auto& [name, type] : entry.outputs) {
-    Tensor& output = outputs[name];
-    if (output.type() != type) output = Tensor(type);
-    sizes::copy_box(entry.results.at(name), type.shape, output);
+  for (const Port& port : entry.outputs) {
+    if (!fits(port)) sizes::copy_box(entry.results.at(port.name), port.type.shape, outputs.at(port.name));
   }
-  for (Carried& next : carried_) {
-    if (advance == Advance::no) break;
+  if (advance == Advance::yes) advance_state(entry);
+}
+
+void Session::advance_state(Entry& entry) {
+  constexpr size_t kBytesForAThread = 1 << 20;
+  const Fitting* fitting = entry.fitting.get();
+  size_t bytes = 0;
+  for (const Carried& next : carried_) {
     const std::string& name = next.output();
-    if (fitting)
-      next.advance(fitting->result(name, entry.results), fitting->live_shape(name),
-                   fitting->output(name).appended_along);
-    if (!fitting) next.advance(entry.results.at(name), entry.results.at(name).shape(), std::nullopt);
+    const Tensor result = fitting ? fitting->result(name, entry.results) : entry.results.at(name);
+    bytes += result.bytes().size();
+    if (next.is_final() || (fitting && fitting->output(name).appended_along)) continue;
+    next.check(result.dtype(), fitting ? fitting->live_shape(name) : result.shape());
   }
+  Workers(fitting ? bytes / kBytesForAThread : 0).for_each(carried_.size(), [&](size_t i) {
+    const std::string& name = carried_[i].output();
+    if (fitting) {
+      carried_[i].advance(fitting->result(name, entry.results), fitting->live_shape(name),
+                          fitting->output(name).appended_along);
+    } else if (std::ranges::count(carried_, name, &Carried::output) == 1) {
+      carried_[i].exchange(entry.results.at(name));
+    } else {
+      carried_[i].advance(entry.results.at(name), entry.results.at(name).shape(), std::nullopt);
+    }
+  });
 }
 
 void Session::run(const Tensors& inputs, Tensors& outputs, Advance advance) {

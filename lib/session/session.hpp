@@ -71,6 +71,7 @@ class Session {
     std::vector<Port> outputs;
     Tensors feed;
     Tensors results;
+    std::set<std::string> lent;  // those of `results` that were the caller's own
   };
 
   void gather(const Tensors& inputs);
@@ -83,6 +84,7 @@ class Session {
   void list_outputs(Entry& entry) const;
   bool is_direct(const Entry& entry) const { return !entry.fitting && carried_.empty(); }
   void execute(Entry& entry, const Tensors& inputs, Tensors& outputs);
+  void advance_state(Entry& entry);
   void run_staged(Entry& entry, Tensors& outputs, Advance advance);
 
   const Target* target_;

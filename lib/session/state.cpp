@@ -68,10 +68,23 @@ Tensor Carried::value() const {
   return live;
 }
 
-void Carried::replace(const Tensor& from, const Shape& live) {
-  if (from.dtype() != input_.dtype || !allows(input_, live))
+void Carried::check(DType dtype, const Shape& live) const {
+  if (dtype != input_.dtype || !allows(input_, live))
     invalid("'{}' is carried to '{}', which is {} and cannot be {}", output_, input_.name,
-            declared_type(input_), to_string(TensorType{from.dtype(), live}));
+            declared_type(input_), to_string(TensorType{dtype, live}));
+}
+
+void Carried::exchange(Tensor& result) {
+  if (is_final_) return;
+  if (std::exchange(is_exchanged_, true)) spare_ = stored_;
+  shape_ = result.shape();
+  stored_ = std::exchange(result, std::exchange(spare_, {}));
+  is_final_ = first_only_;
+  changes_.reset();
+}
+
+void Carried::replace(const Tensor& from, const Shape& live) {
+  if (std::exchange(is_exchanged_, false)) spare_ = stored_;
   Tensor fresh({input_.dtype, live});
   sizes::copy_box(from, live, fresh);
   shape_ = live;
@@ -80,7 +93,10 @@ void Carried::replace(const Tensor& from, const Shape& live) {
   changes_.reset();
 }
 
-void Carried::set(const Tensor& value) { replace(value, value.shape()); }
+void Carried::set(const Tensor& value) {
+  check(value.dtype(), value.shape());
+  replace(value, value.shape());
+}
 
 void Carried::start(const Graph& graph, const Tensors& inputs) {
   if (!input_.has_rank)
@@ -110,6 +126,7 @@ void Carried::resize(const Shape& capacity) {
   if (stored_.shape() == capacity) return;
   Tensor other({input_.dtype, capacity});
   sizes::copy_box(stored_, shape_, other);
+  is_exchanged_ = false;
   stored_ = other;
   changes_.reset();
 }

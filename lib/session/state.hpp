@@ -16,6 +16,7 @@ class Carried {
 
   const std::string& output() const { return output_; }
   const Input& input() const { return input_; }
+  bool is_final() const { return is_final_; }
   bool is_set() const { return is_set_; }
   const Shape& shape() const { return shape_; }
   // With zeros in its spare room.
@@ -27,6 +28,10 @@ class Carried {
   void start(const Graph& graph, const Tensors& inputs);
   void reset() { is_set_ = is_final_ = false; }
   void resize(const Shape& capacity);
+  // Throws if the input cannot take such a result.
+  void check(DType dtype, const Shape& live) const;
+  // Takes the very bytes of a result, and leaves others for the next result, or none.
+  void exchange(Tensor& result);
   // Takes the live part of a run's result, or adds it to the end of `axis`.
   void advance(const Tensor& result, const Shape& live, std::optional<size_t> axis);
 
@@ -42,7 +47,9 @@ class Carried {
   std::optional<size_t> growing_;
   bool is_set_ = false;
   bool is_final_ = false;
+  bool is_exchanged_ = false;  // `stored_` was a result
   Tensor stored_;
+  Tensor spare_;  // an earlier result, since fresh pages cost more than a copy
   Shape shape_;
   std::optional<Rows> changes_;
 };

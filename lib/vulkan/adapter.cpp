@@ -61,6 +61,7 @@ class Survey {
     read_compute_units();
     read_subgroups();
     read_float_controls();
+    read_imports();
     adapter_.info.matrix_note = read_matrix();
     return adapter_;
   }
@@ -205,6 +206,14 @@ class Survey {
     if (controls.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) return;
     rely_on(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2);
     capabilities().preserves_nan = true;
+  }
+
+  void read_imports() {
+    if (!offers(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) return;
+    adapter_.extensions.push_back(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
+    adapter_.import_alignment = query<VkPhysicalDeviceExternalMemoryHostPropertiesEXT>(
+                                    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT)
+                                    .minImportedHostPointerAlignment;
   }
 
   // Returns the reason if there is no matrix.

@@ -13,6 +13,7 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
+  uint64_t import_alignment = 0;        // of host memory that the device can use in place; 0 if it cannot
   std::vector<const char*> extensions;  // those that `info.capabilities` relies on
 };
 

@@ -39,10 +39,11 @@ std::vector<uint32_t> types_for(Memory memory, const VkPhysicalDeviceMemoryPrope
 
 }  // namespace
 
-Buffer::Buffer(const Device& device, uint64_t bytes, const std::string& name)
+Buffer::Buffer(const Device& device, uint64_t bytes, const std::string& name, const void* extension)
     : device_(&device), bytes_(bytes), reservation_(device.reserve_allocation()) {
   constexpr uint64_t kLeastBytes = 4;
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                .pNext = extension,
                                 .size = std::max(bytes, kLeastBytes),
                                 .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
@@ -62,6 +63,49 @@ std::optional<Buffer> Buffer::try_make(const Device& device, uint64_t bytes, Mem
   Buffer buffer(device, bytes, name);
   if (!buffer.allocate(memory)) return std::nullopt;
   return buffer;
+}
+
+std::optional<Buffer> Buffer::try_import(const Device& device, std::span<const std::byte> bytes,
+                                         const std::string& name) {
+  constexpr auto kHandle = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+  // A larger unit might reach into pages that are not mapped.
+  constexpr uint64_t kPage = 4096;
+  if (device.adapter().import_alignment == 0 || device.adapter().import_alignment > kPage)
+    return std::nullopt;
+  const uint64_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % kPage;
+  const std::span<std::byte> pages(const_cast<std::byte*>(bytes.data()) - lead,
+                                   (lead + bytes.size() + kPage - 1) / kPage * kPage);
+  const DeviceFunctions& api = device.api();
+  VkMemoryHostPointerPropertiesEXT allowed{VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+  if (api.vkGetMemoryHostPointerPropertiesEXT(device.get(), kHandle, pages.data(), &allowed) != VK_SUCCESS)
+    return std::nullopt;
+  try {
+    const VkExternalMemoryBufferCreateInfo external{
+        .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = kHandle};
+    Buffer buffer(device, pages.size(), name, &external);
+    VkMemoryRequirements needs{};
+    api.vkGetBufferMemoryRequirements(device.get(), buffer.get(), &needs);
+    needs.memoryTypeBits &= allowed.memoryTypeBits;
+    const VkPhysicalDeviceMemoryProperties& offered = device.adapter().memory;
+    const std::vector<uint32_t> types = types_for(Memory::host, offered, needs);
+    if (types.empty() || needs.size > pages.size() ||
+        (offered.memoryTypes[types[0]].propertyFlags & kCoherent) == 0)
+      return std::nullopt;
+    const VkImportMemoryHostPointerInfoEXT source{
+        .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
+        .handleType = kHandle,
+        .pHostPointer = pages.data()};
+    const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                    .pNext = &source,
+                                    .allocationSize = pages.size(),
+                                    .memoryTypeIndex = types[0]};
+    buffer.memory_ = {device, api.vkAllocateMemory, api.vkFreeMemory, info, "importing memory"};
+    check(api.vkBindBufferMemory(device.get(), buffer.get(), buffer.memory_.get(), 0), "binding memory");
+    buffer.mapped_ = pages;
+    return buffer;
+  } catch (const Error&) {
+    return std::nullopt;  // as for pages that are read-only
+  }
 }
 
 bool Buffer::allocate(Memory memory) {

@@ -22,6 +22,10 @@ class Buffer {
   static std::optional<Buffer> try_make(const Device& device, uint64_t bytes, Memory memory,
                                         const std::string& name);
 
+  // Over the pages that hold `bytes`, which must outlive it. Empty if the device cannot use them.
+  static std::optional<Buffer> try_import(const Device& device, std::span<const std::byte> bytes,
+                                          const std::string& name);
+
   VkBuffer get() const { return buffer_.get(); }
   uint64_t bytes() const { return bytes_; }
   // Empty for `Memory::device`.
@@ -31,7 +35,7 @@ class Buffer {
   void invalidate() const;
 
  private:
-  Buffer(const Device& device, uint64_t bytes, const std::string& name);
+  Buffer(const Device& device, uint64_t bytes, const std::string& name, const void* extension = nullptr);
   bool allocate(Memory memory);
   VkMappedMemoryRange whole_range() const;
 
@@ -48,6 +52,8 @@ struct Range {
   const Buffer* buffer = nullptr;
   uint64_t offset = 0;
   uint64_t bytes = 0;
+
+  bool operator==(const Range&) const = default;
 };
 
 }  // namespace vkfuse::vulkan

@@ -66,7 +66,7 @@ void Model::tell_of_compilation(News& news) {
   }
   for (const std::string& pin : session_.pinned()) tell_once(news.notes, pin_note(pin));
   news.notes.push_back(fmt::format("compilation {} has {}", compilations_told_,
-                                   count_of(compiled.plan().steps().size(), "dispatch")));
+                                   count_of(compiled.plan().dispatch_count(), "dispatch")));
 }
 
 Tensors Model::fitted(const Tensors& given, News& news, bool are_all) {

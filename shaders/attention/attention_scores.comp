@@ -1,4 +1,4 @@
-// What both attention kernels do with scores. If SELECTS, load_kept says which scores count, and the mask alone
+// What all attention kernels do with scores. If SELECTS, load_kept says which scores count, and the mask alone
 // stands for the others. MODE says which queries get weights of zero where a softmax would give NaN.
 
 vec4 masked(vec4 score, uint head, uint query, uint key) {

@@ -1,7 +1,10 @@
 layout(local_size_x = THREADS) in;
 
 void main() {
-#if GRID_WIDTH == GROUPS
+#if ROUNDS > 1
+  uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+  if (group < round_groups) run(group);
+#elif GRID_WIDTH == GROUPS
   run(gl_WorkGroupID.x);
 #else
   // More workgroups than one axis allows are folded into rows, and the last row may not be full.

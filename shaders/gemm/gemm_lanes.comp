@@ -2,7 +2,7 @@
 // subgroups share the K of each. Their sums meet in shared memory, PASS_QUADS of each lane at a time.
 
 const uint GROUPS_BESIDE = (PRODUCT_QUADS * 4 + BESIDE * TILE_COLUMNS - 1) / (BESIDE * TILE_COLUMNS);
-const uint GROUPS_DOWN = (ROWS + DOWN * TILE_ROWS - 1) / (DOWN * TILE_ROWS);
+const uint GROUPS_DOWN = (LINES + DOWN * TILE_LINES - 1) / (DOWN * TILE_LINES);
 const uint PASSES = (TILE_QUADS + PASS_QUADS - 1) / PASS_QUADS;
 const uint ITEMS = (PASS_QUADS + SPLIT - 1) / SPLIT;  // that a thread finishes in a pass
 
@@ -38,7 +38,7 @@ void finish_item(vec4 sum, uint pass, uint i) {
 #if NORMALIZED
   sum = fma(sum, vec4(row_factors[place][row - tile.row]), shifts[i]);
 #endif
-  if ((ROWS % TILE_ROWS == 0 || row < ROWS) && (PRODUCT_QUADS * 4 % TILE_COLUMNS == 0 || quad < PRODUCT_QUADS))
+  if (((TAPS == 1 && ROWS % TILE_ROWS == 0) || row < ROWS) && (PRODUCT_QUADS * 4 % TILE_COLUMNS == 0 || quad < PRODUCT_QUADS))
     finish(sum, operands[i], tile.batch, row, quad);
 }
 
@@ -74,10 +74,10 @@ void run(uint group) {
   uint subgroup = THREADS == SUBGROUP ? 0u : gl_SubgroupID;
   place = subgroup % (DOWN * BESIDE);
   part = SPLIT == 1 ? 0u : subgroup / (DOWN * BESIDE);
-  tile = Tile(group / (GROUPS_BESIDE * GROUPS_DOWN), (group / GROUPS_BESIDE % GROUPS_DOWN * DOWN + place / BESIDE) * TILE_ROWS,
-              ROWS - 1, (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
-  bool real = (DOWN == 1 || tile.row < ROWS) && (BESIDE == 1 || tile.column < PRODUCT_QUADS * 4);
-  if (SPLIT == 1 && NORMALIZED == 0 && !real) return;
+  tile = Tile(group / (GROUPS_BESIDE * GROUPS_DOWN), (group / GROUPS_BESIDE % GROUPS_DOWN * DOWN + place / BESIDE) * TILE_LINES,
+              LINES - 1, (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
+  bool real = (DOWN == 1 || tile.row < LINES) && (BESIDE == 1 || tile.column < PRODUCT_QUADS * 4);
+  if (SPLIT == 1 && NORMALIZED == 0 && STAGES_ROW == 0 && !real) return;
 
   start_product(tile, part);
   // Registers permitting, the epilogue's loads travel with the first step's.
@@ -87,4 +87,7 @@ void run(uint group) {
   find_row_factors(place, part);
 #endif
   if (SPLIT > 1 || real) finish_tile(real);
+#if NORMALIZED
+  if (real) store_norm(tile, place, part);
+#endif
 }

@@ -68,6 +68,9 @@ void run(uint group) {
   Operands operands[ITEMS];
   operands[0] = fetch_for(member % TILE);
 
+#if STAGES_ROW
+  stage_row();
+#endif
   [[unroll]] for (uint at = 0u; at < TILE; ++at) sums[at] = vec4(0.0);
   const uint LOOPED = WHOLE_STEPS / UNROLL * UNROLL;
   [[dont_unroll]] for (uint step = 0u; step < LOOPED; step += UNROLL) {

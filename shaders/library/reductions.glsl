@@ -30,3 +30,13 @@ float fade_below(float x, float top) { return exp_below(vec4(x), vec4(top)).x; }
 vec4 float_share(vec4 x, vec4 top, vec4 sum) { return exp_below(x, top) / sum; }
 
 vec4 float_inverse_deviation(vec4 variance, float epsilon) { return inversesqrt(variance + epsilon); }
+
+// Keys that rise with the first lane. The two zeros are equal, and a NaN is above every number.
+uvec2 float_key(vec4 x) {
+  uint bits = floatBitsToUint(x.x);
+  return uvec2(nan_lanes(x).x ? ~0u : bits > 0x80000000u ? ~bits : bits | 0x80000000u, 0u);
+}
+
+uvec2 int_key(ivec4 x) { return uvec2(uint(x.x) ^ 0x80000000u, 0u); }
+
+uvec2 long_key(long4 x) { return uvec2(uint(x.high.x) ^ 0x80000000u, x.low.x); }

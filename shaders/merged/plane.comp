@@ -9,7 +9,7 @@ const uint CELLS = SPAN_Y * SPAN_X * SLICE;
 const uint BANDS = (HEIGHT + BAND - 1) / BAND;
 const uint SLICES = (QUADS + SLICE - 1) / SLICE;
 const uint TILES = BAND / TILE_Y * WIDTH;
-const uint TAPS = KERNEL_Y * KERNEL_X;
+const uint KERNEL_TAPS = KERNEL_Y * KERNEL_X;
 
 #if HALVES
 shared uvec2 cells[CELLS];
@@ -18,7 +18,7 @@ shared uvec2 cells[CELLS];
 shared vec4 cells[CELLS];
 #define FROM_CELL vec4
 #endif
-shared vec4 weights[TAPS * SLICE];
+shared vec4 weights[KERNEL_TAPS * SLICE];
 
 #define thread gl_LocalInvocationID.x
 uint image, top, first_quad;  // of the workgroup
@@ -136,13 +136,13 @@ void run(uint group) {
   own_quad = min(first_quad + thread % SLICE, QUADS - 1);
   bool real = first_quad + thread % SLICE < QUADS;
 
-  vec4 weight = load_weight(own_quad, min(thread / SLICE, TAPS - 1));
+  vec4 weight = load_weight(own_quad, min(thread / SLICE, KERNEL_TAPS - 1));
   fetch_tile(thread / SLICE);
 #if MEAN
   Operands_mean of_mean = fetch_mean(image, own_quad);
 #endif
   fill_cells();
-  if (thread < TAPS * SLICE) weights[thread] = weight;
+  if (thread < KERNEL_TAPS * SLICE) weights[thread] = weight;
   barrier();
 
   vec4 total = vec4(0.0);

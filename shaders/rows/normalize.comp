@@ -1,13 +1,9 @@
-// Softmax and the norms. A team finds the statistics of the LENGTH steps of one quad, then stores each step.
+// Softmax and the norms. Teams find the statistics of the LENGTH steps of one quad, then store each step.
 // If FOLD_LANES, the lanes lie along a normalized axis and share their statistics. `real` tells the lanes that
 // exist, and load_x gives zero for the others.
 
-const uint STEPS = (LENGTH + TEAM - 1) / TEAM;
-
 uint quad;
 uint row;
-uint step_at(uint i) { return i * TEAM + team_member(); }
-
 // A short row stays in registers, and a long one is loaded for each pass.
 #if KEEP
 vec4 kept[STEPS];
@@ -21,16 +17,19 @@ Operands operands[STEPS];
 #define EACH_STEP for (uint i = 0u; i < STEPS; ++i)
 #endif
 
-State row_total(State mine) {
+#define STEPS_FOR(total) if (finds(total)) EACH_STEP
+
+State row_total(State mine, uint number) {
+  mine = parts_total(mine, number, PARTS);
 #if FOLD_LANES
   mine = combine(mine, turn(mine));
   mine = combine(mine, turn(turn(mine)));
 #endif
-  return team_total(mine);
+  return mine;
 }
 
 void run(uint group) {
-  uint item = group * ACROSS + team_index();
+  find_part(group);
   quad = min(quad_of(item), QUADS - 1);
   row = row_of(item);
 #if KEEP
@@ -41,31 +40,35 @@ void run(uint group) {
 #endif
 
 #if MODE == SOFTMAX || MODE == LOG_SOFTMAX
-  State total = State(vec4(-3.402823466e38), vec4(0.0));
-  EACH_STEP total.top = mix(total.top, max(total.top, X(i)), real(step_at(i)));
+  State total = IDENTITY;
+  STEPS_FOR(0u) total.top = mix(total.top, max(total.top, X(i)), real(step_at(i)));
   // No lane may work with the lowest float as a constant: NVIDIA's compiler folds that to NaN.
 #if FOLD_LANES
   total.top = vec4(max(max(total.top.x, total.top.y), max(total.top.z, total.top.w)));
 #endif
-  EACH_STEP {
+  STEPS_FOR(0u) {
     bvec4 counts = real(step_at(i));
     total.sum += mix(vec4(0.0), exp_below(mix(total.top, X(i), counts), total.top), counts);
   }
-  total = row_total(total);
+  total = row_total(total, 0u);
+  if (!knows(0u)) return;
 #else
   // The mean comes first: the squares of large values would lose a small variance.
   vec4 mean = vec4(0.0);
   if (MODE == LAYER_NORM) {
-    EACH_STEP mean += X(i);
-    mean = row_total(mean) / float(COUNT);
+    STEPS_FOR(0u) mean += X(i);
+    mean = row_total(mean, 0u) / float(COUNT);
+    if (!knows(0u)) return;
     if (TEAM > 1) barrier();
   }
+  const uint LAST = MODE == LAYER_NORM ? 1u : 0u;
   vec4 squares = vec4(0.0);
-  EACH_STEP {
+  STEPS_FOR(LAST) {
     vec4 centred = mix(vec4(0.0), float_sub(X(i), mean), real(step_at(i)));
     squares = fma(centred, centred, squares);
   }
-  vec4 scale = INVERSE_DEVIATION(row_total(squares) / float(COUNT), EPSILON);
+  vec4 scale = INVERSE_DEVIATION(row_total(squares, LAST) / float(COUNT), EPSILON);
+  if (!knows(LAST)) return;
 #endif
 
   EACH_STEP {

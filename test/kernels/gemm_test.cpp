@@ -7,7 +7,7 @@ TEST_CASE("pointwise convolution, with ragged tiles and a residual") {
   Net net;
   const auto x = net.stored({1, 72, 7, 5});
   check_families(net.optimized({net.op("relu", {net.op("add", {net.conv(x, 72), x})})}),
-                 {"dot", "fma", "lanes", "staged", "tiled"});
+                 {"dot", "fma", "lanes", "staged", "tiled", "twofold"});
 }
 
 TEST_CASE("every candidate of a small pointwise convolution") {
@@ -50,7 +50,7 @@ TEST_CASE("linear layer over tokens") {
 TEST_CASE("product of two values, with a broadcast batch") {
   Net net;
   check_families(net.optimized({net.op("mat_mul", {net.input({2, 3, 5, 9}), net.input({3, 9, 7})})}),
-                 {"dot", "fma"});
+                 {"dot", "fma", "lanes"});
 }
 
 TEST_CASE("product of two values that spans several tiles and ends in the middle of a stage") {
@@ -62,4 +62,16 @@ TEST_CASE("product of two values that spans several tiles and ends in the middle
 TEST_CASE("grouped convolution whose groups are not whole blocks of channels") {
   Net net;
   check_families(net.optimized({net.conv(net.stored({1, 12, 5, 4}), 40, 3, 1, 2)}), {"tiled"});
+}
+
+TEST_CASE("3x3 convolution in strips that do not divide its height") {
+  Net net;
+  check_families(net.optimized({net.op("relu", {net.conv(net.stored({2, 32, 7, 5}), 24, 3)})}), {"strips"});
+}
+
+TEST_CASE("transposed convolution whose padding shifts its phases") {
+  Net net;
+  const auto y = net.op("conv_transpose", {net.stored({2, 8, 5}), net.weight({8, 4, 7}, 18)},
+                        {{"strides", Ints{3}}, {"pads", Ints{4, 1}}, {"group", 2}});
+  check_families(net.optimized({y}), {"fma", "lanes"});
 }

@@ -8,9 +8,9 @@ namespace {
 void check_merged(const Graph& graph, size_t anchors, const Names& families) {
   const Plan plan = make_plan(graph, desktop_capabilities(),
                               {.precision = Precision::fp16, .merging = Merging::always, .least_halves = 0});
-  const std::vector<Merge>& merges = plan.steps().back()->merges;
-  REQUIRE(static_cast<size_t>(std::count_if(merges.begin(), merges.end(),
-                                            [](const Merge& merge) { return merge.taken; })) == anchors - 1);
+  REQUIRE(std::ranges::any_of(plan.steps(), [&](const Step* step) {
+    return static_cast<size_t>(std::ranges::count(step->merges, true, &Merge::taken)) == anchors - 1;
+  }));
   check_families(graph, families, Merging::always);
 }
 
@@ -68,4 +68,20 @@ TEST_CASE("a norm into a linear layer") {
   if (norm == "layer_normalization") operands.push_back(net.weight({48}));
   const auto tokens = net.op("transpose", {net.op(norm, operands)}, {{"perm", Ints{1, 0, 2}}});
   check_merged(net.optimized({net.linear(tokens, 22)}), 2, {"lanes"});
+}
+
+TEST_CASE("a norm into a linear layer, and on to a residual sum") {
+  Net net;
+  const auto normalized =
+      net.op("layer_normalization", {net.stored({1, 19, 48}, 2), net.weight({48}), net.weight({48})});
+  check_merged(net.optimized({net.op(
+                   "add", {net.linear(net.op("relu", {net.linear(normalized, 22)}), 48), normalized})}),
+               2, {"lanes"});
+}
+
+TEST_CASE("a norm of one row into a linear layer") {
+  const std::string norm = GENERATE("layer_normalization", "rms_normalization");
+  Net net;
+  check_merged(net.optimized({net.linear(net.op(norm, {net.input({1, 1, 72}), net.weight({72})}), 22)}), 2,
+               {"row-fma", "row-lanes", "row-twofold"});
 }

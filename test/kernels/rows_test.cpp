@@ -34,7 +34,7 @@ TEST_CASE("attention, with keys and queries that do not fill a fragment") {
       mask[i] = i % 37 < 2 * (i / 37) ? -FLT_MAX : 0.01 * static_cast<double>(i % 37);
     operands.push_back(net.constant(Tensor::from_doubles({DType::float32, {1, 1, 37, 37}}, mask)));
   }
-  check_families(net.optimized({net.op("attention", operands)}), {"attention", "flash"});
+  check_families(net.optimized({net.op("attention", operands)}), {"attention", "flash", "tiled-attention"});
 }
 
 TEST_CASE("attention of a few queries on a cache that grows") {
@@ -44,9 +44,9 @@ TEST_CASE("attention of a few queries on a cache that grows") {
   };
   const auto x = net.input({1, 2, 4});
   const auto joined = [&] {
-    return net.op("concat", {net.input({1, 2, 43, 20}), heads(net.linear(x, 40))}, {{"axis", int64_t{2}}});
+    return net.op("concat", {net.input({1, 2, 143, 20}), heads(net.linear(x, 40))}, {{"axis", int64_t{2}}});
   };
-  const Names operands{heads(net.linear(x, 40)), joined(), joined(), net.input({1, 1, 2, 45})};
+  const Names operands{heads(net.linear(x, 40)), joined(), joined(), net.input({1, 1, 2, 145})};
   check_families(net.optimized({net.op("attention", operands)}), {"attention", "row"});
 }
 
@@ -62,4 +62,42 @@ TEST_CASE("softmax of less than a quad") {
   Net net;
   const auto x = net.input({1, length});
   check_families(net.optimized({net.op("softmax", {x}), net.op("log_softmax", {x})}), {"normalize"});
+}
+
+TEST_CASE("attention with heads of 40, on operands that are not halves") {
+  Net net;
+  check_families(net.optimized({net.op("attention", {net.input({1, 2, 21, 40}), net.input({1, 2, 70, 40}),
+                                                     net.input({1, 2, 70, 10})})}),
+                 {"flash", "tiled-attention"});
+}
+
+TEST_CASE("long rows are shared out among workgroups") {
+  const std::string op = GENERATE("softmax", "rms_normalization", "layer_normalization", "arg_max");
+  Net net;
+  Names operands{net.input({2, 1101})};
+  if (op.ends_with("normalization")) operands.push_back(net.weight({1101}));
+  const Graph graph = net.optimized({net.op(op, operands, {{"axis", 1}})});
+  const Plan plan = make_plan(graph, test_device().capabilities());
+  CHECK(std::ranges::any_of(plan.steps()[0]->candidates,
+                            [](const Candidate& variant) { return variant.demand.rounds > 1; }));
+  CHECK(check_variants(graph, {}).size() == 1);
+}
+
+TEST_CASE("running sums, across the lanes and without them") {
+  Net net;
+  const auto along = [&](double axis) { return net.constant(Tensor::scalar(DType::int64, axis)); };
+  const Graph graph =
+      net.optimized({net.op("cum_sum", {net.input({1100}), along(0)}, {{"reverse", 1}}),
+                     net.op("cum_sum", {net.input({2, 70, 6}), along(1)}, {{"exclusive", 1}})});
+  CHECK(check_variants(graph, {}) == Names{"scan"});
+}
+
+TEST_CASE("the first few of a row with ties, and all of it") {
+  Net net;
+  const auto top = [&](const Shape& shape, int64_t k, int64_t largest) {
+    const auto ties = net.op(
+        "round", {net.op("mul", {net.input(shape), net.constant(Tensor::scalar(DType::float32, 32))})});
+    return net.op("arg_top_k", {ties, net.constant(Tensor::list({k}))}, {{"axis", 1}, {"largest", largest}});
+  };
+  CHECK(check_variants(net.optimized({top({2, 1100}, 5, 1), top({1, 300, 2}, 300, 0)}), {}) == Names{"rank"});
 }

@@ -96,7 +96,7 @@ bool multiplies() {
                                           {BufferRole::download, y.bytes}},
                               .shaders = {{"product", product_shader(), 3}},
                               .submissions = {{.uploads = {{{"x", type}, x}},
-                                               .dispatches = {{0, {3, 1, 1}, {x, w, y}}},
+                                               .dispatches = {{0, {{3}}, {x, w, y}}},
                                                .downloads = {{{"y", type}, y}}}}};
   const Tensor weights = Tensor::from_doubles(type, {10, 20, 30});
   const auto fill = [&](size_t, std::span<std::byte> memory) {

@@ -171,10 +171,7 @@ TEST_CASE("a dispatch of more than 65,535 groups is right") {
   const auto with_most_groups = [](const Graph& graph) {
     Plan best = make_plan(graph, {});
     const Step first = *best.steps().back();
-    const auto groups_of = [](const Plan& plan) {
-      const std::array<uint32_t, 3>& groups = plan.steps().back()->groups;
-      return uint64_t{groups[0]} * groups[1] * groups[2];
-    };
+    const auto groups_of = [](const Plan& plan) { return plan.steps().back()->rounds[0].groups; };
     for (const Variant& variant : first.candidates) {
       Plan plan = make_plan(graph, {}, {.choices = {{first.key, variant.name}}});
       if (groups_of(plan) > groups_of(best)) best = std::move(plan);

@@ -56,8 +56,11 @@ void check_limits(const Plan& plan, const Capabilities& can) {
     const auto fits = [&](const Region& region) {
       return region.bytes <= can.max_buffer_bytes && region.offset % can.offset_alignment == 0;
     };
+    const auto is_too_wide = [&](const Round& round) {
+      return std::ranges::max(round.grid()) > can.max_groups;
+    };
     const Shader& shader = plan.shaders[step->shader];
-    if (step->bindings.size() > can.max_bindings || std::ranges::max(step->groups) > can.max_groups ||
+    if (step->bindings.size() > can.max_bindings || std::ranges::any_of(step->rounds, is_too_wide) ||
         !std::ranges::all_of(step->bindings, fits) || (shader.matrix && !can.matrix) ||
         (shader.subgroup_size != 0 && can.subgroup_size == 0)) {
       invalid("kernel {} ({}) exceeds the limits", shader.name, step->variant.name);

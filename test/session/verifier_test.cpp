@@ -101,7 +101,7 @@ TEST_CASE("verify names a wrong kernel and its nodes, and clears the kernels aft
 TEST_CASE("verify names a kernel that leaves its result unwritten") {
   const Chain chain;
   const Verifier verifier =
-      verify(chain.sample, right_pass, [](Plan& plan) { step_with(plan, "sigmoid").groups[0] = 0; });
+      verify(chain.sample, right_pass, [](Plan& plan) { step_with(plan, "sigmoid").rounds[0].groups = 0; });
   REQUIRE(verifier.first_failure() != nullptr);
   CHECK(verifier.first_failure()->nodes == Names{chain.middle, chain.gate});
 }

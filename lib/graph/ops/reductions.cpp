@@ -103,7 +103,14 @@ Types infer_top_k(const NodeView& view) {
   Shape shape = view.shape(0);
   if (k < 0 || k > shape[axis]) invalid("it picks {} along axis {}, but {}", k, axis, state_input(view, 0));
   shape[axis] = k;
-  return {{view.dtype(0), shape}, {DType::int64, shape}};
+  return {{DType::int64, shape}};
+}
+
+Names lower_top_k(const NodeView& view, Builder& builder) {
+  const auto axis = static_cast<int64_t>(reduced_axes(view)[0]);
+  const std::string indices = builder.add("arg_top_k", view.node().inputs,
+                                          {{"axis", axis}, {"largest", view.node().int_attr("largest", 1)}});
+  return {builder.add("gather_elements", {view.name(0), indices}, {{"axis", axis}}), indices};
 }
 
 }  // namespace
@@ -113,6 +120,12 @@ std::vector<Schema> reduction_ops() {
   return {
       {.name = "arg_max", .traits = trait::kFindsIndex, .attrs = arg_attrs, .infer = infer_arg_extreme},
       {.name = "arg_min", .traits = trait::kFindsIndex, .attrs = arg_attrs, .infer = infer_arg_extreme},
+      {.name = "arg_top_k",
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attrs = {{"axis"}, {"largest"}},
+       .static_inputs = {1},
+       .infer = infer_top_k},
       {.name = "cum_sum",
        .traits = trait::kGrows,
        .min_inputs = 2,
@@ -133,13 +146,13 @@ std::vector<Schema> reduction_ops() {
       reduce_op("reduce_sum_square", lower_reduce_sum_square),
       {.name = "softmax", .traits = trait::kCompresses, .attrs = {{"axis"}}, .infer = infer_along_axis},
       {.name = "top_k",
-       .traits = trait::kStaysBetween,
+       .kind = OpKind::composite,
        .min_inputs = 2,
        .max_inputs = 2,
        .max_outputs = 2,
        .attrs = {{"axis"}, {"largest"}, {"sorted"}},
        .static_inputs = {1},
-       .infer = infer_top_k},
+       .lower = lower_top_k},
   };
 }
 

@@ -15,6 +15,18 @@ struct RowNorm {
   double epsilon = 0;
   std::function<std::vector<double>()> shifts;  // one for each column
   WeightId shifts_id;
+  std::optional<Site> stored;  // of the variables row and quad, if the norm has other readers
+};
+
+// A convolution whose taps along the height lie on neighbouring rows of its input.
+struct Strips {
+  int64_t taps = 0;
+  int64_t taps_beside = 0;
+  Shape pixels;  // images, height and width
+  // The input of the top taps. Its k runs over blocks of channels, the taps beside each other, and a block.
+  std::function<Element(const Position& pixel, const Index& k)> input;
+
+  int64_t lines(int64_t height) const { return pixels[0] * ceil_div(pixels[1], height) * pixels[2]; }
 };
 
 // A convolution or a mat_mul as `batches` products of (rows x depth) and (depth x columns).
@@ -27,16 +39,24 @@ struct Gemm {
   GemmOperand b;
   std::function<WeightMatrix()> weights;  // B, if it is a constant
   WeightId weights_id;
-  std::string tied;    // the constant, if it is B as it stands and a gather reads it too
-  Site site;           // of the variables batch, row and quad
-  int64_t taps = 1;    // how often A repeats each input
-  double a_loads = 1;  // for one quad of A
+  std::string tied;       // the constant, if it is B as it stands and a gather reads it too
+  Site site;              // of the variables batch, row and quad
+  int64_t taps = 1;       // how often A repeats each input
+  double a_loads = 1;     // for one quad of A
+  double b_loads = 1;     // and of B, along K, if it is no constant
+  bool is_dense = false;  // the weights are finite, and hardly any is zero
   std::optional<RowNorm> norm{};
+  std::optional<Strips> strips{};
+  // If A is one row that the workgroup computes first: adds `stage_row()` and `staged_row`, as row_stage.comp
+  // does.
+  std::function<void(Program&)> stage_row;
 
   Variable quad() const { return site.variables[2]; }
   void count_loads(const Task& task);
   Elements a_at(const Index& at_row, const Index& k) const;
   int64_t blocks() const { return ceil_div(depth, 16); }
+  // With what `stage_row` adds, if anything.
+  Demand staging(Demand demand, bool halves) const;
   // That a workgroup with such a tile reads from beyond the first cache.
   double bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_bytes) const;
 };
@@ -56,7 +76,7 @@ Address add_vector_weights(Program& program, const Gemm& gemm);
 
 // For vector code, where k counts quads. These add `vec4 load_aSUFFIX(batch, row, k)` and
 // `mat4 load_bSUFFIX(batch, quad, k)`, whose vectors lie along K if `dot`, and else along the columns.
-void define_vector_a(Program& program, const Gemm& gemm);
+void define_vector_a(Program& program, const Gemm& gemm, int64_t depth_unit = 4);
 void define_vector_b(Program& program, const Gemm& gemm, bool dot = false);
 
 // Each family adds its variants.

@@ -1,6 +1,7 @@
 #include "kernels/gemm/lane_map.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <numeric>
 #include <set>
@@ -104,6 +105,31 @@ std::optional<Runs> runs_of(const Lanes& lanes, int64_t length, int64_t width) {
   return runs;
 }
 
+// Fills in `held_rows` and `peers`, and says whether they describe all the lanes that hold a row.
+bool find_peers(Runs& runs, int64_t lanes, int64_t rows) {
+  const auto row_of = [&](int64_t lane, int64_t run) {
+    return runs.row.with("i", run).evaluate("lane", lane);
+  };
+  std::set<int64_t> held;
+  for (int64_t run = 0; run < runs.count; ++run) held.insert(row_of(0, run));
+  runs.held_rows = std::ssize(held);
+  for (int64_t bit = 1; bit < lanes; bit *= 2) runs.peers |= row_of(bit, 0) == row_of(0, 0) ? bit : 0;
+  return runs.count % runs.held_rows == 0 &&
+         lanes * runs.held_rows == rows << std::popcount(static_cast<uint64_t>(runs.peers));
+}
+
+void define_runs(Program& program, const std::string& prefix, const Runs& runs) {
+  const auto of_run = [](const Index& index) {
+    return "(" + index.with("i", Index::variable("(i)", 256)).glsl() + ")";
+  };
+  program.define(prefix + "_RUNS", runs.count);
+  program.define(prefix + "_ROW(i)", of_run(runs.row));
+  program.define(prefix + "_PLACE(i)", of_run(runs.place));
+  program.define(prefix + "_ORDER", order_table(runs.order));
+  program.add_code(
+      fmt::format("const int {}_ELEMENTS[] = int[]({});", prefix, fmt::join(runs.elements, ", ")));
+}
+
 std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool transposed) {
   const auto& [a, b, sum] = fragment.held;
   // A sum that two lanes held would be stored twice.
@@ -119,6 +145,10 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
   if (!sums || !x || weights[0].empty() || weights[0].size() % 8 != 0) return std::nullopt;
   map.x = *x;
   map.sums = *sums;
+  map.w = runs_of(weights, x->length, map.depth);
+  if (map.w && map.w->order != x->order) map.w.reset();
+  map.shares_rows = find_peers(map.x, static_cast<int64_t>(lanes), map.rows) &&
+                    find_peers(map.sums, static_cast<int64_t>(lanes), map.rows);
   for (size_t word = 0; word < weights[0].size(); word += 8) {
     for (const std::vector<Cell>& lane : weights) {
       for (size_t i = word; i < word + 8; ++i)
@@ -130,12 +160,38 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
 
 }  // namespace
 
+std::string order_table(const Ints& order) {
+  uint64_t table = 0;
+  for (size_t at = 0; at < 16; ++at) table |= (at - at % order.size() + order[at % order.size()]) << 4 * at;
+  return fmt::format("uvec2({:#x}u, {:#x}u)", table & UINT32_MAX, table >> 32U);
+}
+
+void define_lanes(Program& program, const LaneMap& map) {
+  program.use_matrices();
+  define_runs(program, "X", map.x);
+  define_runs(program, "SUM", map.sums);
+  if (map.w) define_runs(program, "W", *map.w);
+  program.define({{"TRANSPOSED", map.transposed},
+                  {"X_ROWS", map.rows},
+                  {"X_RUN", map.x.length},
+                  {"W_COLUMNS", map.columns},
+                  {"W_WORDS", std::ssize(map.weights) / 8 / program.task().capabilities->subgroup_size},
+                  {"X_HELD_ROWS", map.x.held_rows},
+                  {"HELD_ROWS", map.sums.held_rows},
+                  {"X_PEERS", map.x.peers},
+                  {"SUM_PEERS", map.sums.peers}});
+  program.include("lane_fragments.comp");
+}
+
 std::optional<LaneMap> lane_map(const Capabilities& capabilities) {
   if (!capabilities.matrix) return std::nullopt;
   std::optional<LaneMap> plain = oriented(*capabilities.matrix, capabilities.subgroup_size, false);
-  if (plain && plain->x.length == 4) return plain;
-  std::optional<LaneMap> turned = oriented(*capabilities.matrix, capabilities.subgroup_size, true);
-  return turned ? turned : plain;
+  if (!plain || plain->x.length != 4) {
+    if (auto turned = oriented(*capabilities.matrix, capabilities.subgroup_size, true))
+      plain = std::move(turned);
+  }
+  if (plain && !capabilities.subgroup_shuffle) plain->shares_rows = false;
+  return plain;
 }
 
 }  // namespace vkfuse

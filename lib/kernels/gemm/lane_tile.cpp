@@ -1,88 +1,120 @@
 #include "kernels/gemm/lane_tile.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "codegen/fragments.hpp"
+#include "kernels/gemm/twofold.hpp"
 
 namespace vkfuse {
 namespace {
 
-void define_runs(Program& program, const std::string& prefix, const Runs& runs) {
-  const auto of_run = [](const Index& index) {
-    return "(" + index.with("i", Index::variable("(i)", 256)).glsl() + ")";
-  };
-  program.define(prefix + "_RUNS", runs.count);
-  program.define(prefix + "_ROW(i)", of_run(runs.row));
-  program.define(prefix + "_PLACE(i)", of_run(runs.place));
-  program.add_code(
-      fmt::format("const int {}_ELEMENTS[] = int[]({});", prefix, fmt::join(runs.elements, ", ")));
+// Adds `uvec2 load_a(batch, row, level, step, block, quad)`. The level counts rows of the input in a strip.
+void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile) {
+  const Variable row{"row", tile.all_lines(gemm)};
+  const Variable level{"level", tile.taps > 1 ? tile.rows / 16 + tile.taps - 1 : 1};
+  const Variable step{"step", tile.steps(gemm)};
+  const Variable block{"block", tile.step_blocks};
+  const Variable quad{"quad", 4};
+  const Variables variables{gemm.batch, row, level, step, block, quad};
+  const Index k = (step.index() * tile.step_blocks + block.index()) * 16 + quad.index() * 4;
+  if (gemm.stage_row) {
+    gemm.stage_row(program);
+    program.add_code(fmt::format("uvec2 load_a({}) {{ return staged_row[{}]; }}\n", parameters(variables),
+                                 (k / 4).glsl()));
+  } else if (tile.taps > 1 && gemm.strips) {
+    const Strips& strips = *gemm.strips;
+    const int64_t height = tile.rows / 16;
+    Position pixel =
+        unflatten(row.index(), {strips.pixels[0], ceil_div(strips.pixels[1], height), strips.pixels[2]});
+    pixel[1] = pixel[1] * height + level.index();
+    define_halves_load(program, "load_a", variables, 4,
+                       [&](const Index& lane) { return Elements{strips.input(pixel, k + lane)}; });
+    program.define({{"TAPS_BESIDE", strips.taps_beside},
+                    {"HEIGHT", strips.pixels[1]},
+                    {"WIDTH", strips.pixels[2]},
+                    {"STRIP_HEIGHT", height}});
+  } else {
+    define_halves_load(program, "load_a", variables, 4,
+                       [&](const Index& lane) { return gemm.a_at(row.index(), k + lane); });
+  }
+}
+
+// Adds `Weights`, `load_weights` and `put_weights`.
+void define_weights(Program& program, const Gemm& gemm, const LaneMap& map) {
+  if (!gemm.weights) {
+    const Variable column{"column", round_up(gemm.columns, 16)};
+    const Variable k{"k", 4 * gemm.blocks()};
+    define_halves_load(program, "load_b", {gemm.batch, column, k}, 4, [&](const Index& lane) {
+      Element element = gemm.b(column.index(), k.index() * 4 + lane);
+      element.guards.push_back({column.index(), gemm.columns});
+      return Elements{element};
+    });
+    return program.include("weights_computed.comp");
+  }
+  const Address weights =
+      add_weights(program, gemm, {map.columns, map.depth, 16, true, map.weights, Storage::f16});
+  program.define("WEIGHTS(word)",
+                 fmt::format("{}[{}]", program.array(weights, 8), program.subscript(weights, 8, "word")));
+  program.include("weights_packed.comp");
 }
 
 }  // namespace
 
 Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
+  const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t trips = ceil_div(steps(gemm), split);
   const int64_t m = rows / 16;
   const int64_t n = columns / 16;
+  const int64_t parts = twofold ? 2 : 1;
+  const int64_t x_fragments = m + taps - 1;
   // A fragment of activations is two quads of each lane.
-  const double quads = 2.0 * static_cast<double>(m * 4 / map.x.length);
-  const double gathering = (gemm.a_loads > 1 ? 12 * gemm.a_loads
-                            : gemm.taps > 1  ? 8
-                                             : 3) *
-                               static_cast<double>(gemm.a.size()) +
-                           (gemm.norm ? 14 : 0);
-  const double block = quads * gathering + static_cast<double>(2 * m + 2 * n + 2 * m * n);
-  const auto blocks = static_cast<double>(trips * step_blocks);
-  const auto setup = static_cast<double>(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + 4 * m * n);
-  return {.matrix_macs = blocks * static_cast<double>(rows * columns * 16),
-          .registers =
-              24 + 8 * m * n + 4 * step_blocks * (m + n) + 2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) + n,
+  const double quads = real(2 * x_fragments * 4 / map.x.length);
+  const double gathering = (gemm.a_loads > 1   ? 12 * gemm.a_loads
+                            : gemm.taps > taps ? 8
+                                               : 3) *
+                               real(std::ssize(gemm.a)) +
+                           (gemm.norm ? 14 : 0) + (twofold ? 26 : 0);
+  const double w_loads = real(taps * n) * (gemm.weights ? real(2 * parts) : 2 * gemm.b_loads);
+  const double block = quads * gathering + real(2 * x_fragments + taps * m * n * (twofold ? 14 : 2)) +
+                       w_loads * (gemm.weights ? 1 : 4);
+  const double blocks = real(trips * step_blocks);
+  const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (twofold ? 50 : 4));
+  return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),
+          .registers = 24 + 8 * m * n + 4 * parts * step_blocks * (x_fragments + taps * n) + n +
+                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
+                       (twofold ? 16 + 4 * (step_blocks + m) : 0),
           .instructions = setup + blocks * block,
-          .accesses = blocks * (quads * gemm.a_loads + 2 * static_cast<double>(n)),
-          .round_trips = static_cast<double>(trips) *
-                         std::max(1.0, quads * gemm.a_loads * static_cast<double>(step_blocks) / 48),
-          .code = setup + static_cast<double>(std::min<int64_t>(trips, 2) * step_blocks) * block};
+          .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
+          .round_trips = real(trips) * std::max(1.0, quads * gemm.a_loads * real(step_blocks) / 48),
+          .code = setup + real(std::min<int64_t>(trips, twofold ? 1 : 2) * step_blocks) * block};
 }
 
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) const {
-  program.use_matrices();
-  const Variable step{"step", steps(gemm)};
-  const Variable block{"block", step_blocks};
-  const Variable quad{"quad", 4};
-  const Index k = (step.index() * step_blocks + block.index()) * 16 + quad.index() * 4;
-  define_halves_load(program, "load_a", {gemm.batch, gemm.row, step, block, quad}, 4,
-                     [&](const Index& lane) { return gemm.a_at(gemm.row.index(), k + lane); });
-  const Address weights =
-      add_weights(program, gemm, {map.columns, map.depth, 16, true, map.weights, Storage::f16});
-  program.define("WEIGHTS(word)",
-                 fmt::format("{}[{}]", program.array(weights, 8), program.subscript(weights, 8, "word")));
-  define_runs(program, "X", map.x);
-  define_runs(program, "SUM", map.sums);
-  program.define(
-      {{"TRANSPOSED", map.transposed},
-       {"X_ROWS", map.rows},
-       {"X_RUN", map.x.length},
-       {"W_COLUMNS", map.columns},
-       {"W_WORDS", static_cast<int64_t>(map.weights.size()) / 8 / program.task().capabilities->subgroup_size},
-       {"PRODUCT_QUADS", gemm.quad().count},
-       {"TILE_ROWS", rows},
-       {"TILE_COLUMNS", columns},
-       {"STEPS", step.count},
-       {"STEP_BLOCKS", step_blocks},
-       {"SPLIT", split},
-       {"NORMALIZED", gemm.norm.has_value()}});
+  program.define({{"PRODUCT_QUADS", gemm.quad().count},
+                  {"TILE_ROWS", rows},
+                  {"TILE_COLUMNS", columns},
+                  {"STEPS", steps(gemm)},
+                  {"STEP_BLOCKS", step_blocks},
+                  {"SPLIT", split},
+                  {"TAPS", taps},
+                  {"DEPTH_FRAGMENTS", gemm.blocks() * 16 / map.depth},
+                  {"NORMALIZED", gemm.norm.has_value()},
+                  {"STAGES_ROW", gemm.stage_row != nullptr}});
+  define_lanes(program, map);
+  program.include("lane_tile.comp");
+  if (twofold) return define_twofold(program, gemm, map);
+  define_activations(program, gemm, *this);
+  define_weights(program, gemm, map);
   program.include("lanes.comp");
 }
 
 std::optional<LaneMap> lanes_for(const Task& task, const Gemm& gemm) {
-  return task.halves && gemm.weights ? lane_map(*task.capabilities) : std::nullopt;
+  std::optional<LaneMap> map = task.halves ? lane_map(*task.capabilities) : std::nullopt;
+  return map && (gemm.weights || map->w) ? map : std::nullopt;
 }
 
-Ints step_sizes(const Gemm& gemm) {
+Ints step_sizes(const Gemm& gemm, int64_t taps) {
   Ints sizes;
   for (int64_t size = 1; size <= 12; ++size) {
-    if (gemm.blocks() % size == 0) sizes.push_back(size);
+    if (gemm.blocks() / taps % size == 0) sizes.push_back(size);
   }
   return sizes;
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "kernels/gemm/lane_tile.hpp"
+#include "kernels/gemm/twofold.hpp"
 #include "kernels/offers.hpp"
 
 namespace vkfuse {
@@ -15,7 +16,8 @@ struct LaneVariant {
 
   int64_t subgroups() const { return down * beside * tile.split; }
   Variant variant() const {
-    return variant_of("lanes", "{}x{}x{} group{}x{} split{}", tile.rows, tile.columns, 16 * tile.step_blocks,
+    const char* family = tile.twofold ? "twofold" : tile.taps > 1 ? "strips" : "lanes";
+    return variant_of(family, "{}x{}x{} group{}x{} split{}", tile.rows, tile.columns, 16 * tile.step_blocks,
                       down, beside, tile.split);
   }
 };
@@ -30,15 +32,19 @@ struct LaneGemm {
     return variant.subgroups() * capabilities->subgroup_size;
   }
 
-  int64_t norm_bytes(const LaneVariant& variant) const {
-    return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 4) : 0;
+  // Of shared memory, for what it knows of each row.
+  int64_t row_bytes(const LaneVariant& variant) const {
+    if (variant.tile.twofold) return 4 * variant.subgroups() * variant.tile.rows;
+    return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 8) : 0;
   }
 
   // As many as shared memory holds, but not so many that a thread's operands crowd its registers.
   int64_t pass_quads(const LaneVariant& variant) const {
     const int64_t all = variant.tile.quads(capabilities->subgroup_size);
-    const int64_t room =
-        std::max<int64_t>(1, (capabilities->shared_bytes - norm_bytes(variant)) / (16 * threads(variant)));
+    const int64_t room = std::max<int64_t>(
+        1, (capabilities->shared_bytes - row_bytes(variant) -
+            gemm.staging({.threads = threads(variant)}, !variant.tile.twofold).shared_bytes) /
+               (16 * threads(variant)));
     const int64_t most = variant.tile.split == 1 ? 8 : std::min(room, 4 * variant.tile.split);
     return ceil_div(all, ceil_div(all, most));
   }
@@ -57,10 +63,12 @@ struct LaneGemm {
     const int64_t items = ceil_div(in_pass, tile.split);
     const auto exchanged = static_cast<double>(tile.split == 1 ? 0 : quads + passes * items * tile.split);
     Demand demand = tile.demand(gemm, map);
-    demand.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns);
+    demand.groups = gemm.batch.count * ceil_div(tile.all_lines(gemm), variant.down * tile.lines()) *
+                    ceil_div(gemm.columns, columns);
     demand.threads = threads(variant);
-    demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + norm_bytes(variant);
-    demand.bytes = gemm.bytes(rows, columns, 2) + static_cast<double>(rows * columns) * epilogue.bytes;
+    demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + row_bytes(variant);
+    demand.bytes = gemm.bytes(rows, columns, tile.twofold ? 4 : 2) +
+                   static_cast<double>(rows * columns) * epilogue.bytes;
     demand.matrix_macs *= static_cast<double>(variant.subgroups());
     demand.registers += fetches_early(variant) ? 4 * items : 0;
     demand.instructions += static_cast<double>(passes * items) * epilogue.instructions + 3 * exchanged;
@@ -71,7 +79,11 @@ struct LaneGemm {
     demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
                                    : static_cast<double>(items) *
                                          (epilogue.instructions + 5 * static_cast<double>(tile.split));
-    return demand;
+    if (gemm.norm && gemm.norm->stored)
+      demand.round_trips +=
+          0.5 * static_cast<double>(ceil_div(gemm.blocks(), ceil_div(gemm.columns, tile.columns)) *
+                                    ceil_div(tile.rows, 8 * tile.split));
+    return gemm.staging(demand, !tile.twofold);
   }
 
   void define_norm(Program& program, const RowNorm& norm) const {
@@ -87,7 +99,9 @@ struct LaneGemm {
     Function function(program);
     function.line("return " + function.load(address) + ";");
     function.finish("vec4 load_shift(uint quad)");
-    program.define({{"DEPTH", gemm.depth}, {"CENTRED", norm.centred}});
+    program.define(
+        {{"DEPTH", gemm.depth}, {"CENTRED", norm.centred}, {"STORES_NORM", norm.stored.has_value()}});
+    if (norm.stored) define_epilogue(program, *norm.stored);
     program.define("EPSILON", float_literal(norm.epsilon));
     program.include("row_norm.comp");
   }
@@ -97,6 +111,7 @@ struct LaneGemm {
     if (gemm.norm) define_norm(program, *gemm.norm);
     define_epilogue(program, gemm.site);
     program.define({{"ROWS", gemm.row.count},
+                    {"LINES", variant.tile.all_lines(gemm)},
                     {"DOWN", variant.down},
                     {"BESIDE", variant.beside},
                     {"PASS_QUADS", pass_quads(variant)},
@@ -119,27 +134,48 @@ std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t largest, 
   return cuts;
 }
 
-}  // namespace
+// With each way to cut K.
+void consider_steps(const Gemm& gemm, LaneVariant variant, Offers<LaneGemm, LaneVariant>& offers) {
+  LaneTile& tile = variant.tile;
+  if (tile.rows * tile.columns > 64 * 64 || variant.down * variant.beside > 8) return;
+  for (const int64_t step_blocks : step_sizes(gemm, tile.taps)) {
+    tile.step_blocks = step_blocks;
+    const int64_t steps = tile.steps(gemm);
+    for (tile.split = 1; tile.split <= std::min(steps, 32 / (variant.down * variant.beside)); ++tile.split) {
+      if (tile.split == 1 || ceil_div(steps, tile.split) < ceil_div(steps, tile.split - 1))
+        offers.consider(variant);
+    }
+  }
+}
 
-void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
-  const std::optional<LaneMap> map = lanes_for(task, gemm);
-  if (!map) return;
-  Offers<LaneGemm, LaneVariant> offers({gemm, *map, task.capabilities, epilogue_work(task, gemm.site)}, task);
-  const Ints sizes = step_sizes(gemm);
-  const auto column_cuts = cuts_of(gemm.columns, 4, {1, 2, 4});
-  for (const auto& [rows, down] : cuts_of(gemm.row.count, 6, {1, 2, 4})) {
-    for (const auto& [columns, beside] : column_cuts) {
-      if (rows * columns > 64 * 48 || down * beside > 8) continue;
-      for (const int64_t step_blocks : sizes) {
-        const int64_t steps = gemm.blocks() / step_blocks;
-        for (int64_t split = 1; split <= std::min(steps, 32 / (down * beside)); ++split) {
-          if (split > 1 && ceil_div(steps, split) == ceil_div(steps, split - 1)) continue;
-          offers.consider({{rows, columns, step_blocks, split}, down, beside});
-        }
-      }
+void add_strips(const Task& task, const LaneGemm& family, const Strips& strips, Candidates& candidates) {
+  Offers<LaneGemm, LaneVariant> offers(family, task);
+  for (int64_t height = 2; height <= std::min<int64_t>(8, strips.pixels[1]); ++height) {
+    for (const int64_t down : doublings(1, 4, ceil_div(strips.lines(height), 16))) {
+      for (const auto& [columns, beside] : cuts_of(family.gemm.columns, 4, {1, 2, 4}))
+        consider_steps(family.gemm,
+                       {{.rows = 16 * height, .columns = columns, .taps = strips.taps}, down, beside},
+                       offers);
     }
   }
   offers.add_to(candidates);
+}
+
+}  // namespace
+
+void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
+  const std::optional<LaneMap> map = task.halves ? lanes_for(task, gemm) : twofold_lanes_for(task, gemm);
+  if (!map) return;
+  const LaneGemm family{gemm, *map, task.capabilities, epilogue_work(task, gemm.site)};
+  Offers<LaneGemm, LaneVariant> offers(family, task);
+  const auto column_cuts = cuts_of(gemm.columns, 4, {1, 2, 4});
+  for (const auto& [rows, down] : cuts_of(gemm.row.count, 6, {1, 2, 4})) {
+    for (const auto& [columns, beside] : column_cuts)
+      consider_steps(gemm, {{.rows = rows, .columns = columns, .twofold = !task.halves}, down, beside},
+                     offers);
+  }
+  offers.add_to(candidates);
+  if (task.halves && gemm.strips) add_strips(task, family, *gemm.strips, candidates);
 }
 
 }  // namespace vkfuse

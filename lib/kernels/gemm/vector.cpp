@@ -54,22 +54,24 @@ struct VectorGemm {
     const double ending = 40 + 5 * exchanged + items * epilogue.instructions;
     const int64_t rows = tile.down * tile.rows;
     const int64_t columns = 4 * tile.beside * tile.quads;
-    return {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
-            .threads = tile.threads(),
-            .shared_bytes =
-                tile.threads() * 16 * ((tile.team > 1 && sums > 1 ? sums : 0) + (tile.leaders() > 1 ? 1 : 0)),
-            .bytes = gemm.bytes(rows, columns, task->halves ? 2 : 4) +
-                     static_cast<double>(rows * columns) * epilogue.bytes,
-            .registers = 28 + 4 * sums + std::min<int64_t>(4 * (tile.rows + 4 * tile.quads) * turn, 64),
-            .instructions = all_steps * step + ending,
-            .accesses = all_steps * (a_loads + static_cast<double>((uniform_weights ? 1 : 4) * tile.quads)) +
-                        2 * exchanged + items * epilogue.accesses,
-            .round_trips = static_cast<double>(ceil_div(steps(tile), turn)) + (items > 1 ? 0.5 : 0) +
-                           (ceil_div(gemm.depth, 4) % tile.team > 0 && all_steps > 1 ? 0.7 : 0),
-            .barriers = (tile.team > 1 && sums > 1 ? 1.0 : 0.0) + (tile.leaders() > 12  ? 2.0
-                                                                   : tile.leaders() > 1 ? 1.0
-                                                                                        : 0.0),
-            .code = static_cast<double>(turn + steps(tile) % turn) * step + ending};
+    return gemm.staging(
+        {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
+         .threads = tile.threads(),
+         .shared_bytes =
+             tile.threads() * 16 * ((tile.team > 1 && sums > 1 ? sums : 0) + (tile.leaders() > 1 ? 1 : 0)),
+         .bytes = gemm.bytes(rows, columns, task->halves ? 2 : 4) +
+                  static_cast<double>(rows * columns) * epilogue.bytes,
+         .registers = 28 + 4 * sums + std::min<int64_t>(4 * (tile.rows + 4 * tile.quads) * turn, 64),
+         .instructions = all_steps * step + ending,
+         .accesses = all_steps * (a_loads + static_cast<double>((uniform_weights ? 1 : 4) * tile.quads)) +
+                     2 * exchanged + items * epilogue.accesses,
+         .round_trips = static_cast<double>(ceil_div(steps(tile), turn)) + (items > 1 ? 0.5 : 0) +
+                        (ceil_div(gemm.depth, 4) % tile.team > 0 && all_steps > 1 ? 0.7 : 0),
+         .barriers = (tile.team > 1 && sums > 1 ? 1.0 : 0.0) + (tile.leaders() > 12  ? 2.0
+                                                                : tile.leaders() > 1 ? 1.0
+                                                                                     : 0.0),
+         .code = static_cast<double>(turn + steps(tile) % turn) * step + ending},
+        task->halves);
   }
 
   void write(Program& program, const VectorTile& tile) const {
@@ -84,6 +86,7 @@ struct VectorGemm {
                     {"BESIDE", tile.beside},
                     {"TEAM", tile.team},
                     {"DOT", tile.dot},
+                    {"STAGES_ROW", gemm.stage_row != nullptr},
                     {"UNROLL", unroll(tile)}});
     if (tile.leaders() > 1) program.include("column_total.comp");
     program.launch("gemm_vector.comp", demand(tile).groups, tile.threads());
@@ -121,10 +124,15 @@ Names block_of_b(Function& function, const Gemm& gemm, const Variable& k, bool d
 
 }  // namespace
 
-void define_vector_a(Program& program, const Gemm& gemm) {
-  const Variable k{"k", ceil_div(gemm.depth, 4)};
+void define_vector_a(Program& program, const Gemm& gemm, int64_t depth_unit) {
+  const Variable k{"k", round_up(gemm.depth, depth_unit) / 4};
   Function a(program);
-  a.line("return " + a.read_any(gemm.a_at(gemm.row.index(), k.lanes())) + ";");
+  if (gemm.stage_row) {
+    gemm.stage_row(program);
+    a.line(program.task().halves ? "return unpack_half4(staged_row[k]);" : "return staged_row[k];");
+  } else {
+    a.line("return " + a.read_any(gemm.a_at(gemm.row.index(), k.lanes())) + ";");
+  }
   a.finish(fmt::format("vec4 load_a{}({})", gemm.site.suffix, parameters({gemm.batch, gemm.row, k})));
 }
 

@@ -46,7 +46,7 @@ bool normalizes_rows(const Task& task, const Node& norm, const Gemm& gemm) {
 
 // The norm's factors go into the weights, and its offsets into a bias. Taking each column's mean off the
 // weights takes each row's mean off A. That leaves the kernel one factor for each row.
-void fold_norm(const Task& task, const Node& norm, Gemm& gemm) {
+RowNorm fold_norm(const Task& task, const Node& norm, Gemm& gemm) {
   const Graph& graph = *task.graph;
   const auto with = [&](const std::string& step, size_t input) {
     return gemm.weights_id.then(
@@ -65,7 +65,7 @@ void fold_norm(const Task& task, const Node& norm, Gemm& gemm) {
     return sums;
   };
   const bool centred = norm.op == "layer_normalization";
-  gemm.norm = {
+  RowNorm rest{
       centred, norm.float_attr("epsilon", 1e-5),
       [=, weights = gemm.weights, offsets = values(2, 0)] { return column_sums(weights(), offsets); },
       with("shifts ", 2)};
@@ -78,6 +78,7 @@ void fold_norm(const Task& task, const Node& norm, Gemm& gemm) {
       return static_cast<float>(factors[k] * matrix.at(column, k) - share * sums[column]);
     });
   };
+  return rest;
 }
 
 // Whether the only use of the norm's output is as A, by way of views.
@@ -103,29 +104,75 @@ bool can_take_factors(const Task& task, const Node& norm, const Node& product) {
   return largest > 0x1p-12 && largest < 0x1p14 && !task.facts->tied.contains(product.inputs[1]);
 }
 
-std::optional<Gemm> after_norm(const Task& task, const Node& norm, const Node& product) {
-  const bool is_norm = has_trait(norm, trait::kNormalizesTail);
-  if (!is_norm || task.underflows_gradually(norm) || product.op != "mat_mul" ||
-      !only_feeds_product(task, norm, product) || !can_take_factors(task, norm, product))
+// Where the norm's results lie, by the quads of a row of A.
+Site norm_site(const Task& task, const Node& norm, const Gemm& gemm, Variables variables) {
+  const Position position = gemm.a[0](gemm.row.index(), variables.back().lanes()).position;
+  Site site{std::move(variables), position, position.size() - 1, norm.outputs[0]};
+  const auto broadcast = [&](size_t i) {
+    return Element{norm.inputs[i], broadcast_position(position, task.graph->shape_of(norm.inputs[i]))};
+  };
+  if (norm.has_input(1)) site.scale = broadcast(1);
+  if (norm.has_input(2)) site.bias = broadcast(2);
+  site.suffix = "_norm";
+  return site;
+}
+
+// Any number of rows, on weights that have taken in most of the norm.
+std::optional<Gemm> with_folded_norm(const Task& task, const Node& norm, const Node& product, Gemm gemm) {
+  const bool is_stored = stores_from(task, norm);
+  if (!task.halves || !gemm.weights || gemm.depth % 16 != 0 || !only_feeds_product(task, norm, product) ||
+      !can_take_factors(task, norm, product) || !normalizes_rows(task, norm, gemm) ||
+      (is_stored && product.inputs[0] != norm.outputs[0]))
     return std::nullopt;
-  std::optional<Gemm> gemm = gemm_of(product, task, false);
-  if (!gemm || !gemm->weights || gemm->batch.count > 1 || gemm->depth % 16 != 0 ||
-      !normalizes_rows(task, norm, *gemm))
-    return std::nullopt;
-  gemm->a = {[&task, &norm, a = gemm->a[0]](const Index& row, const Index& k) {
+  gemm.a = {[&task, &norm, a = gemm.a[0]](const Index& row, const Index& k) {
     return before_norm(task, norm, a(row, k)).value_or(Element{});
   }};
-  gemm->count_loads(task);
-  fold_norm(task, norm, *gemm);
+  gemm.count_loads(task);
+  gemm.norm = fold_norm(task, norm, gemm);
+  if (is_stored) gemm.norm->stored = norm_site(task, norm, gemm, {gemm.row, {"quad", gemm.depth / 4}});
+  return gemm;
+}
+
+// One row, on any weights and in any precision.
+std::optional<Gemm> with_staged_norm(const Task& task, const Node& norm, const Node& product, Gemm gemm) {
+  const Graph& graph = *task.graph;
+  const Shape& shape = graph.shape_of(norm.inputs[0]);
+  if (element_count(shape) != gemm.depth || shape.back() != gemm.depth || gemm.depth % 4 != 0 ||
+      stores_from(task, norm) || !feeds(task, norm, product) || gemm.row.count > 1)
+    return std::nullopt;
+  Site site = norm_site(task, norm, gemm, {{"quad", gemm.depth / 4}});
+  site.handed_on = product.inputs[0];
+  gemm.stage_row = [&norm, site, quads = 4 * gemm.blocks()](Program& program) {
+    const bool halves = program.task().halves;
+    define_load(program, "load_norm", site.variables, {norm.inputs[0], site.position});
+    define_epilogue(program, site);
+    program.define({{"NORM_QUADS", site.variables[0].count},
+                    {"STAGED_QUADS", quads},
+                    {"CENTRED", norm.op == "layer_normalization"}});
+    program.define("EPSILON", float_literal(norm.float_attr("epsilon", 1e-5)));
+    program.define("Staged", halves ? "uvec2" : "vec4");
+    program.define("STAGE", halves ? program.narrowing(site.handed_on) : "vec4");
+    program.include("row_stage.comp");
+  };
   return gemm;
 }
 
 }  // namespace
 
 void add_norm_product(const Task& task, const Node& first, const Node& second, Candidates& candidates) {
-  if (stores_from(task, first)) return;
-  if (const std::optional<Gemm> gemm = after_norm(task, first, second))
-    add_lane_gemm(task, *gemm, candidates);
+  if (!has_trait(first, trait::kNormalizesTail) || task.underflows_gradually(first) || second.op != "mat_mul")
+    return;
+  const std::optional<Gemm> gemm = gemm_of(second, task, false);
+  if (!gemm || gemm->batch.count > 1) return;
+  if (const std::optional<Gemm> folded = with_folded_norm(task, first, second, *gemm))
+    add_lane_gemm(task, *folded, candidates);
+  const size_t before = candidates.size();
+  if (const std::optional<Gemm> staged = with_staged_norm(task, first, second, *gemm))
+    add_gemm_variants(task, *staged, candidates);
+  for (Offer& offer : std::span(candidates).subspan(before)) {
+    offer.family.insert(0, "row-");
+    offer.name.insert(0, "row-");
+  }
 }
 
 }  // namespace vkfuse

@@ -12,11 +12,13 @@ namespace {
 // The longest row that a thread keeps in registers, in quads.
 constexpr int64_t kMostKept = 8;
 
-void write_normalize(Program& program, const Node& node, const Reduction& reduction, int64_t team,
-                     int64_t threads) {
+// The statistics that it finds one after another.
+int64_t totals_of(const Node& node) { return node.op == "layer_normalization" ? 2 : 1; }
+
+void write_normalize(Program& program, const Node& node, const Reduction& reduction, const Teams& teams) {
   const Graph& graph = program.graph();
   const Sweep& sweep = reduction.sweep;
-  const Variable any_step{"step", round_up(reduction.length, team)};
+  const Variable any_step{"step", round_up(reduction.length, teams.team * teams.parts)};
   const Element input = reduction.element(node.inputs[0], any_step.index());
   define_load(program, "load_x", {sweep.quad, sweep.row, any_step}, input);
   program.add_code(fmt::format("bvec4 real(uint step) {{ return {}; }}\n", lane_condition(input.guards)));
@@ -36,14 +38,17 @@ void write_normalize(Program& program, const Node& node, const Reduction& reduct
   const Names ops{"softmax", "log_softmax", "layer_normalization", "rms_normalization"};
   program.define_mode({"SOFTMAX", "LOG_SOFTMAX", "LAYER_NORM", "RMS_NORM"},
                       std::find(ops.begin(), ops.end(), node.op) - ops.begin());
-  program.define({{"KEEP", any_step.count / team <= kMostKept}, {"COUNT", element_count(reduction.reduced)}});
+  program.define(
+      {{"KEEP", reduction.steps(teams) <= kMostKept}, {"COUNT", element_count(reduction.reduced)}});
   program.define("EPSILON", float_literal(node.float_attr("epsilon", 1e-5)));
   program.define("SHARE", function_for("share", DType::float32, node, program.task()));
   program.define("INVERSE_DEVIATION",
                  function_for("inverse_deviation", DType::float32, node, program.task()));
   program.include("normalize_state.comp");
-  reduction.define(program, team);
-  program.launch("normalize.comp", ceil_div(sweep.items(), threads / team), threads);
+  reduction.define(program, teams, totals_of(node));
+  program.launch("normalize.comp",
+                 Ints(teams.parts > 1 ? totals_of(node) + 1 : 1, reduction.groups(teams) * teams.parts),
+                 teams.threads);
 }
 
 }  // namespace
@@ -52,17 +57,16 @@ void add_normalize(const Task& task, const Node& anchor, Candidates& candidates)
   const std::vector<size_t> axes = reduced_axes(NodeView(anchor, *task.graph));
   const Reduction reduction(task.graph->shape_of(anchor.inputs[0]), axes,
                             best_reduction_axis(task, anchor.inputs[0], axes));
-  for (const auto& sizes : reduction.teams()) {
-    Demand demand = reduction.demand(sizes.first, sizes.second, anchor.op.ends_with("softmax") ? 32 : 16);
-    const int64_t steps = ceil_div(reduction.length, sizes.first);
+  for (const Teams& teams : reduction.teams(*task.capabilities)) {
+    Demand demand = reduction.demand(teams, anchor.op.ends_with("softmax") ? 32 : 16);
+    const int64_t steps = reduction.steps(teams);
     demand.instructions *= 3;
     demand.accesses *= 3;
     demand.registers += 12 * std::min(steps, kMostKept);
     if (steps > kMostKept) demand.round_trips = static_cast<double>(steps);
-    offer(candidates, task, variant_of("normalize", "team{} threads{}", sizes.first, sizes.second), demand,
-          [=, &anchor](Program& program) {
-            write_normalize(program, anchor, reduction, sizes.first, sizes.second);
-          });
+    if (teams.parts > 1) demand.rounds = totals_of(anchor) + 1;
+    offer(candidates, task, teams.variant("normalize"), demand,
+          [=, &anchor](Program& program) { write_normalize(program, anchor, reduction, teams); });
   }
 }
 

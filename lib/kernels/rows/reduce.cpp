@@ -28,7 +28,7 @@ void define_value_state(Program& program, const Node& node, const Reduction& red
                         const Variables& variables) {
   const DType dtype = program.graph().type_of(node.inputs[0]).dtype;
   const auto [op, identity] = combination_of(node, dtype);
-  program.define("State", vector_type(dtype));
+  define_number_state(program, dtype);
   program.define("IDENTITY", identity);
   program.define("combine", function_for(op, dtype, node, program.task()));
   program.define("TURN", function_for("turn", dtype));
@@ -45,6 +45,8 @@ void define_value_state(Program& program, const Node& node, const Reduction& red
 void define_index_state(Program& program, const Node& node, const Reduction& reduction,
                         const Variables& variables) {
   program.define("State", "Best");
+  define_state_words(program, "floatBitsToUint(state.value)", "uvec4(state.index)",
+                     "Best(uintBitsToFloat(first), ivec4(second))");
   program.define("IDENTITY", "Best(vec4(0.0), ivec4(-1))");
   program.define("combine(a, b)",
                  fmt::format("best_of(a, b, {})", node.int_attr("select_last_index", 0) != 0));
@@ -72,18 +74,20 @@ Site site_of(const Node& node, const Graph& graph, const Reduction& reduction) {
   return site;
 }
 
-void write_reduce(Program& program, const Node& node, const Reduction& reduction, int64_t team,
-                  int64_t threads) {
-  const int64_t steps = ceil_div(reduction.length, team);
+void write_reduce(Program& program, const Node& node, const Reduction& reduction, const Teams& teams) {
+  const int64_t steps = reduction.steps(teams);
   const int64_t unroll =
       ceil_div(steps, ceil_div(steps, program.task().capabilities->software ? 2 : kMostUnrolled));
-  const Variables variables{
-      reduction.sweep.quad, reduction.sweep.row, {"step", round_up(reduction.length, team * unroll)}};
+  const Variables variables{reduction.sweep.quad,
+                            reduction.sweep.row,
+                            {"step", round_up(steps, unroll) * teams.team * teams.parts}};
   (finds_index(node) ? define_index_state : define_value_state)(program, node, reduction, variables);
   define_epilogue(program, site_of(node, program.graph(), reduction));
   program.define("UNROLL", unroll);
-  reduction.define(program, team);
-  program.launch("reduce.comp", ceil_div(reduction.sweep.items(), threads / team), threads);
+  reduction.define(program, teams, 1);
+  const int64_t groups = reduction.groups(teams);
+  program.launch("reduce.comp", teams.parts > 1 ? Ints{groups * teams.parts, groups} : Ints{groups},
+                 teams.threads);
 }
 
 }  // namespace
@@ -93,12 +97,9 @@ void add_reduce(const Task& task, const Node& anchor, Candidates& candidates) {
   const std::vector<size_t> axes = reduced_axes(NodeView(anchor, *task.graph));
   const Reduction reduction(type.shape, axes, best_reduction_axis(task, anchor.inputs[0], axes));
   const int64_t state_bytes = finds_index(anchor) || type.dtype == DType::int64 ? 32 : 16;
-  for (const auto& sizes : reduction.teams()) {
-    const Demand demand = reduction.demand(sizes.first, sizes.second, state_bytes);
-    offer(candidates, task, variant_of("reduce", "team{} threads{}", sizes.first, sizes.second), demand,
-          [=, &anchor](Program& program) {
-            write_reduce(program, anchor, reduction, sizes.first, sizes.second);
-          });
+  for (const Teams& teams : reduction.teams(*task.capabilities)) {
+    offer(candidates, task, teams.variant("reduce"), reduction.demand(teams, state_bytes),
+          [=, &anchor](Program& program) { write_reduce(program, anchor, reduction, teams); });
   }
 }
 

@@ -1,4 +1,5 @@
 #include "kernels/rows/reduction.hpp"
+#include "codegen/expression.hpp"
 
 #include <algorithm>
 
@@ -44,36 +45,70 @@ Element Reduction::element(const std::string& value, const Index& step) const {
   return result;
 }
 
-Demand Reduction::demand(int64_t team, int64_t threads, int64_t state_bytes) const {
-  const int64_t steps = ceil_div(length, team);
+Demand Reduction::demand(const Teams& teams, int64_t state_bytes) const {
+  const auto [team, threads, parts] = teams;
+  const int64_t turns = steps(teams) + (parts > 1 ? ceil_div(parts, team) : 0);
   const int64_t exchanged = team == 1 ? 0 : 1 + std::min<int64_t>(team, 8) + team / 32;
   // Fewer than four neighbouring teams use only a part of each sector that they load.
   const int64_t waste = folds_lanes ? 1 : std::max<int64_t>(1, sweep.run * team / threads);
-  return {.groups = ceil_div(sweep.items(), threads / team),
+  return {.groups = groups(teams) * parts,
           .threads = threads,
           .shared_bytes = team == 1 ? 0 : threads * state_bytes,
-          .bytes = static_cast<double>(threads * steps * 8 * waste),
+          .bytes = static_cast<double>(threads * turns * 8 * waste),
           .registers = 48,
-          .instructions = static_cast<double>(40 + 12 * steps + 5 * exchanged),
-          .accesses = static_cast<double>(steps * waste + exchanged),
-          .round_trips = static_cast<double>(ceil_div(steps, 16)) + (team > 1 ? 0.3 : 0)};
+          .instructions = static_cast<double>(40 + 12 * turns + 5 * exchanged),
+          .accesses = static_cast<double>(turns * waste + exchanged),
+          .round_trips = static_cast<double>(ceil_div(turns, 16)) + (team > 1 ? 0.3 : 0),
+          .rounds = parts > 1 ? 2 : 1};
 }
 
-std::vector<std::pair<int64_t, int64_t>> Reduction::teams() const {
-  std::vector<std::pair<int64_t, int64_t>> sizes;
+std::vector<Teams> Reduction::teams(const Capabilities& capabilities) const {
+  constexpr int64_t kLeastStepsOfAPart = 64;
+  constexpr int64_t kFullUnit = 4096;  // threads
+  std::vector<Teams> all;
   for (const int64_t team : doublings(1, 1024, length)) {
     for (const int64_t threads : doublings(std::max<int64_t>(team, 32),
                                            std::clamp<int64_t>(4 * team, 256, 1024), team * sweep.items())) {
-      sizes.emplace_back(team, threads);
+      all.push_back({team, threads});
+      if (team < 16 || threads > 256) continue;
+      // More parts than fill the device serve only to keep the loops short.
+      const int64_t useful =
+          std::max(kFullUnit * capabilities.compute_units / (team * sweep.items()), length / team / 512);
+      for (int64_t parts = 4;
+           parts <= std::min({useful, length / std::max(team, kLeastStepsOfAPart), 16 * team}); parts *= 4)
+        all.push_back({team, threads, parts});
     }
   }
-  return sizes;
+  return all;
 }
 
-void Reduction::define(Program& program, int64_t team) const {
-  program.define({{"LENGTH", length}, {"TEAM", team}, {"FOLD_LANES", folds_lanes}});
+void Reduction::define(Program& program, const Teams& teams, int64_t totals) const {
+  program.define({{"LENGTH", length},
+                  {"TEAM", teams.team},
+                  {"FOLD_LANES", folds_lanes},
+                  {"PARTS", teams.parts},
+                  {"PART_GROUPS", groups(teams)},
+                  {"STEPS", steps(teams)}});
+  if (teams.parts > 1)
+    program.add_scratch(2 * totals * teams.parts * groups(teams) * (teams.threads / teams.team));
   sweep.define(program);
   program.include("team.comp");
+  program.include("parts.comp");
+}
+
+void define_state_words(Program& program, const std::string& first, const std::string& second,
+                        const std::string& state) {
+  program.define("FIRST_WORD(state)", first);
+  program.define("SECOND_WORD(state)", second);
+  program.define("STATE_OF(first, second)", state);
+}
+
+void define_number_state(Program& program, DType dtype) {
+  program.define("State", vector_type(dtype));
+  if (is_float(dtype))
+    return define_state_words(program, "floatBitsToUint(state)", "uvec4(0u)", "uintBitsToFloat(first)");
+  if (dtype != DType::int64) return define_state_words(program, "uvec4(state)", "uvec4(0u)", "ivec4(first)");
+  define_state_words(program, "state.low", "uvec4(state.high)", "long4(first, ivec4(second))");
 }
 
 std::optional<size_t> best_reduction_axis(const Task& task, const std::string& value,

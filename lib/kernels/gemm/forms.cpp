@@ -1,0 +1,186 @@
+#include "kernels/gemm/forms.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/ops/support.hpp"
+
+namespace vkfuse {
+namespace {
+// Where each k of a convolution's product lies in its kernel.
+struct DepthOrder {
+  int64_t depth;
+  std::function<Index(const Index&)> channel;
+  std::function<Position(const Index&)> tap;
+};
+
+// K runs over blocks of channels, then taps, then the channels of a block, so that neighbours along K are
+// neighbours in memory and the taps of a block find each other's inputs in the cache.
+DepthOrder channels_last(const Convolution& conv) {
+  int64_t block = 16;
+  while (block > 4 && conv.group_inputs % block != 0) block /= 2;
+  return {round_up(conv.group_inputs, block) * conv.taps,
+          [=](const Index& k) { return k / (block * conv.taps) * block + k % block; },
+          [=](const Index& k) { return unflatten(k / block % conv.taps, conv.window.kernel); }};
+}
+
+// For a picture as the host writes it: a quad is four neighbouring taps of one channel.
+DepthOrder taps_last(const Convolution& conv) {
+  Shape kernel = conv.window.kernel;
+  kernel.back() = round_up(kernel.back(), 4);
+  const int64_t taps = element_count(kernel);
+  return {conv.group_inputs * taps, [=](const Index& k) { return k / taps; },
+          [=](const Index& k) { return unflatten(k % taps, kernel); }};
+}
+
+Gemm convolution_gemm(const Convolution& conv, const DepthOrder& order) {
+  const Shape pixels = joined({conv.images}, conv.window.output);
+  Gemm gemm{{"batch", conv.window.groups}, {"row", element_count(pixels)}, conv.group_outputs, order.depth};
+  const Index group = gemm.batch.index();
+  const auto guarded = [=](Element element, const Index& k) {
+    element.guards.push_back({order.channel(k), conv.group_inputs});
+    element.guards.push_back({order.tap(k).back(), conv.window.kernel.back()});
+    return element;
+  };
+  gemm.a = {[=](const Index& row, const Index& k) {
+    const Position pixel = unflatten(row, pixels);
+    return guarded(conv.input(pixel[0], group * conv.group_inputs + order.channel(k),
+                              Position(pixel.begin() + 1, pixel.end()), order.tap(k)),
+                   k);
+  }};
+  gemm.b = [=](const Index& column, const Index& k) {
+    return guarded(conv.weight(group, column, order.channel(k), order.tap(k)), k);
+  };
+  gemm.taps = conv.taps;
+  const Variable quad{"quad", ceil_div(gemm.columns, 4)};
+  Position position = unflatten(gemm.row.index(), pixels);
+  position.insert(position.begin() + 1, group * conv.group_outputs + quad.lanes());
+  gemm.site = conv.site({gemm.batch, gemm.row, quad}, position);
+  return gemm;
+}
+
+// For the order of `channels_last`.
+std::optional<Strips> strips_of(const Convolution& conv) {
+  const Window& window = conv.window;
+  if (conv.node->op != "conv2d" || conv.group_inputs % 16 != 0 || window.kernel[0] == 1 ||
+      window.stride[0] > 1 || window.dilation[0] > 1)
+    return std::nullopt;
+  const int64_t beside = window.kernel[1];
+  return Strips{window.kernel[0], beside, joined({conv.images}, window.output),
+                [=](const Position& pixel, const Index& k) {
+                  const Index channel = Index::variable("batch", conv.window.groups) * conv.group_inputs +
+                                        k / (16 * beside) * 16 + k % 16;
+                  return conv.input(pixel[0], channel, {pixel[1], pixel[2]}, Position{0, k / 16 % beside});
+                }};
+}
+
+}  // namespace
+
+Gemm gemm_by_channels(const Convolution& conv) {
+  Gemm gemm = convolution_gemm(conv, channels_last(conv));
+  gemm.strips = strips_of(conv);
+  return gemm;
+}
+
+Gemm gemm_by_taps(const Convolution& conv) { return convolution_gemm(conv, taps_last(conv)); }
+
+// An output of a transposed convolution meets only the taps whose places leave one remainder by the stride.
+// Each such phase is a product of its own, with those few taps.
+Gemm phased_gemm(const Convolution& conv) {
+  const Window& window = conv.window;
+  const size_t rank = window.stride.size();
+  Convolution phase = conv;
+  Shape cells{conv.images};
+  for (size_t axis = 0; axis < rank; ++axis) {
+    phase.window.kernel[axis] = ceil_div(window.kernel[axis], window.stride[axis]);
+    cells.push_back(
+        ceil_div(window.output[axis] + window.pad_begin[axis] % window.stride[axis], window.stride[axis]));
+  }
+  phase.taps = element_count(phase.window.kernel);
+  const DepthOrder order = channels_last(phase);
+  const int64_t phases = element_count(window.stride);
+  Gemm gemm{
+      {"batch", window.groups * phases}, {"row", element_count(cells)}, conv.group_outputs, order.depth};
+  const Index group = gemm.batch.index() / phases;
+  const Position remainders = unflatten(gemm.batch.index() % phases, window.stride);
+  const auto tap_at = [=](const Index& k) {
+    Position tap = order.tap(k);
+    for (size_t axis = 0; axis < rank; ++axis) tap[axis] = tap[axis] * window.stride[axis] + remainders[axis];
+    return tap;
+  };
+  gemm.a = {[=](const Index& row, const Index& k) {
+    const Position cell = unflatten(row, cells);
+    Element element{conv.node->inputs[0],
+                    {cell[0], group * conv.group_inputs + order.channel(k)},
+                    {{order.channel(k), conv.group_inputs}}};
+    for (size_t axis = 0; axis < rank; ++axis) {
+      element.position.push_back(cell[axis + 1] + window.pad_begin[axis] / window.stride[axis] -
+                                 order.tap(k)[axis]);
+      element.guards.push_back({element.position.back(), window.input[axis]});
+      element.guards.push_back({tap_at(k)[axis], window.kernel[axis]});
+    }
+    return element;
+  }};
+  // A tap past the kernel finds some other weight, and meets a zero.
+  gemm.b = [=](const Index& column, const Index& k) {
+    Element element = conv.weight(group, column, order.channel(k), tap_at(k));
+    element.guards.push_back({order.channel(k), conv.group_inputs});
+    return element;
+  };
+  gemm.taps = phase.taps;
+  const Variable quad{"quad", ceil_div(gemm.columns, 4)};
+  const Position cell = unflatten(gemm.row.index(), cells);
+  Position position{cell[0], group * conv.group_outputs + quad.lanes()};
+  Guards real;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    position.push_back(cell[axis + 1] * window.stride[axis] + remainders[axis] -
+                       window.pad_begin[axis] % window.stride[axis]);
+    real.push_back({position.back(), window.output[axis]});
+  }
+  gemm.site = conv.site({gemm.batch, gemm.row, quad}, position);
+  gemm.site.guards = real;
+  return gemm;
+}
+
+bool has_phases(const Convolution& conv, const Task& task) {
+  const auto magnitude = task.facts->magnitudes.find(conv.node->inputs[1]);
+  return conv.transposed && element_count(conv.window.stride) > 1 &&
+         element_count(conv.window.dilation) == 1 && std::ranges::min(conv.window.pad_begin) >= 0 &&
+         magnitude != task.facts->magnitudes.end() && std::isfinite(magnitude->second);
+}
+
+// If B has no batch of its own, the batch of A is more rows.
+Gemm product_gemm(const Node& node, const Graph& graph) {
+  const Shape& a = graph.shape_of(node.inputs[0]);
+  const Shape& b = graph.shape_of(node.inputs[1]);
+  const Shape& result = graph.shape_of(node.outputs[0]);
+  const bool one_b = element_count(Shape(b.begin(), b.end() - 2)) == 1;
+  const Shape batches(result.begin(), one_b ? result.begin() : result.end() - 2);
+  const Shape rows(result.begin() + static_cast<ptrdiff_t>(batches.size()), result.end() - 1);
+
+  Gemm gemm{{"batch", element_count(batches)}, {"row", element_count(rows)}, result.back(), a.back()};
+  const auto position_of = [=, batch = gemm.batch.index()](const Index& row, const Index& last) {
+    Position position = unflatten(batch, batches);
+    for (const Index& index : unflatten(row, rows)) position.push_back(index);
+    position.push_back(last);
+    return position;
+  };
+  gemm.a = {[=, name = node.inputs[0]](const Index& row, const Index& k) {
+    Element element{name, broadcast_position(position_of(row, k), a), {{k, a.back()}}};
+    element.position.back() = k;
+    return element;
+  }};
+  gemm.b = [=, name = node.inputs[1]](const Index& column, const Index& k) {
+    Position position = position_of(0, column);
+    position[position.size() - 2] = k;
+    return Element{name, broadcast_position(position, b), {{k, a.back()}}};
+  };
+  const Variable quad{"quad", ceil_div(gemm.columns, 4)};
+  gemm.site = {{gemm.batch, gemm.row, quad},
+               position_of(gemm.row.index(), quad.lanes()),
+               result.size() - 1,
+               node.outputs[0]};
+  return gemm;
+}
+
+}  // namespace vkfuse

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "codegen/taps.hpp"
+#include "kernels/gemm/gemm.hpp"
+
+// Convolutions and mat_muls as products. These fill in the sizes, the operands and the site.
+
+namespace vkfuse {
+
+Gemm product_gemm(const Node& node, const Graph& graph);
+
+// K runs along the channels, as blocked values lie, or else along the taps, as the host writes a picture.
+Gemm gemm_by_channels(const Convolution& conv);
+Gemm gemm_by_taps(const Convolution& conv);
+
+// For a transposed convolution with strides, whose weights are finite constants.
+bool has_phases(const Convolution& conv, const Task& task);
+Gemm phased_gemm(const Convolution& conv);
+
+}  // namespace vkfuse

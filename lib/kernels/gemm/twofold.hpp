@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/gemm/gemm.hpp"
+#include "kernels/gemm/lane_map.hpp"
+
+// Products on matrices of halves that are as exact as fp32. shaders/gemm/lanes_twofold.comp says how.
+
+namespace vkfuse {
+
+// Null unless the product wants fp32, and can have it in this way.
+std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm);
+
+// Adds the operands and lanes_twofold.comp.
+void define_twofold(Program& program, const Gemm& gemm, const LaneMap& map);
+
+}  // namespace vkfuse
