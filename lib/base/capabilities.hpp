@@ -41,6 +41,7 @@ struct Capabilities {
   bool subgroup_shuffle = false;   // subgroupShuffleXor in compute shaders
   bool preserves_nan = false;      // shaderSignedZeroInfNanPreserveFloat32
   bool rounds_halves = false;      // packHalf2x16 is known to round to nearest
+  bool addresses = false;          // matrix kernels can load by address, which spares a check of each load
   std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
 
   bool operator==(const Capabilities&) const = default;
@@ -71,6 +72,7 @@ inline Capabilities desktop_capabilities() {
           .subgroup_shuffle = true,
           .preserves_nan = true,
           .rounds_halves = true,
+          .addresses = true,
           .matrix = desktop_fragment()};
 }
 

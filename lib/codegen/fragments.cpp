@@ -18,9 +18,9 @@ bool needless(const Guard& guard, const Address& address) {
          guard.index.within(round_up(guard.count, layout.block));
 }
 
-std::optional<Address> address_of_halves(Program& program, Element& element) {
+std::optional<Address> address_in(Program& program, Element& element, Storage storage) {
   std::optional<Address> address = direct_address(program, element);
-  if (!address || address->layout.storage != Storage::f16) return std::nullopt;
+  if (!address || address->layout.storage != storage) return std::nullopt;
   std::erase_if(element.guards, [&](const Guard& guard) { return needless(guard, *address); });
   return address;
 }
@@ -38,19 +38,23 @@ bool stays_inside(const Element& element, const Shape& shape) {
   return true;
 }
 
-// The statement that loads `words`, if the halves lie side by side in memory and share their guards.
-std::optional<std::string> load_if_guarded(Program& program, Element element, int64_t width) {
+// The statement that loads `words`, if the elements lie side by side in memory and share their guards.
+std::optional<std::string> load_if_guarded(Program& program, Element element, int64_t width,
+                                           Storage storage) {
   const bool inside = stays_inside(element, program.graph().shape_of(element.value));
-  const std::optional<Address> address = address_of_halves(program, element);
+  const std::optional<Address> address = address_in(program, element, storage);
   if (!address) return std::nullopt;
   const std::optional<Index> start = address->offset.aligned_start(width);
   const std::optional<std::string> condition = uniform_condition(element.guards, width);
   if (!start || !condition) return std::nullopt;
   const Index item = *start / width;
 
-  const std::string at = inside ? item.glsl() : bounded(item, ceil_div(address->layout.elements(), width));
-  return fmt::format("{}words = {}[{}];", *condition == "true" ? "" : "if (" + *condition + ") ",
-                     program.array(*address, width), program.subscript(*address, width, at));
+  const std::string load =
+      inside ? program.unchecked_load(*address, width, item)
+             : fmt::format("{}[{}]", program.array(*address, width),
+                           program.subscript(*address, width,
+                                             bounded(item, ceil_div(address->layout.elements(), width))));
+  return fmt::format("{}words = {};", *condition == "true" ? "" : "if (" + *condition + ") ", load);
 }
 
 }  // namespace
@@ -67,6 +71,17 @@ std::string narrowing_of(Program& program, const std::string& value) {
                                                                              : program.narrowing(value);
 }
 
+void define_floats_load(Program& program, const std::string& name, const Variables& variables,
+                        const Elements& elements) {
+  Function function(program);
+  function.line("vec4 words = vec4(0.0);");
+  const auto load =
+      elements.size() == 1 ? load_if_guarded(program, elements[0], 4, Storage::f32) : std::nullopt;
+  function.line(load ? *load : "words = " + function.read_any(elements) + ";");
+  function.line("return words;");
+  function.finish(fmt::format("vec4 {}({})", name, parameters(variables)));
+}
+
 void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
                         const std::function<Elements(const Index&)>& elements) {
   const std::string type = fmt::format("uvec{}", width / 2);
@@ -75,7 +90,7 @@ void define_halves_load(Program& program, const std::string& name, const Variabl
   const Elements wholes = elements(Index::lane(width));
   for (size_t i = 0; i < wholes.size(); ++i) {
     // Selecting after the load would make the kernel wait for it here, long before it needs the value.
-    if (const auto load = load_if_guarded(program, wholes[i], width)) {
+    if (const auto load = load_if_guarded(program, wholes[i], width, Storage::f16)) {
       function.line(*load);
       continue;
     }

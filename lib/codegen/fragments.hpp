@@ -9,6 +9,10 @@ namespace vkfuse {
 void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
                         const std::function<Elements(const Index&)>& elements);
 
+// The same for a quad of floats, in a vec4.
+void define_floats_load(Program& program, const std::string& name, const Variables& variables,
+                        const Elements& elements);
+
 // As `Program::narrowing`, for an operand that may have been loaded from halves, and so needs no watching.
 std::string narrowing_of(Program& program, const std::string& value);
 

@@ -72,6 +72,7 @@ class Function {
   // A block that runs `trips` times. What was read inside it is forgotten at its end.
   void open(const std::string& header, int64_t trips = 1);
   void close();
+  bool mentions(const Variable& variable) const { return text_.find(variable.name) != std::string::npos; }
   // In characters, were its loops unrolled.
   double length() const { return length_; }
 

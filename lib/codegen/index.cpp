@@ -250,6 +250,14 @@ std::string Index::glsl() const {
   return text;
 }
 
+std::string Index::wide_terms() const {
+  std::string text;
+  const auto sign = [](int64_t value) { return value < 0 ? '-' : '+'; };
+  for (const Term& term : terms_)
+    text += fmt::format(" {} uint64_t({}) * {}ul", sign(term.factor), term.atom->text, std::abs(term.factor));
+  return constant_ == 0 ? text : text + fmt::format(" {} {}ul", sign(constant_), std::abs(constant_));
+}
+
 Index flatten(const Position& position, const Shape& shape) {
   Index index;
   for (size_t axis = 0; axis < shape.size(); ++axis) index = index * shape[axis] + position[axis];

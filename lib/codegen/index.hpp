@@ -47,6 +47,9 @@ class Index {
   bool is_constant() const { return terms_.empty(); }
 
   std::string glsl() const;
+  // Terms to add to a uint64_t, each with its sign. A compiler can gather those, as it cannot a sum that may
+  // wrap.
+  std::string wide_terms() const;
 
  private:
   struct Atom;

@@ -43,10 +43,10 @@ uint64_t append(Weight& whole, const Weight& tail) {
 
 std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed) const {
   std::string text = head;
-  std::string pushed;
+  std::string pushed = addressed.empty() ? "" : fmt::format(" uint64_t addresses[{}];", addressed.size());
   if (windowed) {
     text += "// NAME_at(n) is where a tensor starts in its binding, for an array of n items to 16 bytes.\n";
-    pushed = fmt::format(" uint starts[{}];", operands.size());
+    pushed += fmt::format(" uint starts[{}];", operands.size());
   }
   if (rounds.size() > 1) pushed += " uint this_round; uint round_groups;";
   if (!pushed.empty()) text += fmt::format("layout(push_constant) uniform Pushed {{{} }};\n", pushed);

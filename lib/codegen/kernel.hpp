@@ -47,6 +47,7 @@ struct Operand {
 struct Kernel {
   std::string name;
   std::vector<Operand> operands;
+  std::vector<size_t> addressed;  // the operands that it loads by address
   std::vector<Round> rounds;
   uint32_t subgroup_size = 0;
   bool matrix = false;

@@ -138,7 +138,10 @@ void Program::launch(std::string_view file, const Ints& rounds, int64_t threads)
   kernel_.head =
       fmt::format("#version 450\n// {}\n\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n{}{}\n{}\n",
                   kernel_.name, task_->capabilities->preserves_nan, task_->capabilities->rounds_halves,
-                  shader_file("head.comp"), kernel_.matrix ? shader_file("head_matrix.comp") : "", macros_);
+                  shader_file("head.comp"),
+                  fmt::format("{}{}", kernel_.matrix ? shader_file("head_matrix.comp") : "",
+                              by_address_ ? shader_file("head_addresses.comp") : ""),
+                  macros_);
   kernel_.body = std::move(code_);
 }
 
@@ -236,6 +239,18 @@ std::string Program::array(const Address& address, int64_t width) {
   std::string name = fmt::format("{}_{}", operand.identifier, type.suffix);
   operand.arrays[name] = type.glsl;
   return name;
+}
+
+std::string Program::unchecked_load(const Address& address, int64_t width, const Index& item) {
+  constexpr size_t kMostAddressed = 8;
+  std::vector<size_t>& addressed = kernel_.addressed;
+  const size_t slot = std::ranges::find(addressed, address.operand) - addressed.begin();
+  if (!by_address_ || slot == kMostAddressed)
+    return fmt::format("{}[{}]", array(address, width), subscript(address, width, item.glsl()));
+  if (slot == addressed.size()) addressed.push_back(address.operand);
+  const ArrayType type = array_type(address.layout.storage, width);
+  return fmt::format("At_{}(addresses[{}]{}).value", type.glsl, slot,
+                     (item * type.bytes + static_cast<int64_t>(address.start)).wide_terms());
 }
 
 std::string Program::subscript(const Address& address, int64_t width, const std::string& item) const {

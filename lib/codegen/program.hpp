@@ -62,6 +62,11 @@ class Program {
   // The GLSL index into that array of `item`, which counts from the start of the value.
   std::string subscript(const Address& address, int64_t width, const std::string& item) const;
 
+  // The GLSL that loads `item` of that array. It must lie inside the value.
+  std::string unchecked_load(const Address& address, int64_t width, const Index& item);
+  // Lets those loads go by address, where the device gains by that.
+  void prefer_addresses() { by_address_ = task_->capabilities->addresses; }
+
   // Counts memory instructions, by which layouts are compared.
   void count_accesses(int64_t count) { accesses_ += count; }
   int64_t accesses() const { return accesses_; }
@@ -82,6 +87,7 @@ class Program {
   std::map<std::string, Address> constants_;
   Names alarm_tests_;
   int64_t accesses_ = 0;
+  bool by_address_ = false;
 };
 
 }  // namespace vkfuse

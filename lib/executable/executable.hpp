@@ -44,6 +44,7 @@ struct Dispatch {
   std::vector<Round> rounds;
   std::vector<Region> bindings;
   std::vector<uint32_t> push_constants;  // at most 30
+  std::vector<Region> addressed;         // whose addresses, two words each, come before those
   bool barrier = true;                   // must wait for those before it
 };
 

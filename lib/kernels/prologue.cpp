@@ -12,6 +12,8 @@ namespace {
 
 // Below this many elements, repeating some work costs less than a dispatch.
 constexpr int64_t kSmall = 16384;
+// And on this many, such as the new row of a cache, cheap work may be repeated in any reader.
+constexpr int64_t kTrifle = 2048;
 // A GEMM repeats its prologue for each workgroup along the columns.
 constexpr int64_t kMostColumns = 512;
 constexpr size_t kMostCheapNodes = 4;
@@ -22,6 +24,10 @@ constexpr ptrdiff_t kMostReshapesInARead = 6;
 
 bool reads(const Node& node, const std::string& value) {
   return std::find(node.inputs.begin(), node.inputs.end(), value) != node.inputs.end();
+}
+
+bool is_trifling(const Node& node, const Graph& graph) {
+  return has_trait(node, trait::kCheap) && graph.type_of(node.outputs[0]).count() <= kTrifle;
 }
 
 bool is_cheap(const std::vector<Node>& recipe, const Graph& graph) {
@@ -65,10 +71,10 @@ bool is_short_to_read(const Task& task, const std::string& value) {
 }
 
 bool is_worth_repeating(const Task& task, const std::string& value) {
-  const auto is_light = [](const Node& node) {
-    return schema_of(node.op).kind == OpKind::view || has_trait(node, trait::kCheap);
+  const auto is_light = [&](const Node& node) {
+    return schema_of(node.op).kind == OpKind::view || is_trifling(node, *task.graph);
   };
-  return task.graph->type_of(value).count() <= kSmall / 8 && std::ranges::all_of(task.nodes, is_light);
+  return task.graph->type_of(value).count() <= kTrifle && std::ranges::all_of(task.nodes, is_light);
 }
 
 bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe) {
@@ -79,11 +85,14 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
   const std::vector<const Node*> anchors = task.anchors();
   if (anchors.empty() || !reads(*anchors[0], value)) {
     // A broadcast or a resize would repeat the work for each element that it spreads to.
-    const auto spreads_it = [&](const Node& node) { return reads(node, value) && node.op != "concat"; };
+    const auto spreads_it = [&](const Node& node) {
+      return reads(node, value) && (node.op != "concat" || node.inputs.size() > 2);
+    };
     const bool repeats =
         count < graph.type_of(task.results[0].name).count() && std::ranges::any_of(task.nodes, spreads_it);
-    const bool picks =
-        all([&](const Node& node) { return schema_of(node.op).kind == OpKind::view && node.op != "resize"; });
+    const bool picks = all([&](const Node& node) {
+      return is_trifling(node, graph) || (schema_of(node.op).kind == OpKind::view && node.op != "resize");
+    });
     return free || !repeats || picks || graph.type_of(task.results[0].name).count() <= kSmall;
   }
   const Node& anchor = *anchors[0];

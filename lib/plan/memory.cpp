@@ -58,7 +58,8 @@ class Placer {
     if (draft.accesses > capabilities_.max_accesses) {
       evict(draft, "its loops are longer than this driver runs them; a newer one has no such limit");
     }
-    if (is_windowed(draft, capabilities_) && draft.kernel.operands.size() > kMostPushConstants) {
+    if (is_windowed(draft, capabilities_) &&
+        draft.kernel.operands.size() + 2 * draft.kernel.addressed.size() > kMostPushConstants) {
       evict(draft,
             fmt::format("it has {} operands, more than the device can bind", draft.kernel.operands.size()));
     }
@@ -181,12 +182,14 @@ class Placer {
     const bool windowed = is_windowed(draft, capabilities_);
     const std::map<const Operand*, Region> constants = place_constants(kernel, windowed);
     std::vector<uint32_t> bindings;
+    std::vector<Region> regions;
     for (const Operand& operand : kernel.operands) {
       const Region region = operand.is_constant() ? constants.at(&operand) : region_of(operand, draft, stage);
-      bindings.push_back(bind(step, region, windowed));
+      bindings.push_back(bind(step, regions.emplace_back(region), windowed));
       step.bytes += static_cast<double>(operand.bytes());
       if (operand.role == Operand::Role::input) plan_.buffers[region.buffer].read_by_kernels = true;
     }
+    for (const size_t operand : kernel.addressed) step.addressed.push_back(regions[operand]);
     if (step.bindings.size() > capabilities_.max_bindings) {
       std::ranges::copy(kernel.watched, std::back_inserter(misfits_.unwatched));
       if (kernel.watched.empty()) evict(draft, "its operands lie in more buffers than the device can bind");

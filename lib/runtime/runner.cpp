@@ -85,9 +85,15 @@ void Runner::find_routes(size_t number, const Changes& changes) {
 
 void Runner::record(Commands& commands, const Dispatch& dispatch) {
   const std::vector<vulkan::Range> ranges = memory_->ranges(dispatch.bindings);
+  std::vector<uint32_t> shared;
+  for (const vulkan::Range& range : memory_->ranges(dispatch.addressed)) {
+    const uint64_t address = range.buffer->address() + range.offset;
+    shared.insert(shared.end(), {static_cast<uint32_t>(address), static_cast<uint32_t>(address >> 32U)});
+  }
+  shared.insert(shared.end(), dispatch.push_constants.begin(), dispatch.push_constants.end());
   for (uint32_t number = 0; number < dispatch.rounds.size(); ++number) {
     const Round& round = dispatch.rounds[number];
-    std::vector<uint32_t> constants = dispatch.push_constants;
+    std::vector<uint32_t> constants = shared;
     if (dispatch.rounds.size() > 1) constants.insert(constants.end(), {number, round.groups});
     if (number > 0) commands.barrier(Actor::kernel, Actor::kernel);
     commands.dispatch(*pipelines_[dispatch.shader], ranges, constants, round.grid(),

@@ -82,7 +82,7 @@ int64_t SizeHistory::capacity(size_t input, size_t axis) const {
   // One row has kernels of its own.
   if (!seen.has_changed || seen.size <= 1) return seen.size;
   // With the token that joins it, a cache then fills whole tiles.
-  return seen.grows ? round_up(seen.size + 2, std::max(power_of_two(seen.size + 2) / 4, kLeastCache)) - 1
+  return seen.grows ? round_up(seen.size + 2, std::max(power_of_two(seen.size + 2) / 8, kLeastCache)) - 1
                     : rounded(seen.size, axis);
 }
 

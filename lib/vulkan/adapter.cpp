@@ -131,6 +131,7 @@ class Survey {
   // What Vulkan gives no way to ask.
   void note_faults(VkDriverId driver) {
     capabilities().rounds_halves = driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+    checks_loads_ = driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY || driver == VK_DRIVER_ID_MESA_LLVMPIPE;
     // Older lavapipe ends an invocation's loops after 65,535 turns in all. Nested loops take a few an access.
     if (driver == VK_DRIVER_ID_MESA_LLVMPIPE &&
         adapter_.properties.driverVersion < VK_MAKE_API_VERSION(0, 26, 2, 0)) {
@@ -229,6 +230,7 @@ class Survey {
     capabilities().matrix = largest_fragment();
     if (!capabilities().matrix) return "the device has no fp16 fragment with fp32 accumulators";
     adapter_.extensions.push_back(kMatrixExtension);
+    capabilities().addresses = checks_loads_ && all_set(features.address_flags());
     return {};
 #else
     return fmt::format("vkfuse was built with Vulkan headers too old for {}", kMatrixExtension);
@@ -263,6 +265,7 @@ class Survey {
   const Instance& instance_;
   Adapter adapter_;
   uint32_t api_ = 0;
+  bool checks_loads_ = false;  // against the end of a binding, with instructions of their own
   std::vector<VkExtensionProperties> offered_;
 };
 

@@ -32,6 +32,7 @@ struct Features {
   // The flags that must all be set for `Capabilities::subgroup_size`, and for `Capabilities::matrix`.
   std::vector<VkBool32*> subgroup_size_flags();
   std::vector<VkBool32*> matrix_flags();
+  std::vector<VkBool32*> address_flags() { return {&core12.bufferDeviceAddress, &head.features.shaderInt64}; }
 
   VkPhysicalDeviceFeatures2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_size{

@@ -42,10 +42,12 @@ std::vector<uint32_t> types_for(Memory memory, const VkPhysicalDeviceMemoryPrope
 Buffer::Buffer(const Device& device, uint64_t bytes, const std::string& name, const void* extension)
     : device_(&device), bytes_(bytes), reservation_(device.reserve_allocation()) {
   constexpr uint64_t kLeastBytes = 4;
+  const VkBufferUsageFlags addressed =
+      device.has_addresses() && !extension ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .pNext = extension,
                                 .size = std::max(bytes, kLeastBytes),
-                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                .usage = addressed | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   buffer_ = {device, device.api().vkCreateBuffer, device.api().vkDestroyBuffer, info, "making a buffer"};
   buffer_.set_name(VK_OBJECT_TYPE_BUFFER, name);
@@ -113,8 +115,11 @@ bool Buffer::allocate(Memory memory) {
   const VkPhysicalDeviceMemoryProperties& offered = device_->adapter().memory;
   VkMemoryRequirements needs{};
   api.vkGetBufferMemoryRequirements(device_->get(), get(), &needs);
+  const VkMemoryAllocateFlagsInfo addressed{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                            .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   for (const uint32_t type : types_for(memory, offered, needs)) {
     const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                    .pNext = device_->has_addresses() ? &addressed : nullptr,
                                     .allocationSize = needs.size,
                                     .memoryTypeIndex = type};
     try {
@@ -131,6 +136,12 @@ bool Buffer::allocate(Memory memory) {
     return true;
   }
   return false;
+}
+
+uint64_t Buffer::address() const {
+  const VkBufferDeviceAddressInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                       .buffer = get()};
+  return device_->api().vkGetBufferDeviceAddress(device_->get(), &info);
 }
 
 VkMappedMemoryRange Buffer::whole_range() const {

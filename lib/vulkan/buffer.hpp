@@ -28,6 +28,8 @@ class Buffer {
 
   VkBuffer get() const { return buffer_.get(); }
   uint64_t bytes() const { return bytes_; }
+  // Only on a device that has addresses.
+  uint64_t address() const;
   // Empty for `Memory::device`.
   std::span<std::byte> mapped() const { return mapped_; }
   // Call after the host writes, and before it reads. They do nothing to coherent memory.

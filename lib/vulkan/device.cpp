@@ -70,6 +70,7 @@ void Device::create() {
   Features features(capabilities.subgroup_size != 0, capabilities.matrix.has_value());
   for (VkBool32* flag : features.subgroup_size_flags()) *flag = VK_TRUE;
   for (VkBool32* flag : features.matrix_flags()) *flag = VK_TRUE;
+  for (VkBool32* flag : features.address_flags()) *flag = has_addresses() ? VK_TRUE : VK_FALSE;
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = adapter_.queue_family,

@@ -23,6 +23,8 @@ class Device {
   const Adapter& adapter() const { return adapter_; }
   const DeviceInfo& info() const { return adapter_.info; }
 
+  bool has_addresses() const { return info().capabilities.matrix && info().capabilities.addresses; }
+
   // Names that debuggers and the validation layer show.
   void set_name(VkObjectType type, uint64_t object, const std::string& name) const;
   void begin_label(VkCommandBuffer commands, const std::string& name) const;

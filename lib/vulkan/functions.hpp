@@ -26,7 +26,7 @@
   X(vkFreeMemory) X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetFenceStatus) \
   X(vkGetPipelineCacheData) X(vkGetQueryPoolResults) X(vkInvalidateMappedMemoryRanges) X(vkMapMemory) \
   X(vkQueueSubmit) X(vkResetFences) X(vkUpdateDescriptorSets) X(vkWaitForFences) \
-  X(vkGetMemoryHostPointerPropertiesEXT)
+  X(vkGetBufferDeviceAddress) X(vkGetMemoryHostPointerPropertiesEXT)
 // clang-format on
 
 namespace vkfuse::vulkan {

@@ -22,7 +22,9 @@ const uint VALUE_TURNS = (STAGE_KEYS * VALUE_BLOCKS + THREADS - 1) / THREADS;
 const uint KEY_PITCH = 2 * DEPTH_BLOCKS + 1;
 const uint VALUE_PITCH = 2 * VALUE_BLOCKS + 1;
 const uint VALUES_START = STAGE_KEYS * KEY_PITCH;
+const uint STAGE_WORDS = STAGE_KEYS * (KEY_PITCH + VALUE_PITCH);
 shared uvec4 words[WORDS];
+uint staged;  // where the stage starts, in one of BUFFERS
 
 #if THROUGH_SHARED
 // For a device whose lanes hold the sums otherwise than the activations.
@@ -73,12 +75,12 @@ void share_block(uint start, uvec4 block[2], const uvec2 order) {
 void share_loaded() {
   [[unroll]] for (uint turn = 0u; turn < KEY_TURNS; ++turn) {
     uint item = turn * THREADS + thread;
-    uint start = item % STAGE_KEYS * KEY_PITCH + item / STAGE_KEYS * 2u;
+    uint start = staged + item % STAGE_KEYS * KEY_PITCH + item / STAGE_KEYS * 2u;
     if (STAGE_KEYS * DEPTH_BLOCKS % THREADS == 0 || item < STAGE_KEYS * DEPTH_BLOCKS) share_block(start, next_keys[turn], X_ORDER);
   }
   [[unroll]] for (uint turn = 0u; turn < VALUE_TURNS; ++turn) {
     uint item = turn * THREADS + thread;
-    uint start = VALUES_START + item % STAGE_KEYS * VALUE_PITCH + item / STAGE_KEYS * 2u;
+    uint start = staged + VALUES_START + item % STAGE_KEYS * VALUE_PITCH + item / STAGE_KEYS * 2u;
     if (STAGE_KEYS * VALUE_BLOCKS % THREADS == 0 || item < STAGE_KEYS * VALUE_BLOCKS) share_block(start, next_values[turn], SUM_ORDER);
   }
 }
@@ -87,13 +89,13 @@ void share_loaded() {
 uint quad_at(uint at) { return at / SUM_RUNS * (W_COLUMNS / 4) + SUM_PLACE(at % SUM_RUNS); }
 uint query_at(uint m, uint at) { return first_query + m * X_ROWS + SUM_ROW(at % SUM_RUNS); }
 
-void find_scores(uint first_key) {
+void find_scores(uint first_key, const bool is_ragged) {
   [[unroll]] for (uint n = 0u; n < SCORE_FRAGMENTS; ++n) {
     FragmentSum products[M];
     [[unroll]] for (uint m = 0u; m < M; ++m) products[m] = FragmentSum(0.0);
     [[unroll]] for (uint k = 0u; k < DEPTH_FRAGMENTS; ++k) {
       FragmentW keys;
-      uint start = (part * CHUNK + n * W_COLUMNS) * KEY_PITCH + k * FRAGMENT_K / 8;
+      uint start = staged + (part * CHUNK + n * W_COLUMNS) * KEY_PITCH + k * FRAGMENT_K / 8;
       coopMatLoad(keys, words, start, KEY_PITCH, TRANSPOSED == 1 ? ROW_MAJOR : COLUMN_MAJOR);
       [[unroll]] for (uint m = 0u; m < M; ++m) products[m] = MULTIPLY(q[m][k], keys, products[m]);
     }
@@ -105,7 +107,7 @@ void find_scores(uint first_key) {
       }
     }
   }
-  if (KEYS % STAGE_KEYS != 0 && first_key + CHUNK > KEYS) {
+  if (is_ragged) {
     [[unroll]] for (uint at = 0u; at < SCORE_QUADS; ++at) {
       bvec4 real = lessThan(first_key + 4u * quad_at(at) + uvec4(0, 1, 2, 3), uvec4(KEYS));
       [[unroll]] for (uint m = 0u; m < M; ++m) scores[m][at] = mix(vec4(uintBitsToFloat(0xff800000u)), scores[m][at], real);
@@ -163,11 +165,24 @@ void weigh_values() {
   [[unroll]] for (uint k = 0u; k < WEIGHT_FRAGMENTS; ++k) {
     [[unroll]] for (uint n = 0u; n < VALUE_FRAGMENTS; ++n) {
       FragmentW values;
-      uint start = VALUES_START + (part * CHUNK + k * FRAGMENT_K) * VALUE_PITCH + n * W_COLUMNS / 8;
+      uint start = staged + VALUES_START + (part * CHUNK + k * FRAGMENT_K) * VALUE_PITCH + n * W_COLUMNS / 8;
       coopMatLoad(values, words, start, VALUE_PITCH, TRANSPOSED == 1 ? COLUMN_MAJOR : ROW_MAJOR);
       [[unroll]] for (uint m = 0u; m < M; ++m) results[m][n] = MULTIPLY(weights[m][k], values, results[m][n]);
     }
   }
+}
+
+void attend(uint stage, const bool is_ragged) {
+  if (STAGES > 1 && BUFFERS == 1) barrier();
+  staged = stage % BUFFERS * STAGE_WORDS;
+  share_loaded();
+  // The last stage loads itself again, since a branch here would make the compiler wait for the loads.
+  if (STAGES > 1 && !is_ragged) start_loads(min(stage + 1u, STAGES - 1));
+  barrier();
+  if (first_query >= QUERIES) return;
+  find_scores(stage * STAGE_KEYS + part * CHUNK, is_ragged);
+  [[unroll]] for (uint m = 0u; m < M; ++m) find_weights(m);
+  weigh_values();
 }
 
 void finish_quad(uint m, uint at, vec4 total, float sum) {
@@ -228,16 +243,9 @@ void run(uint group) {
       sums[m][slot] = 0.0;
     }
   }
-  [[dont_unroll]] for (uint stage = 0u; stage < STAGES; ++stage) {
-    if (STAGES > 1) barrier();
-    share_loaded();
-    barrier();
-    // The last stage loads itself again, since a branch here would make the compiler wait for the loads.
-    if (STAGES > 1) start_loads(min(stage + 1u, STAGES - 1));
-    find_scores(stage * STAGE_KEYS + part * CHUNK);
-    [[unroll]] for (uint m = 0u; m < M; ++m) find_weights(m);
-    weigh_values();
-  }
+  // A last stage with keys missing has code of its own.
+  [[dont_unroll]] for (uint stage = 0u; stage < KEYS / STAGE_KEYS; ++stage) attend(stage, false);
+  if (KEYS % STAGE_KEYS != 0) attend(STAGES - 1, true);
   vec4 totals[M][RESULT_QUADS];
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     [[unroll]] for (uint n = 0u; n < VALUE_FRAGMENTS; ++n) {

@@ -10,6 +10,7 @@ const uint COLUMN_FRAGMENTS = (PRODUCT_QUADS + 3) / 4 * 16 / W_COLUMNS;
 const uint TILE_QUADS = M * N * SUM_RUNS;  // of a lane
 const uint TILE_LINES = TAPS == 1 ? TILE_ROWS : 16;
 const uint LINE_FRAGMENTS = TILE_LINES / X_ROWS;
+const uint X_FRAGMENTS = M + (TAPS - 1) * LINE_FRAGMENTS;
 
 // `row` counts lines. Those past `last_row`, and columns past the end, repeat the last.
 struct Tile { uint batch; uint row; uint last_row; uint column; };
@@ -20,14 +21,12 @@ uint line_at(Tile tile, uint m, uint i) { return min(tile.row + m % LINE_FRAGMEN
 
 uint column_fragment(Tile tile, uint n) { return min(tile.column / W_COLUMNS + n, COLUMN_FRAGMENTS - 1); }
 
-// The fragment of the whole depth that is number k of a step, for one tap.
-uint depth_fragment(uint step, uint k, uint tap) {
-#if TAPS == 1
-  return step * K + k;
-#else
-  uint block = step * STEP_BLOCKS + k * FRAGMENT_K / 16;
-  return ((block / TAPS_BESIDE * TAPS + tap) * TAPS_BESIDE + block % TAPS_BESIDE) * (16 / FRAGMENT_K) + k % (16 / FRAGMENT_K);
-#endif
+// What load_a takes for run i of fragment m of the activations, in fragment k of a step.
+#define X_AT(tile, step, k, m, i) tile.batch, line_at(tile, m, i), (m) / LINE_FRAGMENTS, step, (k) * FRAGMENT_K / 16, x_quad(k, i)
+
+// NVIDIA's compiler moves an array of fragments to memory if a loop as large as an epilogue indexes it.
+void take_totals(uint m, uint n, FragmentSum sum) {
+  [[unroll]] for (uint i = 0u; i < SUM_RUNS; ++i) totals[(m * N + n) * SUM_RUNS + i] = quad_of_sums(sum, i);
 }
 
 // Where quad number `at` of this lane lies.

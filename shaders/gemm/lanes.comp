@@ -1,10 +1,9 @@
 // The product of a tile of lane_tile.comp, in halves. load_a gives a quad of them, and one of the files
-// weights_*.comp the other operand. Each load of the next step starts as soon as its registers are free.
+// weights_*.comp the other operand. A whole step is on its way while the one before is multiplied, which suits
+// a small product, whose time is that of its loads.
 
-const uint X_FRAGMENTS = M + (TAPS - 1) * LINE_FRAGMENTS;
-
-uvec2 x_words[K][X_FRAGMENTS][X_RUNS];
-Weights w_words[K][TAPS][N];
+uvec2 x_words[K][M][X_RUNS];
+Weights w_words[K][N];
 FragmentSum sums[M][N];
 
 #if NORMALIZED
@@ -16,17 +15,13 @@ vec2 moments[M][X_RUNS];  // the sum of the activations, and of their squares
 float16_t pivot_of(f16vec4 x) { return max(min(x[0], x[1]), min(max(x[0], x[1]), x[2])); }
 #endif
 
-void start_w(Tile tile, uint step, uint k, uint tap) {
-  [[unroll]] for (uint n = 0u; n < N; ++n) {
-    w_words[k][tap][n] = load_weights(tile.batch, column_fragment(tile, n), depth_fragment(step, k, tap));
-  }
+void start_w(Tile tile, uint step, uint k) {
+  [[unroll]] for (uint n = 0u; n < N; ++n) w_words[k][n] = load_weights(tile.batch, column_fragment(tile, n), step, k, 0u);
 }
 
 void start_x(Tile tile, uint step, uint k) {
-  [[unroll]] for (uint m = 0u; m < X_FRAGMENTS; ++m) {
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
-      x_words[k][m][i] = load_a(tile.batch, line_at(tile, m, i), m / LINE_FRAGMENTS, step, k * FRAGMENT_K / 16, x_quad(k, i));
-    }
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) x_words[k][m][i] = load_a(X_AT(tile, step, k, m, i));
   }
 }
 
@@ -44,27 +39,19 @@ void put_x(inout FragmentX x, uint m, uvec2 words[X_RUNS]) {
   }
 }
 
-// If there are `more`, it starts the loads of step `next`.
-void multiply_loaded(Tile tile, uint k, const bool more, uint next) {
-  uvec2 words[X_FRAGMENTS][X_RUNS] = x_words[k];
-  // The last tap still needs them, too late for the next ones to arrive.
-  if (TAPS > 1 && more) start_x(tile, next, k);
-  [[unroll]] for (uint tap = 0u; tap < TAPS; ++tap) {
-    FragmentW w[N];
-    [[unroll]] for (uint n = 0u; n < N; ++n) put_weights(w[n], w_words[k][tap][n]);
-    [[unroll]] for (uint m = 0u; m < M; ++m) {
-      FragmentX x;
-      put_x(x, m, words[m + tap * LINE_FRAGMENTS]);
-      [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = MULTIPLY(x, w[n], sums[m][n]);
-    }
-    if (more) start_w(tile, next, k, tap);
+void multiply_loaded(uint k) {
+  FragmentW w[N];
+  [[unroll]] for (uint n = 0u; n < N; ++n) put_weights(w[n], w_words[k][n]);
+  [[unroll]] for (uint m = 0u; m < M; ++m) {
+    FragmentX x;
+    put_x(x, m, x_words[k][m]);
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = MULTIPLY(x, w[n], sums[m][n]);
   }
-  if (TAPS == 1 && more) start_x(tile, next, k);
 }
 
 void start_product(Tile tile, uint part) {
   [[unroll]] for (uint k = 0u; k < K; ++k) {
-    [[unroll]] for (uint tap = 0u; tap < TAPS; ++tap) start_w(tile, part, k, tap);
+    start_w(tile, part, k);
     if (STAGES_ROW == 0) start_x(tile, part, k);
   }
 #if STAGES_ROW
@@ -88,14 +75,15 @@ void end_product(Tile tile, uint part) {
   }
 #if STEPS > SPLIT
   [[dont_unroll]] for (uint step = part + SPLIT; step < STEPS; step += SPLIT) {
-    [[unroll]] for (uint k = 0u; k < K; ++k) multiply_loaded(tile, k, true, step);
+    [[unroll]] for (uint k = 0u; k < K; ++k) {
+      multiply_loaded(k);
+      start_w(tile, step, k);
+      start_x(tile, step, k);
+    }
   }
 #endif
-  [[unroll]] for (uint k = 0u; k < K; ++k) multiply_loaded(tile, k, false, 0u);
-  // NVIDIA's compiler moves an array of fragments to memory if a loop as large as an epilogue indexes it.
+  [[unroll]] for (uint k = 0u; k < K; ++k) multiply_loaded(k);
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint n = 0u; n < N; ++n) {
-      [[unroll]] for (uint i = 0u; i < SUM_RUNS; ++i) totals[(m * N + n) * SUM_RUNS + i] = quad_of_sums(sums[m][n], i);
-    }
+    [[unroll]] for (uint n = 0u; n < N; ++n) take_totals(m, n, sums[m][n]);
   }
 }

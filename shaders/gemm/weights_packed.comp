@@ -2,10 +2,9 @@
 
 struct Weights { uvec4 words[W_WORDS]; };
 
-Weights load_weights(uint batch, uint column, uint depth) {
-  uint start = ((batch * COLUMN_FRAGMENTS + column) * DEPTH_FRAGMENTS + depth) * (W_WORDS * SUBGROUP) + lane;
+Weights load_weights(uint batch, uint column, uint step, uint k, uint tap) {
   Weights weights;
-  [[unroll]] for (uint i = 0u; i < W_WORDS; ++i) weights.words[i] = WEIGHTS(start + i * SUBGROUP);
+  [[unroll]] for (uint i = 0u; i < W_WORDS; ++i) weights.words[i] = load_word(batch, column, step, k, tap, i, lane);
   return weights;
 }
 

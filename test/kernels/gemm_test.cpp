@@ -7,7 +7,7 @@ TEST_CASE("pointwise convolution, with ragged tiles and a residual") {
   Net net;
   const auto x = net.stored({1, 72, 7, 5});
   check_families(net.optimized({net.op("relu", {net.op("add", {net.conv(x, 72), x})})}),
-                 {"dot", "fma", "lanes", "staged", "tiled", "twofold"});
+                 {"dot", "fma", "lanes", "staged", "tiled", "direct", "twofold"});
 }
 
 TEST_CASE("every candidate of a small pointwise convolution") {
@@ -66,7 +66,8 @@ TEST_CASE("grouped convolution whose groups are not whole blocks of channels") {
 
 TEST_CASE("3x3 convolution in strips that do not divide its height") {
   Net net;
-  check_families(net.optimized({net.op("relu", {net.conv(net.stored({2, 32, 7, 5}), 24, 3)})}), {"strips"});
+  check_families(net.optimized({net.op("relu", {net.conv(net.stored({2, 32, 7, 5}), 24, 3)})}),
+                 {"direct-strips", "twofold-strips"});
 }
 
 TEST_CASE("transposed convolution whose padding shifts its phases") {

@@ -101,3 +101,17 @@ TEST_CASE("the first few of a row with ties, and all of it") {
   };
   CHECK(check_variants(net.optimized({top({2, 1100}, 5, 1), top({1, 300, 2}, 300, 0)}), {}) == Names{"rank"});
 }
+
+TEST_CASE("attention of one query reads grouped heads once") {
+  Net net;
+  const auto grouped = [&] {
+    return net.reshape(
+        net.op("expand", {net.input({1, 2, 1, 70, 8}), net.constant(Tensor::list({1, 2, 3, 70, 8}))}),
+        {1, 6, 70, 8});
+  };
+  const Graph graph = net.optimized({net.op("attention", {net.input({1, 6, 1, 8}), grouped(), grouped()})});
+  const Plan plan = make_plan(graph, desktop_capabilities());
+  CHECK(std::ranges::any_of(plan.steps()[0]->candidates,
+                            [](const Candidate& variant) { return variant.name.ends_with("sharers3"); }));
+  check_families(graph, {"row"});
+}

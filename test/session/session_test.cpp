@@ -87,7 +87,13 @@ TEST_CASE("a large copy is whole, and allocates nothing") {
   const Graph graph = doubling({1301, 1009}, false);
   Session session(gpu, graph);
   Tensors outputs = session.run(random_inputs(graph));
-  const Tensors inputs = random_inputs(graph, 1);
+  Tensors inputs = random_inputs(graph, 1);
+  // By then the device copies straight to and from these tensors.
+  for (int i = 0; i < 4; ++i) {
+    session.run(inputs, outputs);
+    CHECK(outputs == interpret(graph, inputs));
+  }
+  inputs.begin()->second.set_double(7, 0.5);
   const size_t before = allocations;
   session.run(inputs, outputs);
   const size_t after = allocations;

@@ -154,7 +154,7 @@ std::vector<Schema> formula_ops() {
       map_op("mul", 2, numbers, {[](Reals v) { return v.x * v.y; }, [](Wholes v) { return times(v.x, v.y); }},
              kArithmetic | kCheap),
       map_op("neg", 1, numbers, {[](Reals v) { return -v.x; }, [](Wholes v) { return negated(v.x); }},
-             kSelects),
+             kSelects | kCheap),
       map_op("not", 1, bools, {nullptr, [](Wholes v) { return 1 - v.x; }}),
       map_op("or", 2, bools, {nullptr, [](Wholes v) { return v.x | v.y; }}),
       map_op("pow", 2, numbers, {[](Reals v) { return std::pow(v.x, v.y); }, power}),

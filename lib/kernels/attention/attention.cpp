@@ -9,17 +9,6 @@
 namespace vkfuse {
 namespace {
 
-// All that the kernels with teams share.
-void define_vector_code(Program& program, const Attention& attention, int64_t slice, int64_t team) {
-  define_quad_loads(program, attention);
-  const int64_t depth_quads = ceil_div(attention.depth, 4);
-  define_attention(program, attention, attention.key, attention.key.index());
-  program.define({{"DEPTH_QUADS", depth_quads}, {"SLICE_QUADS", slice}, {"TEAM", team}});
-  program.define("UNROLL", depth_quads <= 32 ? "[[unroll]]" : "");
-  program.include("attention_vector_state.comp");
-  program.include("team.comp");
-}
-
 void add_vector(const Task& task, const Attention& attention, Candidates& candidates) {
   const int64_t slices = ceil_div(attention.quad.count, 16);
   const int64_t slice = ceil_div(attention.quad.count, slices);
@@ -38,48 +27,9 @@ void add_vector(const Task& task, const Attention& attention, Candidates& candid
           .round_trips = static_cast<double>(keys)};
       offer(candidates, task, variant_of("attention", "team{} threads{}", team, threads), demand,
             [=](Program& program) {
-              define_vector_code(program, attention, slice, team);
+              define_teams(program, attention, slice, team);
               program.launch("attention_vector.comp", demand.groups, demand.threads);
             });
-    }
-  }
-}
-
-// A long cache is cut into parts, whose states meet in a second round.
-void add_row(const Task& task, const Attention& attention, Candidates& candidates) {
-  constexpr int64_t kLeastKeysOfAPart = 32;
-  const int64_t across =
-      doublings(1, 64, std::max(ceil_div(attention.depth, 4), attention.quad.count)).back();
-  if (attention.query.count > kFewQueries || across * 4 < attention.depth || across < attention.quad.count)
-    return;
-  const int64_t rows = attention.head.count * attention.query.count;
-  for (const int64_t parts : doublings(1, 64, attention.key.count / kLeastKeysOfAPart)) {
-    const int64_t keys = ceil_div(attention.key.count, parts);
-    for (const int64_t team : doublings(2, 64, keys)) {
-      for (const int64_t step : doublings(1, 8, ceil_div(keys, team))) {
-        const int64_t turns = ceil_div(keys, team * step);
-        const auto work = static_cast<double>(step * 50 + 2 * across);
-        const Demand demand{.groups = rows * parts,
-                            .threads = team * across,
-                            .shared_bytes = team * (across * 32 + 4 * step * (across + 2)),
-                            .bytes = static_cast<double>(keys * across * 32),
-                            .registers = 32 + 4 * step,
-                            .instructions = 100 + static_cast<double>(turns) * work,
-                            .accesses = static_cast<double>(turns * step * 5),
-                            .round_trips = static_cast<double>(2 * turns),
-                            .barriers = static_cast<double>(2 * turns + 2),
-                            .rounds = parts > 1 ? 2 : 1,
-                            .code = 100 + work};
-        offer(candidates, task, in_parts(variant_of("row", "team{} step{}", team, step), parts), demand,
-              [=](Program& program) {
-                define_vector_code(program, attention, 1, team);
-                program.define(
-                    {{"STEP", step}, {"PARTS", parts}, {"PART_KEYS", turns * team * step}, {"ROWS", rows}});
-                if (parts > 1) program.add_scratch(2 * rows * parts * across);
-                program.launch("attention_row.comp", parts > 1 ? Ints{rows * parts, rows} : Ints{rows},
-                               demand.threads);
-              });
-      }
     }
   }
 }
@@ -124,10 +74,20 @@ void define_quad_loads(Program& program, const Attention& attention) {
               attention.element(2, attention.key.index(), attention.quad.lanes()));
 }
 
+void define_teams(Program& program, const Attention& attention, int64_t slice, int64_t team) {
+  define_quad_loads(program, attention);
+  const int64_t depth_quads = ceil_div(attention.depth, 4);
+  define_attention(program, attention, attention.key, attention.key.index());
+  program.define({{"DEPTH_QUADS", depth_quads}, {"SLICE_QUADS", slice}, {"TEAM", team}});
+  program.define("UNROLL", depth_quads <= 32 ? "[[unroll]]" : "");
+  program.include("attention_vector_state.comp");
+  program.include("team.comp");
+}
+
 void add_attention(const Task& task, const Node& anchor, Candidates& candidates) {
   const Attention attention(anchor, *task.graph);
   add_vector(task, attention, candidates);
-  add_row(task, attention, candidates);
+  add_row_attention(task, attention, candidates);
   add_tiled_attention(task, attention, candidates);
   add_flash(task, attention, candidates);
 }

@@ -41,6 +41,10 @@ void define_attention(Program& program, const Attention& attention, const Variab
 // Adds load_q, load_k and load_v, which give a quad of a row.
 void define_quad_loads(Program& program, const Attention& attention);
 
+// All that the kernels with teams share. A thread holds `slice` quads of the values.
+void define_teams(Program& program, const Attention& attention, int64_t slice, int64_t team);
+
+void add_row_attention(const Task& task, const Attention& attention, Candidates& candidates);
 void add_flash(const Task& task, const Attention& attention, Candidates& candidates);
 void add_tiled_attention(const Task& task, const Attention& attention, Candidates& candidates);
 

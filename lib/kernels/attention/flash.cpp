@@ -27,6 +27,7 @@ struct Flash {
   Attention attention;
   LaneMap map;
   int64_t lanes;
+  int64_t shared_bytes;
   int64_t width;  // of the values
 
   int64_t depth_blocks() const { return ceil_div(attention.depth, 16); }
@@ -35,10 +36,22 @@ struct Flash {
     return attention.node->has_input(kAttentionMask) || attention.node->has_input(kAttentionKept);
   }
 
+  int64_t stage_words(const FlashTile& tile) const {
+    return tile.split * tile.chunk * 2 * (depth_blocks() + value_blocks() + 1);
+  }
+
+  // With two, a stage needs one barrier.
+  int64_t buffers(const FlashTile& tile) const {
+    return attention.key.count > tile.split * tile.chunk && tile.through_shared == 0 &&
+                   32 * stage_words(tile) <= shared_bytes
+               ? 2
+               : 1;
+  }
+
   // The keys and values of a stage, and later what the parts of a split exchange.
   int64_t words(const FlashTile& tile) const {
     const int64_t exchanged = map.rows * 4 * value_blocks() + map.sums.held_rows * lanes;
-    return std::max(tile.split * tile.chunk * 2 * (depth_blocks() + value_blocks() + 1),
+    return std::max(buffers(tile) * stage_words(tile),
                     tile.split > 1 ? tile.down * tile.split * exchanged : 0);
   }
 
@@ -66,7 +79,7 @@ struct Flash {
                                    m * n * ((is_masked() ? 4 : 0) + 4 * tile.through_shared)) +
                          2 * m * blocks),
         .round_trips = 1 + 0.3 * real(stages),
-        .barriers = real(2 * stages + (tile.split > 1 ? 2 * m : 0)),
+        .barriers = real((3 - buffers(tile)) * stages + (tile.split > 1 ? 2 * m : 0)),
         .code = stage + ending};
   }
 
@@ -84,6 +97,7 @@ struct Flash {
 
   void write(Program& program, const FlashTile& tile) const {
     define_lanes(program, map);
+    program.prefer_addresses();
     const Variable key{"key", round_up(attention.key.count, tile.split * tile.chunk)};
     define_operand(program, "load_q", 0, attention.query, 4);
     define_operand(program, "load_k", 1, key, 8);
@@ -102,7 +116,8 @@ struct Flash {
                     {"DOWN", tile.down},
                     {"SPLIT", tile.split},
                     {"THROUGH_SHARED", tile.through_shared},
-                    {"WORDS", words(tile)}});
+                    {"WORDS", words(tile)},
+                    {"BUFFERS", buffers(tile)}});
     program.launch("attention_flash.comp", demand(tile).groups, demand(tile).threads);
   }
 };
@@ -116,16 +131,19 @@ void add_flash(const Task& task, const Attention& attention, Candidates& candida
                                     map->x.count == map->sums.count && map->x.row == map->sums.row &&
                                     map->x.place == map->sums.place;
   Offers<Flash, FlashTile> offers(
-      {attention, *map, task.capabilities->subgroup_size, task.graph->shape_of(attention.node->inputs[2])[3]},
+      {attention, *map, task.capabilities->subgroup_size, task.capabilities->shared_bytes,
+       task.graph->shape_of(attention.node->inputs[2])[3]},
       task);
   for (const int64_t rows : doublings(16, 32, attention.query.count)) {
     for (const int64_t chunk : doublings(16, 128, attention.key.count)) {
-      for (const int64_t down : doublings(1, 8, ceil_div(attention.query.count, rows))) {
+      const int64_t tiles = ceil_div(attention.query.count, rows);
+      for (int64_t down = 1; down <= std::min<int64_t>(tiles, 16); ++down) {
+        if (down > 1 && ceil_div(tiles, down) == ceil_div(tiles, down - 1)) continue;
         for (const int64_t split :
-             doublings(1, std::min<int64_t>(8, 16 / down), ceil_div(attention.key.count, chunk))) {
+             doublings(1, std::min<int64_t>(8, 24 / down), ceil_div(attention.key.count, chunk))) {
           if (sums_are_activations) offers.consider({rows, chunk, down, split, 0});
           // A few of the other kind keep it tested.
-          if (!sums_are_activations || (split == 1 && rows == 16 && down == 2))
+          if (!sums_are_activations || (split == 1 && rows == 16 && down <= 2))
             offers.consider({rows, chunk, down, split, 1});
         }
       }

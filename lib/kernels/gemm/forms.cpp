@@ -66,12 +66,18 @@ std::optional<Strips> strips_of(const Convolution& conv) {
       window.stride[0] > 1 || window.dilation[0] > 1)
     return std::nullopt;
   const int64_t beside = window.kernel[1];
-  return Strips{window.kernel[0], beside, joined({conv.images}, window.output),
-                [=](const Position& pixel, const Index& k) {
-                  const Index channel = Index::variable("batch", conv.window.groups) * conv.group_inputs +
-                                        k / (16 * beside) * 16 + k % 16;
-                  return conv.input(pixel[0], channel, {pixel[1], pixel[2]}, Position{0, k / 16 % beside});
-                }};
+  return Strips{
+      window.kernel[0], beside, joined({conv.images}, window.output),
+      [=](const Position& pixel, const Index& k) {
+        const Index channel = Index::variable("batch", conv.window.groups) * conv.group_inputs +
+                              k / (16 * beside) * 16 + k % 16;
+        Element element = conv.input(pixel[0], channel, {pixel[1], pixel[2]}, Position{0, k / 16 % beside});
+        // The last strip may reach past the picture.
+        const auto guards_y = [&](const Guard& guard) { return guard.index == element.position[2]; };
+        if (std::ranges::none_of(element.guards, guards_y))
+          element.guards.push_back({element.position[2], conv.window.input[0]});
+        return element;
+      }};
 }
 
 }  // namespace

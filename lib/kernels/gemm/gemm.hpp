@@ -76,7 +76,7 @@ Address add_vector_weights(Program& program, const Gemm& gemm);
 
 // For vector code, where k counts quads. These add `vec4 load_aSUFFIX(batch, row, k)` and
 // `mat4 load_bSUFFIX(batch, quad, k)`, whose vectors lie along K if `dot`, and else along the columns.
-void define_vector_a(Program& program, const Gemm& gemm, int64_t depth_unit = 4);
+void define_vector_a(Program& program, const Gemm& gemm);
 void define_vector_b(Program& program, const Gemm& gemm, bool dot = false);
 
 // Each family adds its variants.

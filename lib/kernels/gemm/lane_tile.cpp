@@ -6,39 +6,37 @@
 namespace vkfuse {
 namespace {
 
-// Adds `uvec2 load_a(batch, row, level, step, block, quad)`. The level counts rows of the input in a strip.
+// Adds `load_a(batch, row, level, step, block, quad)`. The level counts rows of the input in a strip.
 void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile) {
   const Variable row{"row", tile.all_lines(gemm)};
   const Variable level{"level", tile.taps > 1 ? tile.rows / 16 + tile.taps - 1 : 1};
-  const Variable step{"step", tile.steps(gemm)};
   const Variable block{"block", tile.step_blocks};
   const Variable quad{"quad", 4};
-  const Variables variables{gemm.batch, row, level, step, block, quad};
-  const Index k = (step.index() * tile.step_blocks + block.index()) * 16 + quad.index() * 4;
+  const Variables variables{gemm.batch, row, level, tile.step(gemm), block, quad};
+  const Index k = (tile.step(gemm).index() * tile.step_blocks + block.index()) * 16 + quad.index() * 4;
   if (gemm.stage_row) {
     gemm.stage_row(program);
-    program.add_code(fmt::format("uvec2 load_a({}) {{ return staged_row[{}]; }}\n", parameters(variables),
-                                 (k / 4).glsl()));
-  } else if (tile.taps > 1 && gemm.strips) {
+    return program.add_code(fmt::format("Staged load_a({}) {{ return staged_row[{}]; }}\n",
+                                        parameters(variables), (k / 4).glsl()));
+  }
+  std::function<Elements(const Index&)> elements = [&](const Index& lane) {
+    return gemm.a_at(row.index(), k + lane);
+  };
+  if (tile.taps > 1 && gemm.strips) {
     const Strips& strips = *gemm.strips;
     const int64_t height = tile.rows / 16;
     Position pixel =
         unflatten(row.index(), {strips.pixels[0], ceil_div(strips.pixels[1], height), strips.pixels[2]});
     pixel[1] = pixel[1] * height + level.index();
-    define_halves_load(program, "load_a", variables, 4,
-                       [&](const Index& lane) { return Elements{strips.input(pixel, k + lane)}; });
-    program.define({{"TAPS_BESIDE", strips.taps_beside},
-                    {"HEIGHT", strips.pixels[1]},
-                    {"WIDTH", strips.pixels[2]},
-                    {"STRIP_HEIGHT", height}});
-  } else {
-    define_halves_load(program, "load_a", variables, 4,
-                       [&](const Index& lane) { return gemm.a_at(row.index(), k + lane); });
+    elements = [&, pixel](const Index& lane) { return Elements{strips.input(pixel, k + lane)}; };
+    program.define({{"HEIGHT", strips.pixels[1]}, {"WIDTH", strips.pixels[2]}, {"STRIP_HEIGHT", height}});
   }
+  if (tile.is_twofold()) return define_floats_load(program, "load_a", variables, elements(Index::lane()));
+  define_halves_load(program, "load_a", variables, 4, elements);
 }
 
 // Adds `Weights`, `load_weights` and `put_weights`.
-void define_weights(Program& program, const Gemm& gemm, const LaneMap& map) {
+void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
   if (!gemm.weights) {
     const Variable column{"column", round_up(gemm.columns, 16)};
     const Variable k{"k", 4 * gemm.blocks()};
@@ -51,18 +49,39 @@ void define_weights(Program& program, const Gemm& gemm, const LaneMap& map) {
   }
   const Address weights =
       add_weights(program, gemm, {map.columns, map.depth, 16, true, map.weights, Storage::f16});
-  program.define("WEIGHTS(word)",
-                 fmt::format("{}[{}]", program.array(weights, 8), program.subscript(weights, 8, "word")));
+  tile.define_words(program, gemm, map, weights,
+                    std::ssize(map.weights) / 8 / program.task().capabilities->subgroup_size);
   program.include("weights_packed.comp");
 }
 
 }  // namespace
+
+void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& map, const Address& weights,
+                            int64_t words) const {
+  const int64_t fragments = 16 / map.depth;  // of a block
+  const Variable column{"column", round_up(gemm.columns, 16) / map.columns};
+  const Variable k{"k", step_blocks * fragments};
+  const Variable tap{"tap", taps};
+  const Variable word{"word", words};
+  const Variable member{"member", program.task().capabilities->subgroup_size};
+  Index block = step(gemm).index() * step_blocks + k.index() / fragments;
+  if (const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1; taps > 1)
+    block = (block / beside * taps + tap.index()) * beside + block % beside;
+  const Index item = flatten(
+      {gemm.batch.index(), column.index(), block, k.index() % fragments, word.index(), member.index()},
+      {gemm.batch.count, column.count, gemm.blocks(), fragments, words, member.count});
+  program.add_code(fmt::format("uvec4 load_word({}) {{\n  return {};\n}}\n",
+                               parameters({gemm.batch, column, step(gemm), k, tap, word, member}),
+                               program.unchecked_load(weights, 8, item)));
+}
 
 Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t trips = ceil_div(steps(gemm), split);
   const int64_t m = rows / 16;
   const int64_t n = columns / 16;
+  const bool twofold = is_twofold();
+  const bool direct = loop != LaneLoop::lanes;
   const int64_t parts = twofold ? 2 : 1;
   const int64_t x_fragments = m + taps - 1;
   // A fragment of activations is two quads of each lane.
@@ -78,13 +97,12 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const double blocks = real(trips * step_blocks);
   const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (twofold ? 50 : 4));
   return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),
-          .registers = 24 + 8 * m * n + 4 * parts * step_blocks * (x_fragments + taps * n) + n +
-                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
-                       (twofold ? 16 + 4 * (step_blocks + m) : 0),
+          .registers = 24 + 8 * m * n + 4 * parts * (direct ? 2 : step_blocks) * (x_fragments + n) + n +
+                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) + (twofold ? 16 + 4 * m : 0),
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
           .round_trips = real(trips) * std::max(1.0, quads * gemm.a_loads * real(step_blocks) / 48),
-          .code = setup + real(std::min<int64_t>(trips, twofold ? 1 : 2) * step_blocks) * block};
+          .code = setup + real(std::min<int64_t>(trips, direct ? 1 : 2) * step_blocks) * block};
 }
 
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) const {
@@ -95,15 +113,16 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) co
                   {"STEP_BLOCKS", step_blocks},
                   {"SPLIT", split},
                   {"TAPS", taps},
-                  {"DEPTH_FRAGMENTS", gemm.blocks() * 16 / map.depth},
+
                   {"NORMALIZED", gemm.norm.has_value()},
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");
-  if (twofold) return define_twofold(program, gemm, map);
+  if (loop != LaneLoop::lanes) program.prefer_addresses();
   define_activations(program, gemm, *this);
-  define_weights(program, gemm, map);
-  program.include("lanes.comp");
+  if (is_twofold()) return define_twofold(program, gemm, *this, map);
+  define_weights(program, gemm, *this, map);
+  program.include(loop == LaneLoop::direct ? "lanes_direct.comp" : "lanes.comp");
 }
 
 std::optional<LaneMap> lanes_for(const Task& task, const Gemm& gemm) {

@@ -16,7 +16,9 @@ struct LaneVariant {
 
   int64_t subgroups() const { return down * beside * tile.split; }
   Variant variant() const {
-    const char* family = tile.twofold ? "twofold" : tile.taps > 1 ? "strips" : "lanes";
+    constexpr std::array kFamilies{"lanes", "direct", "twofold"};
+    const std::string family =
+        kFamilies.at(static_cast<size_t>(tile.loop)) + std::string(tile.taps > 1 ? "-strips" : "");
     return variant_of(family, "{}x{}x{} group{}x{} split{}", tile.rows, tile.columns, 16 * tile.step_blocks,
                       down, beside, tile.split);
   }
@@ -34,7 +36,7 @@ struct LaneGemm {
 
   // Of shared memory, for what it knows of each row.
   int64_t row_bytes(const LaneVariant& variant) const {
-    if (variant.tile.twofold) return 4 * variant.subgroups() * variant.tile.rows;
+    if (variant.tile.is_twofold()) return 4 * variant.subgroups() * variant.tile.rows;
     return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 8) : 0;
   }
 
@@ -43,7 +45,7 @@ struct LaneGemm {
     const int64_t all = variant.tile.quads(capabilities->subgroup_size);
     const int64_t room = std::max<int64_t>(
         1, (capabilities->shared_bytes - row_bytes(variant) -
-            gemm.staging({.threads = threads(variant)}, !variant.tile.twofold).shared_bytes) /
+            gemm.staging({.threads = threads(variant)}, !variant.tile.is_twofold()).shared_bytes) /
                (16 * threads(variant)));
     const int64_t most = variant.tile.split == 1 ? 8 : std::min(room, 4 * variant.tile.split);
     return ceil_div(all, ceil_div(all, most));
@@ -67,7 +69,7 @@ struct LaneGemm {
                     ceil_div(gemm.columns, columns);
     demand.threads = threads(variant);
     demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + row_bytes(variant);
-    demand.bytes = gemm.bytes(rows, columns, tile.twofold ? 4 : 2) +
+    demand.bytes = gemm.bytes(rows, columns, tile.is_twofold() ? 4 : 2) +
                    static_cast<double>(rows * columns) * epilogue.bytes;
     demand.matrix_macs *= static_cast<double>(variant.subgroups());
     demand.registers += fetches_early(variant) ? 4 * items : 0;
@@ -83,7 +85,7 @@ struct LaneGemm {
       demand.round_trips +=
           0.5 * static_cast<double>(ceil_div(gemm.blocks(), ceil_div(gemm.columns, tile.columns)) *
                                     ceil_div(tile.rows, 8 * tile.split));
-    return gemm.staging(demand, !tile.twofold);
+    return gemm.staging(demand, !tile.is_twofold());
   }
 
   void define_norm(Program& program, const RowNorm& norm) const {
@@ -148,15 +150,27 @@ void consider_steps(const Gemm& gemm, LaneVariant variant, Offers<LaneGemm, Lane
   }
 }
 
-void add_strips(const Task& task, const LaneGemm& family, const Strips& strips, Candidates& candidates) {
+void add_strips(const Task& task, const LaneGemm& family, const Strips& strips, LaneLoop loop,
+                Candidates& candidates) {
   Offers<LaneGemm, LaneVariant> offers(family, task);
   for (int64_t height = 2; height <= std::min<int64_t>(8, strips.pixels[1]); ++height) {
     for (const int64_t down : doublings(1, 4, ceil_div(strips.lines(height), 16))) {
       for (const auto& [columns, beside] : cuts_of(family.gemm.columns, 4, {1, 2, 4}))
-        consider_steps(family.gemm,
-                       {{.rows = 16 * height, .columns = columns, .taps = strips.taps}, down, beside},
-                       offers);
+        consider_steps(
+            family.gemm,
+            {{.rows = 16 * height, .columns = columns, .taps = strips.taps, .loop = loop}, down, beside},
+            offers);
     }
+  }
+  offers.add_to(candidates);
+}
+
+void add_tiles(const Task& task, const LaneGemm& family, LaneLoop loop, Candidates& candidates) {
+  Offers<LaneGemm, LaneVariant> offers(family, task);
+  const auto column_cuts = cuts_of(family.gemm.columns, 4, {1, 2, 4});
+  for (const auto& [rows, down] : cuts_of(family.gemm.row.count, 6, {1, 2, 4})) {
+    for (const auto& [columns, beside] : column_cuts)
+      consider_steps(family.gemm, {{.rows = rows, .columns = columns, .loop = loop}, down, beside}, offers);
   }
   offers.add_to(candidates);
 }
@@ -167,15 +181,11 @@ void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
   const std::optional<LaneMap> map = task.halves ? lanes_for(task, gemm) : twofold_lanes_for(task, gemm);
   if (!map) return;
   const LaneGemm family{gemm, *map, task.capabilities, epilogue_work(task, gemm.site)};
-  Offers<LaneGemm, LaneVariant> offers(family, task);
-  const auto column_cuts = cuts_of(gemm.columns, 4, {1, 2, 4});
-  for (const auto& [rows, down] : cuts_of(gemm.row.count, 6, {1, 2, 4})) {
-    for (const auto& [columns, beside] : column_cuts)
-      consider_steps(gemm, {{.rows = rows, .columns = columns, .twofold = !task.halves}, down, beside},
-                     offers);
-  }
-  offers.add_to(candidates);
-  if (task.halves && gemm.strips) add_strips(task, family, *gemm.strips, candidates);
+  const LaneLoop large = task.halves ? LaneLoop::direct : LaneLoop::twofold;
+  if (task.halves) add_tiles(task, family, LaneLoop::lanes, candidates);
+  if (!task.halves || (!gemm.norm && !gemm.stage_row && gemm.row.count > 16))
+    add_tiles(task, family, large, candidates);
+  if (gemm.strips && gemm.weights) add_strips(task, family, *gemm.strips, large, candidates);
 }
 
 }  // namespace vkfuse

@@ -18,6 +18,7 @@ struct TwofoldLayout {
   int64_t batches;
   int64_t columns;  // padded, as is
   int64_t depth;
+  int64_t taps;  // blocks of K in a row that are of the same channels
   int64_t tile_columns;
   int64_t tile_depth;
   std::vector<std::pair<int64_t, int64_t>> order;
@@ -47,10 +48,14 @@ void for_each_weight(const WeightMatrix& matrix, int64_t batch, const Visit& vis
 
 // Powers of two that leave the rows of the weights alike, so that a feature in large units meets no tiny
 // weights.
-void find_factors(const WeightMatrix& matrix, int64_t batch, std::span<float> factors) {
+void find_factors(const WeightMatrix& matrix, int64_t batch, size_t taps, std::span<float> factors) {
   for_each_weight(matrix, batch, [&](size_t, size_t k, float weight) {
     factors[k] = std::max(factors[k], std::abs(weight));
   });
+  // A strip uses each input for several taps, so those share a factor.
+  const auto first_tap = [&](size_t k) -> float& { return factors[k / (16 * taps) * 16 * taps + k % 16]; };
+  for (size_t k = 0; k < factors.size(); ++k) first_tap(k) = std::max(first_tap(k), factors[k]);
+  for (size_t k = 0; k < factors.size(); ++k) factors[k] = first_tap(k);
   std::vector<float> tops;
   std::ranges::copy_if(factors, std::back_inserter(tops), [](float top) { return top > 0; });
   if (tops.empty()) return;
@@ -78,7 +83,7 @@ void pack_twofold(WeightMatrix matrix, const TwofoldLayout& layout, std::span<st
   auto* out = reinterpret_cast<uint16_t*>(memory.data());
   for (int64_t batch = 0; batch < layout.batches; ++batch) {
     std::vector<float> factors(layout.depth);
-    find_factors(matrix, batch, factors);
+    find_factors(matrix, batch, layout.taps, factors);
     std::vector<double> by_depth;
     for (const float factor : factors) by_depth.push_back(factor > 0 ? 1.0 / factor : 0);
     std::vector<double> by_column(layout.columns);
@@ -121,32 +126,37 @@ std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm) {
   return map && map->shares_rows ? map : std::nullopt;
 }
 
-void define_twofold(Program& program, const Gemm& gemm, const LaneMap& map) {
-  const TwofoldLayout layout{
-      gemm.batch.count, round_up(gemm.columns, 16), 16 * gemm.blocks(), map.columns, map.depth, map.weights};
+void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
+  const TwofoldLayout layout{gemm.batch.count,   round_up(gemm.columns, 16),
+                             16 * gemm.blocks(), gemm.strips ? gemm.taps : 1,
+                             map.columns,        map.depth,
+                             map.weights};
   const Packing packing{map.columns, map.depth, 16, true, map.weights, Storage::f16};
-  const Address weights = program.add_constant({{DType::float32, {layout.bytes() / 2}}, Storage::f16},
-                                               gemm.weights_id.then("twofold " + packing.text()),
-                                               [layout, matrix = gemm.weights](std::span<std::byte> memory) {
-                                                 pack_twofold(matrix(), layout, memory);
-                                               });
-  program.define("WEIGHTS(word)",
-                 fmt::format("{}[{}]", program.array(weights, 8), program.subscript(weights, 8, "word")));
+  const Address weights =
+      program.add_constant({{DType::float32, {layout.bytes() / 2}}, Storage::f16},
+                           gemm.weights_id.then(fmt::format("twofold {} {}", layout.taps, packing.text())),
+                           [layout, matrix = gemm.weights](std::span<std::byte> memory) {
+                             pack_twofold(matrix(), layout, memory);
+                           });
+  tile.define_words(program, gemm, map, weights,
+                    std::ssize(map.weights) / 4 / program.task().capabilities->subgroup_size);
 
-  const auto define_table = [&](const char* name, DType dtype, int64_t start, int64_t length) {
-    const Variable quad{"quad", length / 4};
-    const Layout table{{dtype, {gemm.batch.count * length}}, word_storage(dtype)};
-    Function function(program);
-    function.line(
-        "return " +
-        function.load(
-            {weights.operand, table, weights.start + start, {}, gemm.batch.index() * length + quad.lanes()}) +
-        ";");
-    function.finish(fmt::format("{} {}({})", vector_type(dtype), name, parameters({gemm.batch, quad})));
-  };
-  define_table("load_depth_factors", DType::float32, layout.factors_start(), layout.depth);
-  define_table("load_column_exponents", DType::int32, layout.exponents_start(), layout.columns);
-  define_vector_a(program, gemm, 16);
+  const Variable block{"block", tile.step_blocks};
+  const Variable quad{"quad", 4};
+  Index at = tile.step(gemm).index() * tile.step_blocks + block.index();
+  if (const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1; tile.taps > 1)
+    at = at / beside * tile.taps * beside;
+  const Address factors{weights.operand, {}, weights.start + layout.factors_start()};
+  program.add_code(fmt::format(
+      "vec4 load_depth_factors({}) {{\n  return {};\n}}\n",
+      parameters({gemm.batch, tile.step(gemm), block, quad}),
+      program.unchecked_load(factors, 4, (gemm.batch.index() * gemm.blocks() + at) * 4 + quad.index())));
+  const Address exponents{
+      weights.operand, {.storage = Storage::i32}, weights.start + layout.exponents_start()};
+  program.add_code(
+      fmt::format("ivec4 load_column_exponents(uint batch, uint quad) {{\n  return {}[{}];\n}}\n",
+                  program.array(exponents, 4),
+                  program.subscript(exponents, 4, fmt::format("batch * {}u + quad", layout.columns / 4))));
   program.include("lanes_twofold.comp");
 }
 

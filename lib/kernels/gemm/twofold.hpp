@@ -1,7 +1,6 @@
 #pragma once
 
-#include "kernels/gemm/gemm.hpp"
-#include "kernels/gemm/lane_map.hpp"
+#include "kernels/gemm/lane_tile.hpp"
 
 // Products on matrices of halves that are as exact as fp32. shaders/gemm/lanes_twofold.comp says how.
 
@@ -10,7 +9,7 @@ namespace vkfuse {
 // Null unless the product wants fp32, and can have it in this way.
 std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm);
 
-// Adds the operands and lanes_twofold.comp.
-void define_twofold(Program& program, const Gemm& gemm, const LaneMap& map);
+// Adds the weights and lanes_twofold.comp.
+void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map);
 
 }  // namespace vkfuse

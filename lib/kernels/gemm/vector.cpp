@@ -124,8 +124,8 @@ Names block_of_b(Function& function, const Gemm& gemm, const Variable& k, bool d
 
 }  // namespace
 
-void define_vector_a(Program& program, const Gemm& gemm, int64_t depth_unit) {
-  const Variable k{"k", round_up(gemm.depth, depth_unit) / 4};
+void define_vector_a(Program& program, const Gemm& gemm) {
+  const Variable k{"k", ceil_div(gemm.depth, 4)};
   Function a(program);
   if (gemm.stage_row) {
     gemm.stage_row(program);

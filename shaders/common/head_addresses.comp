@@ -1,0 +1,6 @@
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+layout(buffer_reference, buffer_reference_align = 4) readonly restrict buffer At_uint { uint value; };
+layout(buffer_reference, buffer_reference_align = 8) readonly restrict buffer At_uvec2 { uvec2 value; };
+layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer At_uvec4 { uvec4 value; };
+layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer At_vec4 { vec4 value; };
