@@ -60,7 +60,7 @@ Answers::Answers(const Arguments& arguments, const Session& session)
   if (arguments.labels.empty() && !any_ranked()) labels_.clear();
   const bool tabulates = !arguments.results.empty() && !arguments.stack && any_ranked();
   top_ = arguments.top.value_or(labels_.empty() && !tabulates ? 0 : kDefaultTop);
-  if (top_ > 0) kinds_ = score_kinds(session.latest()->graph());
+  if (top_ > 0 && !session.is_scripted()) kinds_ = score_kinds(session.work({}).parts[0].model->graph());
   if (top_ == 0 || any_ranked()) return;
   Names types;
   for (const auto& [name, type] : session.output_types())
@@ -85,7 +85,7 @@ std::vector<Answer> Answers::read(const Tensors& outputs, const std::string& pla
       console.warn(fmt::format("{}output '{}' is not finite: {} of its {} values are NaN or infinite", place,
                                name, answer.range.not_finite, tensor.count()));
     }
-    if (top_ > 0 && ranks(tensor.type())) answer.guesses = best_guesses(tensor, kinds_.at(name), top_);
+    if (top_ > 0 && ranks(tensor.type())) answer.guesses = best_guesses(tensor, kinds_.contains(name) ? kinds_.at(name) : ScoreKind::unknown, top_);
     for (Guess& guess : answer.guesses) {
       if (!labels_.empty()) guess.label = labels_[guess.index];
     }

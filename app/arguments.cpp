@@ -109,8 +109,6 @@ void add_model_flags(CLI::App& command, Arguments& to) {
              "random values)");
   add_options(flags, OptionGroup::model, to.options);
   flags.list("--cut-at", "NAME", to.cut_at, "Make this value an output, and drop the rest");
-  flags.value("--seed", "N", to.seed, "Of the random values")
-      ->check(between(0, std::numeric_limits<uint32_t>::max()));
 }
 
 void add_image_flags(CLI::App& command, Arguments& to) {
@@ -161,8 +159,9 @@ void add_optimize_flags(Flags flags, Arguments& to) {
   flags.flag("--explain", to.explain, "List every rewrite, and why others were not made");
   flags
       .value("--tolerance", "X", to.tolerance,
-             "With fp16: keep in fp32 what the --input files need for this relative error")
+             "Keep wider what the --input files need for this relative error, under fp16 or --weights")
       ->check(between(0, 1e30));
+  flags.value("--weights", "fp16|int8|int4", to.weights, "Round the large weights, to make the file smaller")->check(one_of({"fp16", "int8", "int4"}));
 }
 
 void add_dump_graph_flags(Flags flags, Arguments& to) {

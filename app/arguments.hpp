@@ -20,7 +20,6 @@ struct Arguments {
   std::string model;
   Names cut_at;
   Names inputs;
-  uint32_t seed = 0;
   std::string preset;
   Preprocess preprocess;
 
@@ -30,6 +29,7 @@ struct Arguments {
   bool explain = false;
   bool profile = false;
   std::optional<double> tolerance;
+  std::string weights;
 
   // run
   std::string output_dir;

@@ -53,7 +53,7 @@ std::string Batcher::objection(const std::vector<Tensors>& items, const Tensors&
   if (required_) return {};
   const Tensors outputs = session.run(joined);
   const std::shared_ptr<CompiledModel> single = session.prepare(items.back());
-  const bool halves = !rounded_to_halves(single->graph()).empty();
+  const bool halves = single && !rounded_to_halves(single->graph()).empty();
   const double tolerance =
       (halves ? kHalfTolerances : default_tolerances(precision_of(arguments_->options))).model;
   const Difference difference =

@@ -6,6 +6,9 @@
 #include "model.hpp"
 #include "placement.hpp"
 #include "session/binding.hpp"
+#include "script/outline.hpp"
+#include "session/session.hpp"
+#include "reports/devices.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -28,6 +31,14 @@ struct Dump {
 // Placement is known only at the end, so all passes run whichever one is shown.
 Dump prepare(const Arguments& arguments, const Model& model, const Target* target, const std::string& after) {
   Dump dump{model.graph};
+  if (!model.is_typed && target && model.open && (arguments.profile || !arguments.inputs.empty())) {
+    // The stages of a script are known once it has run.
+    Session session(*target, *model.open, arguments.options);
+    session.run(model.given);
+    const Work work = session.work(model.given);
+    dump.placement = {describe_device(*target), work.plan()};
+    if (arguments.profile) dump.step_ms = time_kernels(*target, work, arguments.repeat).step_ms;
+  }
   if (!model.is_typed) return dump;
   PassOptions options = pass_options(arguments.options);
   options.after_each = [&](const PassReport& pass, const Graph& graph) {
@@ -69,7 +80,7 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
   if (arguments.options.has("device") || arguments.profile) target.emplace(arguments.options);
   Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
-  if (!model.is_typed && (!arguments.shaders.empty() || !model.graph.ranges.empty())) {
+  if (!model.is_typed && !needs_script(model.graph) && (!arguments.shaders.empty() || !model.graph.ranges.empty())) {
     naming_model(arguments.model, [&] { bind_inputs(model.graph, model.inputs, Defaults::keep_open); });
     model.is_typed = true;
   }
@@ -83,7 +94,7 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   console.note(
       model.is_typed
           ? fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan))
-          : "this is the graph as loaded, since the passes need its open dimensions; --shape binds them");
+          : "this is the graph as loaded, since the passes need all its sizes; --shape binds those of its inputs");
 
   Names shaders;
   {

@@ -4,17 +4,22 @@
 
 #include "base/text.hpp"
 #include "commands.hpp"
+#include "script/outline.hpp"
+#include "reference/reference.hpp"
 
 namespace vkfuse::app {
 namespace {
 
-// The graph format has no branches, and no inputs without a rank.
-bool can_stay_open(const Model& model) {
+bool lacks_settings(const Model& model) {
+  return std::ranges::any_of(shape_deciding_inputs(model.graph), [&](const std::string& name) {
+    return !model.inputs.contains(name) && find_input(model.graph, name).default_value.empty();
+  });
+}
+
+bool has_open_inputs(const Model& model) {
   Graph trial = model.graph;
   freeze_inputs(trial, model.inputs, Defaults::keep_open);
-  return std::ranges::any_of(trial.inputs, [](const Input& input) { return is_open(input); }) &&
-         std::ranges::all_of(trial.inputs, &Input::has_rank) &&
-         std::ranges::count(trial.nodes, "if", &Node::op) == 0;
+  return std::ranges::any_of(trial.inputs, [](const Input& input) { return is_open(input); });
 }
 
 }  // namespace
@@ -44,10 +49,11 @@ Model read_inputs(const Arguments& arguments, ModelFile opened, const std::vecto
 
 void make_up_inputs(const Arguments& arguments, const Graph& typed, Model& model, Console& console) {
   if (!arguments.inputs.empty()) return;
-  model.inputs = random_inputs(typed, arguments.seed);
+  const auto seed = static_cast<uint32_t>(arguments.options.number("seed", 0));
+  model.inputs = random_inputs(typed, seed);
   model.random = !model.inputs.empty();
   if (model.random)
-    console.note(fmt::format("no --input, so the inputs are random values (seed {})", arguments.seed));
+    console.note(fmt::format("no --input, so the inputs are random values (seed {})", seed));
 }
 
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console) {
@@ -55,7 +61,14 @@ Model load_model(const Arguments& arguments, Purpose purpose, Console& console) 
   const std::vector<NamedFile> files = input_files(arguments, opened, console);
   Model model = read_inputs(arguments, std::move(opened), files, purpose, console);
   naming_model(arguments.model, [&] {
-    if (purpose == Purpose::inspect && can_stay_open(model)) {
+    if (needs_script(model.graph) || (purpose == Purpose::inspect && lacks_settings(model))) {
+      if (purpose == Purpose::run && arguments.inputs.empty()) make_up_inputs(arguments, typed_inputs(model.graph), model, console);
+      model.open = model.graph;
+      model.given = model.inputs;
+      model.is_typed = false;
+      return;
+    }
+    if (purpose == Purpose::inspect && has_open_inputs(model)) {
       model.inputs = freeze_inputs(model.graph, std::move(model.inputs), Defaults::keep_open);
       model.is_typed = false;
       return;

@@ -22,7 +22,7 @@ struct Model {
   Tensors inputs;
   bool random = false;  // the inputs were made up
   std::optional<PictureGeometry> picture;
-  std::optional<Graph> open;  // before its inputs were bound, if it has ranges
+  std::optional<Graph> open;  // before its inputs were bound, if it has ranges or needs a script
   Tensors given;              // for that one
   bool is_typed = true;
 };

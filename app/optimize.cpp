@@ -4,6 +4,9 @@
 #include "placement.hpp"
 #include "session/capacities.hpp"
 #include "tune/precision_search.hpp"
+#include "tune/weight_search.hpp"
+#include "script/outline.hpp"
+#include "reference/reference.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -15,6 +18,7 @@ struct Optimized {
   Placement placement;
   Names files;
   std::optional<PrecisionSearch> search;
+  std::optional<WeightSearch> weights;
   std::optional<Names> pinned;  // if dimensions stay open
 };
 
@@ -36,7 +40,7 @@ void print(const Optimized& result, bool explain, Console& console) {
   for (const PassReport& pass : result.passes) print_pass(pass, explain, console);
   console.line("{} -> {}", result.nodes_before, count_of(result.nodes_after, "node"));
   if (result.pinned) {
-    console.line("its open dimensions stay open, so the passes run when it is compiled; --shape binds them");
+    console.line("its sizes stay open, so the passes run when it is compiled; --shape binds those of its inputs");
   } else {
     console.line("on {}: {}", result.placement.profile, summarize(result.placement.plan));
   }
@@ -50,6 +54,11 @@ void print(const Optimized& result, bool explain, Console& console) {
                  search->kept.empty() ? "" : ": ", abridge(search->kept, explain ? search->kept.size() : 12));
     console.line("error against fp32: {:.1e} before, {:.1e} after", search->error_before,
                  search->error_after);
+  }
+  if (const auto& weights = result.weights) {
+    console.line("weights: {} before, {} after; {} of {} stay wider{}{}", format_bytes(weights->bytes_before), format_bytes(weights->bytes_after),
+                 weights->kept_wider.size(), weights->weights, weights->kept_wider.empty() ? "" : ": ", abridge(weights->kept_wider, explain ? weights->weights : 12));
+    if (weights->error) console.line("error against the given weights: {:.1e}", *weights->error);
   }
   for (const std::string& file : result.files) console.line("wrote {}", file);
 }
@@ -76,15 +85,15 @@ Json::Fields to_fields(const Optimized& result) {
     fields.insert(fields.end(), {{"keep_fp32", search->kept},
                                  {"error_before", search->error_before},
                                  {"error_after", search->error_after}});
+  if (const auto& weights = result.weights)
+    fields.insert(fields.end(), {{"bytes_before", weights->bytes_before}, {"bytes_after", weights->bytes_after}, {"kept_wider", weights->kept_wider},
+                                 {"error_after", weights->error ? Json(*weights->error) : Json()}});
   add_plan_fields(fields, result.placement.plan);
   return fields;
 }
 
-// The model, with the layers marked that its inputs need in fp32.
-Model load_within_tolerance(const Arguments& arguments, const Target& target, Optimized& result,
-                            Console& console) {
-  if (precision_of(arguments.options) != Precision::fp16 || arguments.inputs.empty() || target.is_cpu())
-    fail(ErrorKind::usage, "--tolerance needs --precision fp16, a Vulkan device, and real data in --input");
+// The model as it was read, and each set of inputs in --input.
+Model load_with_samples(const Arguments& arguments, std::vector<Tensors>& inputs, Console& console) {
   ModelFile opened = open_model(arguments, console);
   std::vector<NamedFile> files = input_files(arguments, opened, console);
   std::vector<std::vector<NamedFile>> sets;
@@ -93,13 +102,63 @@ Model load_within_tolerance(const Arguments& arguments, const Target& target, Op
   }
   if (sets.empty()) sets.emplace_back();
   Model model;
-  std::vector<Tensors> inputs;
   for (std::vector<NamedFile>& set : sets) {
     set.insert(set.end(), files.begin(), files.end());
     model = read_inputs(arguments, opened, set, Purpose::run, console);
     opened.files = model.files;
     inputs.push_back(model.inputs);
   }
+  return model;
+}
+
+// With no --input, random values stand in, at a batch of one and a modest size. Nothing, if that does not run.
+std::vector<Tensors> made_up_samples(Graph graph, Console& console) {
+  constexpr int64_t kSize = 32;
+  for (Input& input : graph.inputs) {
+    for (Dim& dim : input.dims) dim = !is_open(dim) ? dim : Dim(&dim == input.dims.data() ? 1 : kSize);
+  }
+  try {
+    const Tensors values = random_inputs(typed_inputs(std::move(graph)));
+    console.note("no --input, so the error is that on random values; real data tells more");
+    return {values};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// Leaves the model optimized if its shapes are fixed, so that folding comes before rounding.
+Model load_narrowed(const Arguments& arguments, const Target& target, Optimized& result, Console& console) {
+  std::vector<Tensors> inputs;
+  Model model = load_with_samples(arguments, inputs, console);
+  result.nodes_before = model.graph.nodes.size();
+  if (arguments.inputs.empty()) inputs = made_up_samples(model.graph, console);
+  if (inputs.empty() && arguments.tolerance) fail(ErrorKind::usage, "--tolerance needs data for this model, in --input");
+  naming_model(arguments.model, [&] {
+    model.is_typed = !needs_script(model.graph) && shape_deciding_inputs(model.graph).empty() &&
+                     std::ranges::none_of(model.graph.inputs, [](const Input& input) { return is_open(input); });
+    if (model.is_typed) {
+      bind_inputs(model.graph, {}, Defaults::keep_open);
+      result.passes = optimize(model.graph, pass_options(arguments.options));
+    } else {
+      result.pinned.emplace();
+    }
+    const WeightFormat format = arguments.weights == "fp16" ? WeightFormat::fp16 : arguments.weights == "int8" ? WeightFormat::int8 : WeightFormat::int4;
+    result.weights = narrow_weights(target, model.graph, arguments.options, inputs, format, arguments.tolerance);
+    if (!model.is_typed) return;
+    Graph compiled = model.graph;
+    bind_inputs(compiled, {}, Defaults::keep_open);
+    optimize(compiled, pass_options(arguments.options));
+    result.placement = place(arguments, compiled, &target);
+  });
+  return model;
+}
+
+// The model, with the layers marked that its inputs need in fp32.
+Model load_within_tolerance(const Arguments& arguments, const Target& target, Optimized& result, Console& console) {
+  if (precision_of(arguments.options) != Precision::fp16 || arguments.inputs.empty() || target.is_cpu())
+    fail(ErrorKind::usage, "--tolerance needs --weights, or else --precision fp16, a Vulkan device, and real data in --input");
+  std::vector<Tensors> inputs;
+  Model model = load_with_samples(arguments, inputs, console);
   announce_device(arguments, target, console);
   naming_model(arguments.model, [&] {
     result.search = search_precision(
@@ -107,7 +166,8 @@ Model load_within_tolerance(const Arguments& arguments, const Target& target, Op
         [&](size_t done, size_t all) { console.progress(done, all, "trying layers in fp16"); });
     console.progress(1, 1, "");
     keep_labels_in_fp32(model.graph, result.search->kept);
-    bind_inputs(model.graph, inputs[0], Defaults::keep_open);
+    model.is_typed = !needs_script(model.graph);
+    if (model.is_typed) bind_inputs(model.graph, inputs[0], Defaults::keep_open);
   });
   return model;
 }
@@ -116,14 +176,15 @@ Model load_within_tolerance(const Arguments& arguments, const Target& target, Op
 
 int optimize_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
-  if (arguments.options.has("device") || arguments.tolerance) target.emplace(arguments.options);
+  if (arguments.options.has("device") || arguments.tolerance || !arguments.weights.empty()) target.emplace(arguments.options);
   Optimized result;
-  Model model = target && arguments.tolerance ? load_within_tolerance(arguments, *target, result, console)
-                                              : load_model(arguments, Purpose::inspect, console);
-  result.nodes_before = model.graph.nodes.size();
+  Model model = target && !arguments.weights.empty() ? load_narrowed(arguments, *target, result, console)
+              : target && arguments.tolerance ? load_within_tolerance(arguments, *target, result, console) : load_model(arguments, Purpose::inspect, console);
   naming_model(arguments.model, [&] {
+    if (result.weights) return;
+    result.nodes_before = model.graph.nodes.size();
     if (!model.is_typed) {
-      result.pinned = pins_of(model.graph);
+      result.pinned = model.open || needs_script(model.graph) ? Names() : pins_of(model.graph);
       return;
     }
     result.passes = optimize(model.graph, pass_options(arguments.options));

@@ -31,22 +31,16 @@ int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
   if (!arguments.output_dir.empty())
     protect_from_answers(sources, model.graph.outputs, arguments.output_dir, arguments.png || model.picture);
   Session session(target, std::move(model.graph), arguments.options);
-  const auto compiled = naming_model(arguments.model, [&] {
-    const Graph& open = session.graph();
-    if (arguments.inputs.empty() && !open.ranges.empty()) {
-      Graph largest = open;
-      bind_inputs(largest);
-      make_up_inputs(arguments, largest, model, console);
-    }
-    std::shared_ptr<CompiledModel> prepared = session.prepare(model.inputs);
-    if (!model.random) make_up_inputs(arguments, prepared->graph(), model, console);
-    return prepared;
+  naming_model(arguments.model, [&] {
+    if (arguments.inputs.empty() && (!session.graph().ranges.empty() || session.is_scripted()))
+      make_up_inputs(arguments, typed_inputs(session.graph()), model, console);
+    const std::shared_ptr<CompiledModel> prepared = session.prepare(model.inputs);
+    if (prepared && !model.random) make_up_inputs(arguments, prepared->graph(), model, console);
   });
-  const Answers answers(arguments, session);
-  announce_model(arguments, target, *compiled, console);
-
   TimedRuns runs(arguments);
   const Tensors outputs = naming_model(arguments.model, [&] { return runs.run(session, model.inputs); });
+  const Answers answers(arguments, session);
+  announce_model(arguments, target, runs.work(), console);
   Outcome outcome{.input = files.empty() ? "" : files[0].path,
                   .answers = answers.read(outputs, "", console),
                   .picture = model.picture,

@@ -90,7 +90,7 @@ class ManyRuns {
     // One file for a carried input is where it starts, and the runs after a bad one would mean nothing.
     if (is_carrying() && item.error) throw Error(*item.error);
     std::erase_if(item.loaded.values, [&](const auto& value) {
-      return runs_.model() && shared_.values.contains(value.first) &&
+      return runs_.has_run() && shared_.values.contains(value.first) &&
              find_input(declared_, value.first).is_carried;
     });
     if (!item.error) {
@@ -156,7 +156,7 @@ class ManyRuns {
   // They need the outputs' types, and so the first run.
   const Answers& answers() {
     if (!answers_) {
-      announce_model(arguments_, target_, *runs_.model(), console_);
+      announce_model(arguments_, target_, runs_.work(), console_);
       answers_.emplace(arguments_, session_);
     }
     return *answers_;

@@ -15,6 +15,19 @@ Json spread_json(const std::vector<double>& ms) {
   return Json::object({{"median", median(ms)}, {"min", quantile(ms, 0)}, {"p95", quantile(ms, 0.95)}});
 }
 
+std::vector<Phase> phases_of(const Work& work, const Interval& loading, const Target& target) {
+  using Times = CompiledModel::Times;
+  std::vector<Phase> phases{{"load", loading}};
+  const auto add = [&](const char* name, Interval Times::*interval) {
+    for (const Work::Part& part : work.parts) phases.push_back({name, part.model->times().*interval});
+  };
+  add("load", &Times::binding);
+  add("optimize", &Times::optimizing);
+  phases.push_back({"device", target.opening(), true});
+  for (const auto interval : {&Times::guessing, &Times::planning, &Times::loading}) add("compile", interval);
+  return phases;
+}
+
 // Neighbours of one name count as one.
 std::vector<std::pair<std::string, double>> totals_of(const std::vector<Phase>& phases) {
   std::vector<std::pair<std::string, double>> totals;
@@ -39,13 +52,13 @@ std::string spread_text(const std::vector<double>& ms) {
                      quantile(ms, 0.95), ms.size());
 }
 
-void print_summary(const Target& target, const CompiledModel& compiled, const std::vector<Phase>& start_up,
+void print_summary(const Target& target, const Plan& plan, const std::vector<Phase>& start_up,
                    const TimedRuns& runs, Console& console) {
   std::vector<Row> rows{{"device", describe_device(target)}};
   if (target.gpu())
     rows.push_back(
-        {"plan", fmt::format("{}, {}", name_of(compiled.plan().precision), summarize(compiled.plan()))});
-  if (!compiled.tuning_file().empty()) rows.push_back({"tuning", compiled.tuning_file().string()});
+        {"plan", fmt::format("{}, {}", name_of(plan.precision), summarize(plan))});
+  if (const std::string tuning = runs.work().tuning_file(); !tuning.empty()) rows.push_back({"tuning", tuning});
   Names phases;
   for (const auto& [name, ms] : totals_of(start_up)) phases.push_back(fmt::format("{} {:.1f} ms", name, ms));
   rows.push_back({"start-up", abridge(phases, phases.size())});
@@ -58,28 +71,27 @@ void print_summary(const Target& target, const CompiledModel& compiled, const st
 }  // namespace
 
 const Tensors& TimedRuns::run(Session& session, const Tensors& given) {
-  session.prepare(given);
+  const std::shared_ptr<CompiledModel> model = session.prepare(given);
   // The state has taken those values, and is on the device from the first run on.
   Tensors inputs = given;
-  std::erase_if(inputs,
+  if (model) std::erase_if(inputs,
                 [&](const auto& input) { return find_input(session.graph(), input.first).is_carried; });
-  Tensors outputs = session.latest() == model_ ? outputs_ : Tensors();
+  Tensors outputs = model && !work_.parts.empty() && work_.parts[0].model == model ? outputs_ : Tensors();
   for (; warmup_ > 0; --warmup_) session.run(inputs, outputs, Advance::no);
   for (size_t i = 0; i < repeat_; ++i) {
     last_run_ = {};
     session.run(inputs, outputs, i + 1 == repeat_ ? Advance::yes : Advance::no);
     wall_ms_.push_back(last_run_.stop().ms());
-    if (const std::optional<double> ms = session.latest()->runner().gpu_ms()) gpu_ms_.push_back(*ms);
+    if (const std::optional<double> ms = session.gpu_ms()) gpu_ms_.push_back(*ms);
   }
-  model_ = session.latest();
-  inputs_ = session.fed(inputs);
+  work_ = session.work(inputs);
   return outputs_ = std::move(outputs);
 }
 
-void announce_model(const Arguments& arguments, const Target& target, const CompiledModel& compiled,
+void announce_model(const Arguments& arguments, const Target& target, const Work& work,
                     Console& console) {
   announce_device(arguments, target, console);
-  for (const std::string& warning : warnings_of(compiled, target, arguments.options)) console.warn(warning);
+  for (const std::string& warning : warnings_of(work, target, arguments.options)) console.warn(warning);
   if (arguments.profile && !has_clock(target))
     fail(ErrorKind::usage, "--profile needs a Vulkan device with timestamps");
 }
@@ -92,25 +104,19 @@ Json::Fields finish_report(const Arguments& arguments, const Target& target, con
       {"promoted", facts.session->promoted()}, {"pinned", facts.session->pinned()}};
   for (const std::string& pin : facts.session->pinned()) console.note(pin_note(pin));
   tell_of_promotions(arguments, facts.session->promoted(), console);
-  if (!runs.model()) return report;
-  CompiledModel& compiled = *runs.model();
-  const Plan& plan = compiled.plan();
-  report.emplace_back("tuning",
-                      compiled.tuning_file().empty() ? Json() : Json(compiled.tuning_file().string()));
+  if (!runs.has_run()) return report;
+
+  const Work& work = runs.work();
+  const Plan plan = work.plan();
+  report.emplace_back("tuning", work.tuning_file().empty() ? Json() : Json(work.tuning_file().string()));
   add_plan_fields(report, plan, target.gpu());
-  std::vector<Phase> phases{{"load", facts.loading},
-                            {"load", compiled.times().binding},
-                            {"optimize", compiled.times().optimizing},
-                            {"device", target.opening(), true},
-                            {"compile", compiled.times().guessing},
-                            {"compile", compiled.times().planning},
-                            {"compile", compiled.times().loading}};
+  std::vector<Phase> phases = phases_of(work, facts.loading, target);
   report.emplace_back("timings_ms", timings_json(phases, runs));
-  if (!arguments.json) print_summary(target, compiled, phases, runs, console);
+  if (!arguments.json) print_summary(target, plan, phases, runs, console);
 
   Profile profile;
   if (has_clock(target) && (arguments.profile || !arguments.trace.empty()))
-    profile = time_kernels(target, compiled.runner(), runs.inputs(), arguments.repeat);
+    profile = time_kernels(target, work, arguments.repeat);
   if (!arguments.trace.empty()) {
     phases.push_back({"run", runs.last_run()});
     const auto hold = console.interrupts().hold();

@@ -15,9 +15,9 @@ class TimedRuns {
   // The outputs hold until the next call.
   const Tensors& run(Session& session, const Tensors& given);
 
-  // Of the last call that succeeded; null before that.
-  CompiledModel* model() const { return model_.get(); }
-  const Tensors& inputs() const { return inputs_; }
+  // Of the last call that succeeded.
+  bool has_run() const { return !wall_ms_.empty(); }
+  const Work& work() const { return work_; }
   const Interval& last_run() const { return last_run_; }
 
   const std::vector<double>& wall_ms() const { return wall_ms_; }
@@ -26,8 +26,7 @@ class TimedRuns {
  private:
   size_t warmup_;
   size_t repeat_;
-  std::shared_ptr<CompiledModel> model_;
-  Tensors inputs_;
+  Work work_;
   Tensors outputs_;
   std::vector<double> wall_ms_;
   std::vector<double> gpu_ms_;
@@ -35,7 +34,7 @@ class TimedRuns {
 };
 
 // Says which device it is, and warns of CPU nodes and of tuning that does not apply.
-void announce_model(const Arguments& arguments, const Target& target, const CompiledModel& compiled,
+void announce_model(const Arguments& arguments, const Target& target, const Work& work,
                     Console& console);
 
 struct RunFacts {

@@ -42,6 +42,35 @@ void print_json(const TuneResult& result, const Target& target, const std::strin
                 {"kernels", kernels}});
 }
 
+struct Subject {
+  Graph optimized;
+  Tensors inputs;
+};
+
+// The compilations that serve the model's inputs.
+std::vector<Subject> subjects_of(const Model& model, const Target& target, const Arguments& arguments) {
+  std::vector<Subject> subjects;
+  if (!model.open) {
+    optimize(subjects.emplace_back(Subject{model.graph, model.inputs}).optimized, pass_options(arguments.options));
+    return subjects;
+  }
+  Options untuned = arguments.options;
+  untuned.set("tuning", "none");
+  Session session(target, *model.open, untuned);
+  session.run(model.given);
+  for (const Work::Part& part : session.work(model.given).parts) subjects.push_back({part.model->graph(), part.fed});
+  return subjects;
+}
+
+void add_result(TuneResult& all, const TuneResult& part) {
+  all.kernels.insert(all.kernels.end(), part.kernels.begin(), part.kernels.end());
+  all.rejected.insert(all.rejected.end(), part.rejected.begin(), part.rejected.end());
+  all.choices.insert(part.choices.begin(), part.choices.end());
+  all.before_ms += part.before_ms;
+  all.after_ms += part.after_ms;
+  all.improved |= part.improved;
+}
+
 void print_text(const TuneResult& result, const std::string& file, Console& console) {
   std::vector<Row> rows{{"kernel", "uses", "tried", "fastest", "us"}};
   for (const TunedKernel& kernel : result.kernels) {
@@ -68,19 +97,7 @@ int tune_command(const Arguments& arguments, Console& console) {
   given.set("no-cache", "1");
   const Target target(given);
   Model model = load_model(arguments, Purpose::run, console);
-  naming_model(arguments.model, [&] {
-    if (!model.open) {
-      optimize(model.graph, pass_options(arguments.options));
-      return;
-    }
-    // The compilation that serves these inputs.
-    Options untuned = arguments.options;
-    untuned.set("tuning", "none");
-    Session session(target, *model.open, untuned);
-    session.run(model.given);
-    model.graph = session.latest()->graph();
-    model.inputs = session.fed(model.given);
-  });
+  const std::vector<Subject> subjects = naming_model(arguments.model, [&] { return subjects_of(model, target, arguments); });
   announce_device(arguments, target, console);
   const DeviceInfo& device = target.gpu()->info();
   const std::filesystem::path file =
@@ -91,17 +108,21 @@ int tune_command(const Arguments& arguments, Console& console) {
 
   if (given.text("tuning").empty()) given.set("tuning", file.string());
   const auto hold = console.interrupts().hold();
-  const bool halves = !rounded_to_halves(model.graph).empty();
-  TuneOptions options{
-      planning_for(given).options, arguments.budget,
-      (halves ? kHalfTolerances : default_tolerances(precision_of(given))).kernel, [&](double spent) {
-        console.progress(static_cast<size_t>(spent * (kProgressSteps - 1)), kProgressSteps, "tuning");
-        return !console.interrupts().pending();
-      }};
-  const TuneResult result = naming_model(arguments.model, [&] {
-    options.plan = settled(target, model.graph, options.plan, model.inputs);
-    return tune(target, model.graph, model.inputs, options);
-  });
+  TuneResult result;
+  const auto shares = static_cast<double>(subjects.size());
+  for (size_t i = 0; i < subjects.size() && !console.interrupts().pending(); ++i) {
+    const Subject& subject = subjects[i];
+    const bool halves = !rounded_to_halves(subject.optimized).empty();
+    TuneOptions options{planning_for(given).options, arguments.budget / shares,
+        (halves ? kHalfTolerances : default_tolerances(precision_of(given))).kernel, [&](double spent) {
+          console.progress(static_cast<size_t>((static_cast<double>(i) + spent) / shares * (kProgressSteps - 1)), kProgressSteps, "tuning");
+          return !console.interrupts().pending();
+        }};
+    naming_model(arguments.model, [&] {
+      options.plan = settled(target, subject.optimized, options.plan, subject.inputs);
+      add_result(result, tune(target, subject.optimized, subject.inputs, options));
+    });
+  }
   add_to_tuning(file, device, result.choices, to_cache);
   for (const std::string& variant : result.rejected) console.warn("dropped for a wrong answer: " + variant);
   arguments.json ? print_json(result, target, file.string(), console)

@@ -16,8 +16,7 @@ Tensors read_expected(const Arguments& arguments, const Graph& graph, Console& c
     const TensorType& type = graph.type_of(name);
     outputs.inputs.push_back({name, type.dtype, {type.shape.begin(), type.shape.end()}});
   }
-  const auto files =
-      naming_model(arguments.model, [&] { return name_files(arguments.expect, graph.outputs, "output"); });
+  const auto files = name_files(arguments.expect, graph.outputs, "output");
   for (const NamedFile& file : files) {
     if (is_picture_file(file.path))
       fail(ErrorKind::usage, "{}: --expect takes tensors, not pictures", file.path.string());
@@ -80,7 +79,7 @@ void print_verdict(const Verifier& verifier, const Names& suggestions, Console& 
 int verify_command(const Arguments& arguments, Console& console) {
   const Target target(arguments.options);
   Model model = load_model(arguments, Purpose::run, console);
-  const Tensors expected = read_expected(arguments, model.graph, console);
+  const auto expected = [&](const Graph& typed) { return read_expected(arguments, typed, console); };
   announce_device(arguments, target, console);
   const Verification done = naming_model(arguments.model, [&] {
     return verify_model(

@@ -2,37 +2,26 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "base/error.hpp"
 
 namespace vkfuse {
-namespace {
 
-struct DTypeRow {
-  std::string_view name;
-  size_t bytes;
-};
+double lowest_of(DType dtype) {
+  if (is_float(dtype)) return -HUGE_VAL;
+  return row_of(dtype).kind == 'i' ? -std::exp2(8 * size_of(dtype) - 1) : 0;
+}
 
-// In the order of the enumeration.
-constexpr std::array<DTypeRow, 8> kDTypes{{{"float32", 4},
-                                           {"float16", 2},
-                                           {"float64", 8},
-                                           {"int8", 1},
-                                           {"uint8", 1},
-                                           {"int32", 4},
-                                           {"int64", 8},
-                                           {"bool", 1}}};
-
-}  // namespace
-
-std::string_view name_of(DType dtype) { return kDTypes.at(static_cast<size_t>(dtype)).name; }
-
-size_t size_of(DType dtype) { return kDTypes.at(static_cast<size_t>(dtype)).bytes; }
+double highest_of(DType dtype) {
+  if (is_float(dtype)) return HUGE_VAL;
+  return dtype == DType::boolean ? 1 : lowest_of(dtype) + std::exp2(8 * size_of(dtype)) - 1;
+}
 
 DType parse_dtype(std::string_view name) {
   std::vector<std::string> known;
   for (const DTypeRow& row : kDTypes) {
-    if (row.name == name) return static_cast<DType>(known.size());
+    if (row.name == name) return row.dtype;
     known.emplace_back(row.name);
   }
   invalid("unknown type '{}'{}", name, did_you_mean(name, known));

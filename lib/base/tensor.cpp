@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <bit>
 
 #include "base/error.hpp"
 #include "base/threads.hpp"
@@ -18,6 +19,12 @@ Integer truncate_saturating(double value) {
   if (std::isnan(value)) return 0;
   if (value >= static_cast<double>(Limits::max())) return Limits::max();
   return value <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<Integer>(value);
+}
+
+// To nearest even.
+uint16_t to_bfloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return static_cast<uint16_t>((std::isnan(value) ? bits | 0x400000U : bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U);
 }
 
 void check_count(const TensorType& type, size_t count) {
@@ -72,6 +79,8 @@ double Tensor::get_double(int64_t index) const {
     case DType::float32: return values<float>()[index];
     case DType::float16: return half_to_float(values<uint16_t>()[index]);
     case DType::float64: return values<double>()[index];
+    case DType::bfloat16: return std::bit_cast<float>(uint32_t{values<uint16_t>()[index]} << 16U);
+    case DType::uint64: return static_cast<double>(values<uint64_t>()[index]);
     default: return static_cast<double>(get_int(index));
   }
 }
@@ -81,6 +90,10 @@ int64_t Tensor::get_int(int64_t index) const {
     case DType::int8: return values<int8_t>()[index];
     case DType::uint8: return values<uint8_t>()[index];
     case DType::int32: return values<int32_t>()[index];
+    case DType::int16: return values<int16_t>()[index];
+    case DType::uint16: return values<uint16_t>()[index];
+    case DType::uint32: return values<uint32_t>()[index];
+    case DType::uint64:
     case DType::int64: return values<int64_t>()[index];
     case DType::boolean: return values<uint8_t>()[index] != 0 ? 1 : 0;
     default: return truncate_saturating<int64_t>(get_double(index));
@@ -93,6 +106,9 @@ void Tensor::set_double(int64_t index, double value) {
     case DType::float16: writable_values<uint16_t>()[index] = float_to_half(static_cast<float>(value)); break;
     case DType::float64: writable_values<double>()[index] = value; break;
     case DType::boolean: set_int(index, value != 0 ? 1 : 0); break;
+    case DType::bfloat16: writable_values<uint16_t>()[index] = to_bfloat16(static_cast<float>(value)); break;
+    case DType::uint64: writable_values<uint64_t>()[index] = truncate_saturating<uint64_t>(value); break;
+    case DType::uint32:
     case DType::int64: set_int(index, truncate_saturating<int64_t>(value)); break;
     default: set_int(index, truncate_saturating<int32_t>(value));
   }
@@ -102,7 +118,11 @@ void Tensor::set_int(int64_t index, int64_t value) {
   switch (dtype()) {
     case DType::int8:
     case DType::uint8: writable_values<uint8_t>()[index] = static_cast<uint8_t>(value); break;
+    case DType::int16:
+    case DType::uint16: writable_values<uint16_t>()[index] = static_cast<uint16_t>(value); break;
+    case DType::uint32:
     case DType::int32: writable_values<int32_t>()[index] = static_cast<int32_t>(value); break;
+    case DType::uint64:
     case DType::int64: writable_values<int64_t>()[index] = value; break;
     case DType::boolean: writable_values<uint8_t>()[index] = value != 0 ? 1 : 0; break;
     default: set_double(index, static_cast<double>(value));
@@ -132,7 +152,7 @@ Tensor Tensor::cast(DType dtype) const {
   Tensor result({dtype, shape()});
   for_ranges(count(), 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      is_float(type_.dtype) ? result.set_double(i, get_double(i)) : result.set_int(i, get_int(i));
+      is_float(type_.dtype) || is_float(dtype) ? result.set_double(i, get_double(i)) : result.set_int(i, get_int(i));
     }
   });
   return result;

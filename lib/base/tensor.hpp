@@ -60,6 +60,14 @@ class Tensor {
   // Shares the bytes. Throws if the count differs.
   Tensor reshaped(Shape shape) const;
 
+  // The same bytes as another type of the same size.
+  Tensor reinterpreted(TensorType type) const { return {std::move(type), owner_, bytes_}; }
+  // Field `index`, of 1, 2, 4, 8 or 16 bits, counted from the lowest bit of the first byte.
+  int64_t bits_at(int64_t index, int64_t bits) const {
+    if (bits == 16) return values<uint16_t>()[index];
+    return values<uint8_t>()[index * bits / 8] >> (index * bits % 8) & ((1 << bits) - 1);
+  }
+
   // The same type and the same bits.
   bool operator==(const Tensor& other) const;
 

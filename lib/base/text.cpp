@@ -5,6 +5,7 @@
 #include <utf8.h>
 
 #include <tuple>
+#include <sstream>
 
 namespace vkfuse {
 namespace {
@@ -21,6 +22,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   std::string text;
   for (size_t i = 0; i < parts.size(); ++i) text.append(i == 0 ? "" : separator).append(parts[i]);
   return text;
+}
+
+std::vector<std::string> split_at(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream{std::string(text)};
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
 }
 
 uint64_t stable_hash(std::string_view bytes) {

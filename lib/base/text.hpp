@@ -11,6 +11,9 @@ namespace vkfuse {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// None for an empty text.
+std::vector<std::string> split_at(std::string_view text, char separator);
+
 template <typename Words = std::initializer_list<std::string_view>>
 bool is_among(std::string_view word, const Words& words) {
   return std::find(words.begin(), words.end(), word) != words.end();

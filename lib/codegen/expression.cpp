@@ -8,18 +8,19 @@
 #include "codegen/function.hpp"
 #include "codegen/library.hpp"
 #include "graph/schema.hpp"
+#include "executable/executable.hpp"
 
 namespace vkfuse {
 namespace {
 
 std::string_view family_of(DType dtype) {
   if (is_float(dtype)) return "float";
-  return dtype == DType::int64 ? "long" : "int";
+  return is_long(dtype) ? "long" : "int";
 }
 
-// Brings a 32-bit result into the range of a narrower integer.
+// Brings a result in words into the range of a narrower integer.
 std::string wrapped(const std::string& value, DType dtype) {
-  const bool narrow = dtype == DType::int8 || dtype == DType::uint8;
+  const bool narrow = !is_float(dtype) && dtype != DType::boolean && dtype != word_type(dtype);
   return narrow ? fmt::format("wrap_{}({})", name_of(dtype), value) : value;
 }
 
@@ -28,8 +29,11 @@ DType working_type(const Node& node, const Graph& graph) { return graph.type_of(
 
 // A string attribute picks among functions: gelu with approximate "tanh" is `float_gelu_tanh`.
 std::string form_of(const Node& node) {
-  const std::string form = node.string_attr("approximate", "none");
-  return form == "none" ? node.op : node.op + "_" + form;
+  for (const AttrSchema& attr : schema_of(node.op).attrs) {
+    if (!attr.choices.empty() && choice_of(node, attr.name) != attr.choices[0])
+      return node.op + "_" + to_lower(choice_of(node, attr.name));
+  }
+  return node.op;
 }
 
 // An absent bound costs nothing, and so no shader holds an infinity that a driver might mishandle.
@@ -38,8 +42,7 @@ std::string apply_clamp(const Node& node, const Task& task, DType dtype, std::st
     const double open = bound == std::string_view("min") ? -HUGE_VAL : HUGE_VAL;
     double limit = node.float_attr(bound, open);
     if (limit == open) continue;
-    if (dtype == DType::int8) limit = std::clamp(limit, -128.0, 127.0);
-    if (dtype == DType::uint8) limit = std::clamp(limit, 0.0, 255.0);
+    limit = std::clamp(limit, lowest_of(dtype), highest_of(dtype));
     const bool by_comparison = is_float(dtype) && !std::isnan(limit);
     value = fmt::format("{}({}, {})",
                         function_for(by_comparison ? fmt::format("clamp_{}", bound) : op, dtype, node, task),
@@ -87,12 +90,13 @@ std::string convert(const std::string& value, DType from, DType to) {
   const std::string_view family = family_of(to);
   const std::string moved =
       family == family_of(from) ? value : fmt::format("{}_to_{}({})", family_of(from), family, value);
+  if (to == DType::bfloat16) return "round_to_bfloat16(" + moved + ")";
   return to == DType::float16 ? "round_to_half(" + moved + ")" : wrapped(moved, to);
 }
 
 std::string select(DType dtype, const std::string& condition, const std::string& chosen,
                    const std::string& otherwise) {
-  return fmt::format("{}({}, {}, {})", dtype == DType::int64 ? "long_mix" : "mix", otherwise, chosen,
+  return fmt::format("{}({}, {}, {})", is_long(dtype) ? "long_mix" : "mix", otherwise, chosen,
                      condition);
 }
 

@@ -17,7 +17,7 @@ std::string constant_vector(const Tensor& scalar) {
   if (is_float(scalar.dtype())) return splat(scalar.dtype(), scalar.get_double(0));
   const auto bits = static_cast<uint64_t>(scalar.get_int(0));
   const auto low = static_cast<uint32_t>(bits);
-  if (scalar.dtype() != DType::int64) return fmt::format("ivec4({}u)", low);
+  if (!is_long(scalar.dtype())) return fmt::format("ivec4({}u)", low);
   return fmt::format("long4(uvec4({}u), ivec4({}u))", low, bits >> 32U);
 }
 
@@ -65,7 +65,7 @@ std::string bounded(const Index& index, int64_t count) {
 
 std::string vector_type(DType dtype) {
   if (is_float(dtype)) return "vec4";
-  return dtype == DType::int64 ? "long4" : "ivec4";
+  return is_long(dtype) ? "long4" : "ivec4";
 }
 
 std::string float_literal(double value) {
@@ -173,8 +173,8 @@ std::string Function::compute(const std::string& value, const Position& position
 
 std::string Function::load(const Address& address) {
   const Layout& layout = address.layout;
-  const bool is_long = layout.storage == Storage::i64;
-  if (const auto start = address.offset.aligned_start(4); start && !is_long) {
+  const bool in_pairs = layout.storage == Storage::i64;
+  if (const auto start = address.offset.aligned_start(4); start && !in_pairs) {
     program_->count_accesses(1);
     const std::string item = bounded(*start / 4, ceil_div(layout.elements(), 4));
     const std::string quad =
@@ -185,8 +185,8 @@ std::string Function::load(const Address& address) {
   for (int64_t lane = 0; lane < (address.offset.uses_lane() ? 4 : 1); ++lane) {
     lanes.push_back(load_one(*program_, address, address.offset.at_lane(lane)));
   }
-  if (is_long) lanes.resize(4, std::string(lanes[0]));
-  return fmt::format("{}({})", is_long ? "long_from_pairs" : vector_type(layout.type.dtype),
+  if (in_pairs) lanes.resize(4, std::string(lanes[0]));
+  return fmt::format("{}({})", in_pairs ? "long_from_pairs" : vector_type(layout.type.dtype),
                      join(lanes, ",\n      "));
 }
 

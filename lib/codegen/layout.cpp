@@ -93,7 +93,7 @@ int64_t block_for(int64_t size) { return size > 8 ? 16 : round_up(size, 4); }
 
 Storage word_storage(DType dtype) {
   if (is_float(dtype)) return Storage::f32;
-  return dtype == DType::int64 ? Storage::i64 : Storage::i32;
+  return is_long(dtype) ? Storage::i64 : Storage::i32;
 }
 
 int64_t Layout::elements() const {

@@ -42,6 +42,7 @@ std::span<const OptionRow> option_table() {
        "Bind open dimensions, or compile ahead for a range: seq=1..512"},
       {"carry", model, list, "OUT=IN", "That output is that input in the next run; each side may have a *"},
       {"carry-first", model, list, "OUT=IN", "The same, but the first run's value serves all later ones"},
+      {"seed", model, number, "N", "Of random operators and made-up inputs", {}, 0, UINT32_MAX},
       {"precision",
        optimization,
        text,

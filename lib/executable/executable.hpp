@@ -57,7 +57,7 @@ struct Port {
 // The type of at least 32 bits in which values of `dtype` cross the bus.
 constexpr DType word_type(DType dtype) {
   if (is_float(dtype)) return DType::float32;
-  return dtype == DType::int64 ? dtype : DType::int32;
+  return is_long(dtype) ? DType::int64 : DType::int32;
 }
 
 // A value on its way to or from the device, where it is dense and has its `word_type`.

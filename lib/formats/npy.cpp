@@ -10,17 +10,15 @@
 namespace vkfuse {
 namespace {
 
-// NumPy's codes, in the order of DType.
-constexpr std::array<std::string_view, 8> kCodes{"f4", "f2", "f8", "i1", "u1", "i4", "i8", "b1"};
-constexpr std::array<std::string_view, 4> kWidenedCodes{"i2", "u2", "u4", "u8"};
+// Such as "f4".
+std::string code_of(DType dtype) { return fmt::format("{}{}", row_of(dtype).kind, size_of(dtype)); }
 
 struct Header {
-  std::string_view code;  // such as "f4"
+  DType dtype = DType::float32;
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
 
-  size_t element_bytes() const { return static_cast<size_t>(code[1] - '0'); }
 };
 
 std::string_view skip(std::string_view text, std::string_view characters) {
@@ -56,15 +54,9 @@ Header parse_header(std::string_view text) {
   type = type.substr(0, type.find_first_of("'\""));
   const std::string_view order = value_of(text, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) invalid("its header has a malformed order");
-  Header header{.code = skip(type, "<>|="),
-                .big_endian = type.starts_with('>'),
-                .fortran_order = order.starts_with("True"),
-                .shape = parse_shape(value_of(text, "shape"))};
-  if (std::count(kCodes.begin(), kCodes.end(), header.code) == 0 &&
-      std::count(kWidenedCodes.begin(), kWidenedCodes.end(), header.code) == 0) {
-    unsupported("it holds NumPy's type '{}'; save floats, integers or bools", type.substr(0, 20));
-  }
-  return header;
+  const auto* row = std::ranges::find_if(kDTypes, [&](const DTypeRow& one) { return code_of(one.dtype) == skip(type, "<>|="); });
+  if (row == kDTypes.end()) unsupported("it holds NumPy's type '{}'; save floats, integers or bools", type.substr(0, 20));
+  return {row->dtype, type.starts_with('>'), order.starts_with("True"), parse_shape(value_of(text, "shape"))};
 }
 
 // Removes the magic, the version and the header from `bytes`.
@@ -86,17 +78,16 @@ Header take_header(std::string_view& bytes) {
   return parse_header(text);
 }
 
-// Copies the elements to row-major little-endian order, widening integers if `dtype` is wider.
-Tensor rearrange(const Header& header, DType dtype, std::string_view data) {
+// Copies the elements to row-major little-endian order.
+Tensor rearrange(const Header& header, std::string_view data) {
+  const DType dtype = header.dtype;
   Tensor tensor({dtype, header.shape});
-  const size_t size = header.element_bytes();
+  const size_t size = size_of(header.dtype);
   const Ints strides = strides_of(header.shape);
   const int64_t count = tensor.count();
   for (int64_t from = 0; from < count; ++from) {
     uint64_t bits = decode_unsigned(data.substr(from * size, size), header.big_endian);
-    if (header.code == "i2") bits = static_cast<uint64_t>(int64_t{static_cast<int16_t>(bits)});
-    if (header.code == "b1") bits = bits != 0 ? 1 : 0;
-    if (header.code == "u8" && bits >> 63U != 0) invalid("its value {} does not fit int64", bits);
+    if (dtype == DType::boolean) bits = bits != 0 ? 1 : 0;
     int64_t to = header.fortran_order ? 0 : from;
     int64_t rest = from;
     for (size_t axis = 0; header.fortran_order && axis < strides.size(); ++axis) {
@@ -113,22 +104,16 @@ Tensor rearrange(const Header& header, DType dtype, std::string_view data) {
 LoadedTensor parse_npy(const FileBytes& file) {
   std::string_view data = file.text();
   const Header header = take_header(data);
-  const size_t needed = element_count(header.shape) * header.element_bytes();
+  const size_t needed = element_count(header.shape) * size_of(header.dtype);
   if (data.size() != needed) {
     invalid("its shape {} needs {} bytes of data, but it has {}; {}", to_string(header.shape), needed,
             data.size(), data.size() < needed ? "the file is truncated" : "does it hold several arrays?");
   }
-  const auto* known = std::find(kCodes.begin(), kCodes.end(), header.code);
-  const DType dtype = known == kCodes.end() ? DType::int64 : static_cast<DType>(known - kCodes.begin());
   Names notes;
   if (header.big_endian) notes.emplace_back("converted from big-endian");
   if (header.fortran_order) notes.emplace_back("converted from Fortran order");
-  if (known == kCodes.end()) {
-    notes.push_back(fmt::format("converted {}int{} to int64", header.code[0] == 'u' ? "u" : "",
-                                8 * header.element_bytes()));
-  }
-  if (notes.empty()) return {borrow_tensor({dtype, header.shape}, file, data), {}};
-  return {rearrange(header, dtype, data), notes};
+  if (notes.empty()) return {borrow_tensor({header.dtype, header.shape}, file, data), {}};
+  return {rearrange(header, data), notes};
 }
 
 LoadedTensor read_npy(const std::filesystem::path& path) {
@@ -145,7 +130,7 @@ std::string npy_header(const TensorType& type) {
   const int64_t spare = kLongestSize - static_cast<int64_t>(dims.empty() ? 0 : dims.find(','));
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  size_of(type.dtype) == 1 ? '|' : '<', kCodes.at(static_cast<size_t>(type.dtype)), dims);
+                  size_of(type.dtype) == 1 ? '|' : '<', code_of(row_of(type.dtype).in_numpy), dims);
   header.resize(round_up(kPrefixBytes + std::ssize(header) + spare + 1, kAlignment) - kPrefixBytes, ' ');
   header.back() = '\n';
   return std::string(kNpyMagic) + encode_little_endian(1, 2) + encode_little_endian(header.size(), 2) +
@@ -155,7 +140,7 @@ std::string npy_header(const TensorType& type) {
 void write_npy(const Tensor& tensor, const std::filesystem::path& path) {
   AtomicFile file(path);
   file.write(npy_header(tensor.type()));
-  file.write(tensor.bytes());
+  file.write(tensor.cast(row_of(tensor.dtype()).in_numpy).bytes());
   file.commit();
 }
 

@@ -13,9 +13,6 @@ namespace {
 constexpr size_t kLengthBytes = 8;
 constexpr uint64_t kLargestHeader = 100'000'000;  // the format's own limit
 
-// In the order of DType.
-constexpr std::array<std::string_view, 8> kTypeNames{"F32", "F16", "F64", "I8", "U8", "I32", "I64", "BOOL"};
-
 void read_entry(const std::string& name, const JsonValue& entry, const FileBytes& file, std::string_view data,
                 Safetensors& result) {
   const Ints offsets = entry.at("data_offsets").integers();
@@ -27,13 +24,13 @@ void read_entry(const std::string& name, const JsonValue& entry, const FileBytes
             to_string(offsets), data.size());
   }
   const std::string type = entry.at("dtype").string();
-  const auto* known = std::find(kTypeNames.begin(), kTypeNames.end(), type);
-  if (known == kTypeNames.end()) {
+  const auto* known = std::ranges::find(kDTypes, type, &DTypeRow::safetensors);
+  if (known == kDTypes.end()) {
     result.foreign[name] = type;
     return;
   }
   result.tensors[name] =
-      borrow_tensor({static_cast<DType>(known - kTypeNames.begin()), entry.at("shape").integers()}, file,
+      borrow_tensor({known->dtype, entry.at("shape").integers()}, file,
                     data.substr(offsets[0], offsets[1] - offsets[0]));
 }
 
@@ -74,7 +71,7 @@ void write_safetensors(const Tensors& tensors, AtomicFile& file) {
     const Tensor& tensor = named->second;
     const int64_t end = offset + static_cast<int64_t>(tensor.bytes().size());
     entries.emplace_back(named->first,
-                         Json::object({{"dtype", kTypeNames.at(static_cast<size_t>(tensor.dtype()))},
+                         Json::object({{"dtype", row_of(tensor.dtype()).safetensors},
                                        {"shape", tensor.shape()},
                                        {"data_offsets", Ints{offset, end}}}));
     offset = end;

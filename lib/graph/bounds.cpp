@@ -14,12 +14,7 @@ constexpr int64_t kMostScannedFloats = 4096;
 
 Ends hull(const Ends& a, const Ends& b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
-Ends ends_of(DType dtype) {
-  if (is_float(dtype)) return {};
-  if (dtype == DType::boolean) return {0, 1};
-  const double count = std::exp2(8 * static_cast<double>(size_of(dtype)));
-  return dtype == DType::uint8 ? Ends{0, count - 1} : Ends{-count / 2, count / 2 - 1};
-}
+Ends ends_of(DType dtype) { return {lowest_of(dtype), highest_of(dtype)}; }
 
 // As a result of this type holds them: floats round, and integers that leave their range wrap.
 Ends stored_as(DType dtype, const Ends& ends) {

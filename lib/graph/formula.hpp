@@ -42,6 +42,10 @@ inline double plus(double a, double b) { return a + b; }
 inline double times(double a, double b) { return a * b; }
 inline double larger(double a, double b) { return a > b || std::isnan(a) ? a : b; }
 inline double smaller(double a, double b) { return a < b || std::isnan(a) ? a : b; }
+inline double log_add_exp(double a, double b) {
+  const double most = larger(a, b);
+  return std::isinf(most) ? most : most + std::log1p(std::exp(-std::abs(a - b)));
+}
 inline int64_t plus(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
 }

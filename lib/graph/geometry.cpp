@@ -49,7 +49,7 @@ Ints given_axes(const NodeView& view) {
     Ints axes = static_ints(view, 1);
     return axes.empty() && node.int_attr("noop_with_empty_axes", 0) == 0 ? count_up(0, rank) : axes;
   }
-  if (node.op == "cum_sum") return {static_int(view, 1)};
+  if (has_trait(node, trait::kScans)) return {static_int(view, 1)};
   const int64_t axis = node.int_attr("axis", has_trait(node, trait::kFindsIndex) ? 0 : -1);
   if (has_trait(node, trait::kNormalizesTail)) {
     return count_up(normalize_axis(axis, rank), rank);
@@ -101,6 +101,26 @@ Padding padding_of(const NodeView& view) {
     check_padding(view, padding, axes[i]);
   }
   return padding;
+}
+
+Ints sequence_sizes(int64_t length, const Tensor* split) {
+  Ints sizes = split ? split->to_ints() : Ints{1};
+  if (!split || split->shape().empty()) {
+    const int64_t each = sizes[0];
+    if (each < 1) invalid("it splits into parts of {} elements", each);
+    sizes.assign(length / each, each);
+    if (length % each > 0) sizes.push_back(length % each);
+  }
+  int64_t total = 0;
+  for (const int64_t size : sizes) total += size < 0 || size > length ? length + 1 : size;
+  if (total != length) invalid("sizes {} do not add up to {}", to_string(sizes), length);
+  return sizes;
+}
+
+std::pair<std::string_view, double> scan_step(const Node& scan) {
+  if (scan.op == "cum_sum") return {"add", 0};
+  if (scan.op == "cum_prod") return {"mul", 1};
+  return {"log_add_exp", -HUGE_VAL};
 }
 
 std::vector<size_t> reduced_axes(const NodeView& view) {

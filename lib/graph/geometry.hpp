@@ -41,8 +41,14 @@ struct Padding {
 Padding padding_of(const NodeView& view);
 
 // The sorted axes that the op works along: those of a reduction, arg_max, arg_min, softmax, log_softmax,
-// layer_normalization, rms_normalization, cum_sum or arg_top_k.
+// layer_normalization, rms_normalization, a scan or arg_top_k.
 std::vector<size_t> reduced_axes(const NodeView& view);
+
+// The sizes into which split_to_sequence cuts an axis, by a list, by one size, or else into ones.
+Ints sequence_sizes(int64_t length, const Tensor* split);
+
+// Of a scan: the elementwise op with which it combines, and what leaves that op's other operand as it is.
+std::pair<std::string_view, double> scan_step(const Node& scan);
 
 // The `epsilon` of a normalization that gives none.
 constexpr double kDefaultEpsilon = 1e-5;

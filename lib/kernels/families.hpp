@@ -15,6 +15,9 @@ void add_reduce(const Task& task, const Node& anchor, Candidates& candidates);
 void add_normalize(const Task& task, const Node& anchor, Candidates& candidates);
 void add_scan(const Task& task, const Node& anchor, Candidates& candidates);
 void add_rank(const Task& task, const Node& anchor, Candidates& candidates);
+void add_recurrence(const Task& task, const Node& anchor, Candidates& candidates);
+void add_roi_pool(const Task& task, const Node& anchor, Candidates& candidates);
+void add_last_writer(const Task& task, const Node& anchor, Candidates& candidates);
 void add_attention(const Task& task, const Node& anchor, Candidates& candidates);
 
 }  // namespace vkfuse

@@ -26,7 +26,7 @@ void fold_constants(Editor& editor) {
   // Layers that share a weight must share its transpose too. Names, not tensors, so that memory is freed.
   std::unordered_map<std::string, std::string> folded;
   editor.sweep([&](Editor& self, const Node& node) {
-    if (!has_only_constant_inputs(self, node)) return;
+    if (!has_only_constant_inputs(self, node) || node.op == "dequantize") return;
     if (const int64_t count = count_of(self, node.outputs);
         count > count_of(self, node.inputs) + kLargestGrowth) {
       return self.refuse(

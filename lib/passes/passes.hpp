@@ -5,6 +5,7 @@
 // Each pass is the file of its name. pipeline.cpp puts them in order.
 namespace vkfuse::passes {
 
+void encode_weights(Editor& editor);
 void lower(Editor& editor);
 void remove_dead(Editor& editor);
 void fold_constants(Editor& editor);

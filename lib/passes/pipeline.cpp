@@ -33,11 +33,12 @@ const std::vector<Pass>& pipeline() {
   using namespace passes;
   static const std::vector<Pass> list = {
       {"open_groups", {open_saved_groups}, true},
+      {"encode_weights", {encode_weights}},
       {"lower", {lower}, true},
       {"remove_dead", {remove_dead}},
       {"fold_constants", {fold_constants}},
       {"remove_identities", {remove_identities}},
-      {"scatters_to_gathers", {scatters_to_gathers}},
+      {"scatters_to_gathers", {scatters_to_gathers, fold_constants}},
       {"samples_to_gathers", {samples_to_gathers}},
       {"scans_to_sums", {scans_to_sums}},
       {"merge_views", {merge_views}},

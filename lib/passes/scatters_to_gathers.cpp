@@ -1,49 +1,43 @@
-// Assigning to a part of a tensor is exported as a scatter with constant indices. Turned around, each element
+// Assigning to a part of a tensor is exported as a scatter. Turned around, each element
 // knows where it comes from: where(assigned, gather(updates, source), data), which fuses like any other work.
 
 #include "passes/constants.hpp"
 #include "passes/passes.hpp"
+#include "graph/ops/support.hpp"
 
 namespace vkfuse::passes {
 namespace {
 
 constexpr int64_t kLargestTable = int64_t{1} << 24;
 
-// For each position along `axes`, the last tuple of indices that names it, or -1. Nothing, if an index is out
-// of range: that error is the run's to report.
-std::optional<Tensor> sources_of(const Tensor& indices, const Shape& axes) {
-  Ints sources(element_count(axes), -1);
-  for (int64_t tuple = 0, next = 0; next < indices.count(); ++tuple) {
-    int64_t position = 0;
-    for (const int64_t size : axes) {
-      const int64_t index = indices.get_int(next++);
-      if (index < -size || index >= size) return std::nullopt;
-      position = position * size + (index < 0 ? index + size : index);
-    }
-    sources[position] = tuple;
+// The flat place that each tuple names. The gathers check the indices, and count negative ones from the end.
+std::string places_of(Builder& build, const std::string& indices, const Shape& axes) {
+  const int64_t tuples = build.type(indices).count() / std::ssize(axes);
+  const std::string rows = build.reshape(indices, {tuples, std::ssize(axes)});
+  const Ints strides = strides_of(axes);
+  Names terms;
+  for (int64_t axis = 0; axis < std::ssize(axes); ++axis) {
+    const Tensor step = Tensor::scalar(DType::int32, static_cast<double>(strides[axis]));
+    const std::string starts = progression(build, Tensor::scalar(DType::int32, 0), step, axes[axis]);
+    terms.push_back(build.add("gather", {starts, build.reshape(build.slice(rows, 1, axis, axis + 1), {tuples})}));
   }
-  return Tensor::from_ints({DType::int32, axes}, sources);
+  return build.add("sum", terms);
 }
 
 void scatter_to_gather(Editor& editor, const Node& node) {
-  const Tensor* indices = node.op == "scatter_nd" ? editor.constant(node.inputs[1]) : nullptr;
-  if (!indices || editor.type(node.inputs[2]).count() == 0 || choice_of(node, "reduction") != "none") return;
-  Shape shape = editor.shape(node.inputs[0]);
-  Shape indexed(shape.begin(), shape.begin() + indices->shape().back());
-  const int64_t tuples = indices->count() / std::ssize(indexed);
+  if (node.op != "scatter_nd" || editor.type(node.inputs[2]).count() == 0 || choice_of(node, "reduction") != "none") return;
+  const Shape& shape = editor.shape(node.inputs[0]);
+  const auto depth = static_cast<size_t>(editor.shape(node.inputs[1]).back());
+  Shape indexed = part(shape, 0, depth);
+  const int64_t tuples = editor.type(node.inputs[1]).count() / std::ssize(indexed);
   if (std::max(element_count(indexed), tuples) > kLargestTable) return;
-  const std::optional<Tensor> sources = sources_of(*indices, indexed);
-  if (!sources) return;
 
-  shape.erase(shape.begin() + 1, shape.begin() + std::ssize(indexed));
-  shape[0] = tuples;
-  indexed.resize(editor.shape(node.inputs[0]).size(), 1);
-  const Tensor zero = Tensor::scalar(DType::int32, 0);
   Builder& build = editor.build();
-  const std::string assigned =
-      build.constant(compute("greater_or_equal", {*sources, zero}).reshaped(indexed));
-  const std::string updates = build.add(
-      "gather", {build.reshape(node.inputs[2], shape), build.constant(compute("max", {*sources, zero}))});
+  const std::string writers = build.reshape(build.add("last_writer", {places_of(build, node.inputs[1], indexed)}, {{"size", element_count(indexed)}}), indexed);
+  const std::string held = build.add("clamp", {writers}, {{"min", 0.0}, {"max", static_cast<double>(tuples - 1)}});
+  const std::string updates = build.add("gather", {build.reshape(node.inputs[2], joined({tuples}, part(shape, depth))), held});
+  indexed.resize(shape.size(), 1);
+  const std::string assigned = with_scalar(build, "greater_or_equal", build.reshape(writers, indexed), 0);
   editor.replace(node, build.add("where", {assigned, updates, node.inputs[0]}), "became a gather");
 }
 

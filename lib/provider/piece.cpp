@@ -34,7 +34,7 @@ Piece::Piece(const Setting& setting, const Ort::ConstGraph& graph, const Ort::Co
     : setting_(&setting),
       encoded_(bytes_of(
           Encoder(graph).encode(graph.GetNodes(), fused.GetOutputs(), Encoder::Weights::with_values))),
-      session_(*setting.target, imported(encoded_, setting.options), setting.options) {
+      session_(*setting.target, imported(encoded_, setting.options), setting.options, Staging::whole) {
   const Names wanted = input_names(session_.graph());
   for (const Ort::ConstValueInfo& input : fused.GetInputs())
     inputs_.push_back(is_among(input.GetName(), wanted) ? input.GetName() : "");
@@ -63,7 +63,7 @@ void Piece::prepare(const Tensors& inputs) {
   std::shared_ptr<CompiledModel> compiled = session_.prepare(inputs);
   if (session_.compilations() == before) return;
   compile_ms_ = compiling.stop().ms();
-  for (const std::string& warning : warnings_of(*compiled, *setting_->target, setting_->options))
+  for (const std::string& warning : warnings_of(session_.work(inputs), *setting_->target, setting_->options))
     warn_once(warning);
   log(setting_->logger, ORT_LOGGING_LEVEL_INFO,
       fmt::format("compiled {} in {:.0f} ms", count_of(compiled->plan().steps().size(), "dispatch"),

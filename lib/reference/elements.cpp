@@ -133,17 +133,6 @@ int64_t count_between(const Shape& shape, size_t begin, size_t end) {
   return count;
 }
 
-double lowest_of(DType dtype) {
-  if (dtype == DType::uint8 || dtype == DType::boolean) return 0;
-  return dtype == DType::int8 ? std::numeric_limits<int8_t>::min()
-                              : -kInfinity;  // the wider integers saturate
-}
-
-double highest_of(DType dtype) {
-  if (dtype == DType::uint8) return std::numeric_limits<uint8_t>::max();
-  return dtype == DType::int8 ? std::numeric_limits<int8_t>::max() : kInfinity;
-}
-
 void softmax_in_place(std::span<double> row, bool logarithm) {
   const double most = std::accumulate(row.begin(), row.end(), -kInfinity, Combine<double>(larger));
   double total = 0;

@@ -40,10 +40,6 @@ int64_t count_between(const Shape& shape, size_t begin, size_t end = kMaxRank);
 template <typename Number>
 using Combine = Number (*)(Number, Number);
 
-// The value that no other of the type is below, or above: an infinity, for floats.
-double lowest_of(DType dtype);
-double highest_of(DType dtype);
-
 // Stable for any magnitude.
 void softmax_in_place(std::span<double> row, bool logarithm = false);
 

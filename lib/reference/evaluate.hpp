@@ -5,6 +5,7 @@
 namespace vkfuse::reference {
 
 // The results of a node of any op but "fused". Inputs of which only the type matters may be unknown.
-std::vector<Tensor> evaluate(const NodeView& view);
+// It throws before it would make a value of more than `most_bytes`.
+std::vector<Tensor> evaluate(const NodeView& view, size_t most_bytes = SIZE_MAX);
 
 }  // namespace vkfuse::reference

@@ -95,6 +95,14 @@ Results gather_nd(const NodeView& view, const TensorType& /*result*/) {
   return {take(view.value(0), {tuple_offsets(view, batch_axes), steps(block, 1)})};
 }
 
+Results last_writer(const NodeView& view, const TensorType& result) {
+  Ints writers(result.count(), -1);
+  for (int64_t i = 0; i < view.value(0).count(); ++i) {
+    if (const int64_t place = view.value(0).get_int(i); place >= 0 && place < std::ssize(writers)) writers[place] = i;
+  }
+  return {Tensor::from_ints(result, writers)};
+}
+
 Results scatter_nd(const NodeView& view, const TensorType& result) {
   return {is_float(result.dtype) ? scatter<double>(view) : scatter<int64_t>(view)};
 }

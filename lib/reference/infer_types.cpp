@@ -7,6 +7,7 @@
 #include "graph/refusal.hpp"
 #include "reference/evaluate.hpp"
 #include "reference/reference.hpp"
+#include "graph/branches.hpp"
 
 namespace vkfuse {
 namespace {
@@ -48,6 +49,14 @@ class Inference {
       block(node, std::string(error.what()).substr(describe(node).size() + 2));
       untyped_.push_back(&node);
     }
+  }
+
+  const Tensor& condition_of(const Node& choice) {
+    const std::string& name = choice.inputs[0];
+    if (from_data_.contains(name)) block(choice, "its condition depends on data");
+    if (from_data_.contains(name) || !is_typed(name)) finish();
+    compute(name);
+    return *value_of(name);
   }
 
   // Throws if any node was refused.
@@ -181,8 +190,15 @@ class Inference {
 
 void infer_types(Graph& graph) {
   Inference inference(graph);
-  for (const Node* node : flattened(graph.nodes)) inference.visit(*node);
+  if (!has_branches(graph)) {
+    for (const Node* node : flattened(graph.nodes)) inference.visit(*node);
+    return inference.finish();
+  }
+  std::deque<Node> taken;
+  follow_branches(graph, taken, std::bind_front(&Inference::visit, &inference),
+                  [&](const Node& choice) -> const Tensor& { return inference.condition_of(choice); });
   inference.finish();
+  graph.nodes = {taken.begin(), taken.end()};
 }
 
 Names shape_deciding_inputs(const Graph& graph) {

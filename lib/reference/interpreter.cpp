@@ -4,6 +4,8 @@
 #include "reference/evaluate.hpp"
 #include "reference/kernels.hpp"
 #include "reference/reference.hpp"
+#include "base/text.hpp"
+#include <algorithm>
 
 namespace vkfuse {
 namespace reference {
@@ -16,21 +18,27 @@ constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
     {"arg_top_k", arg_top_k},
     {"attention", attention},
     {"average_pool", average_pool},
+    {"bit_cast", bit_cast},
     {"concat", concat},
     {"conv", convolve},
     {"conv2d", convolve},
     {"conv_transpose", convolve},
     {"copy", copy},
-    {"cum_sum", cum_sum},
+    {"cum_prod", scan},
+    {"cum_sum", scan},
+    {"dequantize", dequantize},
     {"gather", gather},
     {"gather_elements", gather_elements},
     {"gather_nd", gather_nd},
     {"grid_sample", grid_sample},
+    {"last_writer", last_writer},
     {"layer_normalization", normalize},
+    {"log_cum_sum_exp", scan},
     {"log_softmax", softmax},
     {"mat_mul", mat_mul},
     {"max_pool", max_pool},
     {"pad", pad},
+    {"recurrence", recurrence},
     {"reduce_max", reduce},
     {"reduce_mean", reduce},
     {"reduce_min", reduce},
@@ -39,6 +47,7 @@ constexpr std::pair<std::string_view, Kernel*> kKernels[] = {
     {"reshape", reshape},
     {"resize", resize},
     {"rms_normalization", normalize},
+    {"roi_pool", roi_pool},
     {"scatter_nd", scatter_nd},
     {"slice", slice},
     {"softmax", softmax},
@@ -53,11 +62,25 @@ Kernel* kernel_of(std::string_view op) {
   return elementwise;
 }
 
+// Integers are computed as int64, which does for a uint64 with its top bit set only where order plays no part.
+void check_unsigned(const NodeView& view) {
+  const Node& node = view.node();
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!node.has_input(i) || view.dtype(i) != DType::uint64) continue;
+    const bool is_blind = schema_of(node.op).kind == OpKind::view || node.op.starts_with("bitwise_") ||
+        is_among(node.op, {"add", "sub", "mul", "equal", "where", "copy", "bit_cast", "scatter_nd"}) ||
+        (node.op == "bit_shift" && (i > 0 || choice_of(node, "direction") == "LEFT"));
+    if (!is_blind && std::ranges::any_of(view.value(i).values<int64_t>(), [](int64_t bits) { return bits < 0; }))
+      unsupported("'{}' holds a uint64 of 2^63 or more", view.name(i));
+  }
+}
+
 // Of a node that has been checked.
 Results run_primitive(const NodeView& view) {
   const Node& node = view.node();
   try {
     const std::vector<TensorType> types = schema_of(node.op).infer(view);
+    check_unsigned(view);
     const bool empty = types[0].count() == 0;
     Results results = empty ? Results{} : kernel_of(node.op)(view, types[0]);
     results.resize(node.outputs.size());
@@ -69,6 +92,8 @@ Results run_primitive(const NodeView& view) {
     throw error.within(describe(node));
   }
 }
+
+Results run_any(const NodeView& view) { return evaluate(view); }
 
 using Evaluator = Results (*)(const NodeView&);
 
@@ -142,8 +167,11 @@ Results run_nodes(Values values, const std::vector<Node>& nodes, const Names& wa
 
 }  // namespace
 
-std::vector<Tensor> evaluate(const NodeView& view) {
+std::vector<Tensor> evaluate(const NodeView& view, size_t most_bytes) {
   const Graph lowered = lower_alone(view);
+  for (const auto& [name, type] : lowered.types) {
+    if (type.bytes() > most_bytes) invalid("{}: the data asks for {}; the limit is {} bytes", describe(view.node()), to_string(type), most_bytes);
+  }
   const Tensors no_inputs;
   return run_nodes({lowered, no_inputs}, lowered.nodes, view.node().outputs, run_primitive);
 }
@@ -157,13 +185,13 @@ std::vector<Tensor> evaluate_node(const Node& node, const std::vector<const Tens
     if (inputs.at(i)) named.emplace(node.inputs[i], *inputs[i]);
   }
   const Graph no_constants;
-  return reference::run_nodes({no_constants, named}, node.body, node.outputs, reference::evaluate);
+  return reference::run_nodes({no_constants, named}, node.body, node.outputs, reference::run_any);
 }
 
 Tensors interpret(const Graph& graph, const std::vector<Node>& nodes, const Tensors& inputs,
                   const Names& wanted, const ValueObserver& observe) {
   reference::Results results =
-      reference::run_nodes({graph, inputs}, nodes, wanted, reference::evaluate, observe);
+      reference::run_nodes({graph, inputs}, nodes, wanted, reference::run_any, observe);
   Tensors named;
   for (size_t i = 0; i < wanted.size(); ++i) named.emplace(wanted[i], std::move(results[i]));
   return named;

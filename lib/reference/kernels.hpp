@@ -12,9 +12,9 @@ using Kernel = Results(const NodeView& view, const TensorType& result);
 // elementwise.cpp
 Kernel elementwise, copy, where;
 // views.cpp
-Kernel reshape, transpose, slice, concat, pad;
+Kernel reshape, transpose, slice, concat, pad, bit_cast, dequantize;
 // indexing.cpp
-Kernel gather, gather_elements, gather_nd, scatter_nd;
+Kernel gather, gather_elements, gather_nd, scatter_nd, last_writer;
 // sampling.cpp
 Kernel resize, grid_sample;
 // windows.cpp
@@ -22,6 +22,10 @@ Kernel convolve, max_pool, average_pool;
 // matrices.cpp
 Kernel mat_mul, attention;
 // rows.cpp
-Kernel reduce, arg_extreme, softmax, normalize, cum_sum, arg_top_k;
+Kernel reduce, arg_extreme, softmax, normalize, scan, arg_top_k;
+// recurrence.cpp
+Kernel recurrence;
+// regions.cpp
+Kernel roi_pool;
 
 }  // namespace vkfuse::reference

@@ -112,14 +112,14 @@ Tensor find_extremes(const NodeView& view, const TensorType& result) {
 }
 
 template <typename Number>
-Tensor running_sums(const NodeView& view) {
+Tensor running(const NodeView& view, Number (*step)(const FormulaOperands<Number>&)) {
   const bool exclusive = view.node().int_attr("exclusive", 0) != 0;
   const bool reverse = view.node().int_attr("reverse", 0) != 0;
   return Rows(view).map<Number>([&](int64_t /*index*/, std::span<Number> row) {
-    Number total = 0;
+    auto total = static_cast<Number>(scan_step(view.node()).second);
     for (size_t i = 0; i < row.size(); ++i) {
       Number& value = row[reverse ? row.size() - 1 - i : i];
-      const Number before = std::exchange(total, plus(total, value));
+      const Number before = std::exchange(total, step({total, value}));
       value = exclusive ? before : total;
     }
   });
@@ -185,8 +185,9 @@ Results normalize(const NodeView& view, const TensorType& result) {
   })};
 }
 
-Results cum_sum(const NodeView& view, const TensorType& result) {
-  return {is_float(result.dtype) ? running_sums<double>(view) : running_sums<int64_t>(view)};
+Results scan(const NodeView& view, const TensorType& result) {
+  const Formula& step = schema_of(scan_step(view.node()).first).formula;
+  return {is_float(result.dtype) ? running(view, step.of_floats) : running(view, step.of_integers)};
 }
 
 Results arg_top_k(const NodeView& view, const TensorType& result) {

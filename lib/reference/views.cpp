@@ -3,6 +3,8 @@
 #include "graph/geometry.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
+#include "graph/encoding.hpp"
+#include "base/threads.hpp"
 
 namespace vkfuse::reference {
 namespace {
@@ -68,6 +70,27 @@ Results pad(const NodeView& view, const TensorType& result) {
     }
   }
   return {take(view.value(0), std::move(offsets), view.known(2))};
+}
+
+Results bit_cast(const NodeView& view, const TensorType& result) { return {view.value(0).reinterpreted(result)}; }
+
+Results dequantize(const NodeView& view, const TensorType& result) {
+  const EncodedMatrix matrix(view);
+  const Encoding& encoding = matrix.encoding;
+  Tensor decoded(result);
+  for_ranges(result.shape[0], encoding.columns, [&](int64_t begin, int64_t end) {
+    std::vector<double> values(encoding.columns);
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t block = 0, column = 0; block < encoding.blocks(); ++block) {
+        const double scale = matrix.scale(row, block);
+        const int64_t zero = matrix.zero(row, block);
+        for (; column < std::min(encoding.columns, (block + 1) * encoding.block); ++column)
+          values[column] = static_cast<double>(matrix.code(row, column) - zero) * scale;
+      }
+      store(decoded, row * encoding.columns, values);
+    }
+  });
+  return {decoded};
 }
 
 }  // namespace vkfuse::reference

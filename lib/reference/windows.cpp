@@ -90,13 +90,6 @@ void for_each_output(const NodeView& view, const Window& window,
   });
 }
 
-int64_t column_major(const Shape& shape, int64_t position) {
-  int64_t result = 0;
-  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis])
-    result = result * shape[axis] + position % shape[axis];
-  return result;
-}
-
 // The taps of a window that lie in the input or its padding. One that ceil_mode adds may reach beyond both.
 double padded_taps(const Window& window, int64_t position) {
   double taps = 1;
@@ -155,26 +148,16 @@ Results convolve(const NodeView& view, const TensorType& result) {
   return {output};
 }
 
-// The first of equal elements wins. A window that holds only padding gives the lowest value and the index -1.
+// A window that holds only padding gives minus infinity.
 Results max_pool(const NodeView& view, const TensorType& result) {
   const Window window = window_of(view);
-  const bool with_indices = view.node().has_output(1);
-  const bool by_columns = view.node().int_attr("storage_order", 0) != 0;
-  const int64_t outputs = element_count(window.output);
   Tensor values(result);
-  Tensor indices({DType::int64, with_indices ? result.shape : Shape{0}});
   for_each_output(view, window, [&](int64_t index, int64_t position, std::span<const double> plane) {
-    int64_t best = -1;
-    Footprint(window, position).for_each([&](int64_t /*tap*/, int64_t at) {
-      if (best < 0 || plane[at] > plane[best] || std::isnan(plane[at])) best = at;
-    });
-    values.set_double(index, best < 0 ? lowest_of(result.dtype) : plane[best]);
-    if (!with_indices) return;
-    if (best >= 0)
-      best = index / outputs * std::ssize(plane) + (by_columns ? column_major(window.input, best) : best);
-    indices.set_int(index, best);
+    double most = -kInfinity;
+    Footprint(window, position).for_each([&](int64_t /*tap*/, int64_t at) { most = larger(plane[at], most); });
+    values.set_double(index, most);
   });
-  return {values, indices};
+  return {values};
 }
 
 Results average_pool(const NodeView& view, const TensorType& result) {

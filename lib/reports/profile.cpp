@@ -13,6 +13,16 @@ Profile time_kernels(const Target& target, LoadedPlan& runner, const Tensors& in
   return runner.profile(inputs, std::max(least_runs, software ? kSoftwareRuns : kGpuRuns));
 }
 
+Profile time_kernels(const Target& target, const Work& work, size_t least_runs) {
+  Profile whole;
+  for (const Work::Part& part : work.parts) {
+    const Profile own = time_kernels(target, part.model->runner(), part.fed, least_runs);
+    whole.step_ms.insert(whole.step_ms.end(), own.step_ms.begin(), own.step_ms.end());
+    whole.gpu_ms += own.gpu_ms;
+  }
+  return whole;
+}
+
 std::vector<KernelTime> kernel_times(const Plan& plan, const Profile& profile) {
   const std::vector<const Step*> steps = plan.steps();
   const auto ratio = [](double amount, double per) { return per > 0 ? amount / per : 0; };

@@ -2,11 +2,15 @@
 
 #include "base/json.hpp"
 #include "session/loaded_plan.hpp"
+#include "session/work.hpp"
 
 namespace vkfuse {
 
 // Over enough runs for a steady median.
 Profile time_kernels(const Target& target, LoadedPlan& runner, const Tensors& inputs, size_t least_runs);
+
+// The same for each part, in the order of `work.plan()`.
+Profile time_kernels(const Target& target, const Work& work, size_t least_runs);
 
 struct KernelTime {
   std::string name;

@@ -4,6 +4,8 @@
 #include "reports/warnings.hpp"
 #include "session/promotion.hpp"
 #include "session/session.hpp"
+#include "script/outline.hpp"
+#include "session/binding.hpp"
 
 namespace vkfuse {
 namespace {
@@ -31,16 +33,53 @@ Json to_json(const Check* check) {
 
 }  // namespace
 
+namespace {
+
+Tolerances unless_given(const Tolerances& defaults, const VerificationRequest& request) {
+  return request.tolerance ? Tolerances{*request.tolerance, *request.tolerance, *request.tolerance} : defaults;
+}
+
+// Checks each stage that these inputs reach, and then the outputs against those of the interpreter.
+Verification verify_script(const Target& target, const Graph& graph, const Tensors& inputs, const Options& options, const VerificationRequest& request) {
+  Options plain = options;
+  plain.set("require-gpu", "0");
+  const Target interpreter({{"device", "cpu"}});
+  const Tensors truth = Session(interpreter, graph, plain).run(inputs);
+  Graph ends;
+  for (const std::string& name : graph.outputs) {
+    if (!truth.contains(name) || ends.types.contains(name)) continue;
+    const Tensor& value = truth.at(name);
+    ends.inputs.push_back({name, value.dtype(), {value.shape().begin(), value.shape().end()}});
+    ends.outputs.push_back(name);
+    ends.types[name] = value.type();
+  }
+  Verification done{Verifier(ends, truth, unless_given(default_tolerances(precision_of(options)), request))};
+  Session session(target, graph, options);
+  const Tensors outputs = session.run(inputs);
+  size_t number = 0;
+  for (const Work::Part& part : session.work(inputs).parts) {
+    Graph bound = *part.open;
+    const Tensors given = bind_inputs(bound, part.given);
+    const Verification own = verify_model(target, std::move(bound), given, options, {.tolerance = request.tolerance, .progress = request.progress});
+    done.verifier.add_checks(own.verifier, ++number);
+    done.keep_fp32.insert(done.keep_fp32.end(), own.keep_fp32.begin(), own.keep_fp32.end());
+  }
+  done.promoted = session.promoted();
+  done.verifier.check_session(outputs, "");
+  for (const auto& [name, tensor] : request.expected(ends)) done.verifier.check_expected(name, tensor);
+  return done;
+}
+
+}  // namespace
+
 Verification verify_model(const Target& target, Graph graph, const Tensors& inputs, const Options& options,
                           const VerificationRequest& request) {
+  if (graph.types.empty() && needs_script(graph)) return verify_script(target, graph, inputs, options, request);
   const size_t stages = pass_names().size() + 1;
   size_t stage = 0;
   request.progress(stage, stages, "reference");
-  const auto unless_given = [&given = request.tolerance](const Tolerances& defaults) {
-    return given ? Tolerances{*given, *given, *given} : defaults;
-  };
-  Verification done{Verifier(graph, inputs, unless_given(default_tolerances(precision_of(options))),
-                             unless_given(kHalfTolerances))};
+  const Tensors expected = request.expected(graph);
+  Verification done{Verifier(graph, inputs, unless_given(default_tolerances(precision_of(options)), request), unless_given(kHalfTolerances, request))};
   Verifier& verifier = done.verifier;
   PassOptions passes = pass_options(options);
   passes.after_each = [&](const PassReport& pass, const Graph& after) {
@@ -58,10 +97,10 @@ Verification verify_model(const Target& target, Graph graph, const Tensors& inpu
     request.progress(stages - 1, stages, "kernels");
     verifier.check_device(graph, runner);
     if (request.open) {
-      verifier.check_padded(Session(target, *request.open, options).run(request.given));
+      verifier.check_session(Session(target, *request.open, options).run(request.given), ", padded");
     }
   }
-  for (const auto& [name, tensor] : request.expected) verifier.check_expected(name, tensor);
+  for (const auto& [name, tensor] : expected) verifier.check_expected(name, tensor);
   request.progress(stages, stages, "");
   const Check* failure = verifier.first_failure();
   if (precision_of(options) == Precision::fp16 && failure != nullptr &&

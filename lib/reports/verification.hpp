@@ -6,7 +6,8 @@
 namespace vkfuse {
 
 struct VerificationRequest {
-  Tensors expected;
+  // The user's own outputs, given a graph that has their types.
+  std::function<Tensors(const Graph&)> expected = [](const Graph&) { return Tensors(); };
   std::optional<double> tolerance;  // in place of all the limits
   std::function<void(size_t stage, size_t stages, const std::string& name)> progress = [](auto&&...) {};
   // A graph with ranges, and all its inputs, to check the compilation that serves them too.
@@ -21,7 +22,7 @@ struct Verification {
   std::string warning;
 };
 
-// Checks every pass and every kernel, for a graph whose inputs are bound.
+// Checks every pass and every kernel, for a graph whose inputs are bound, or one that needs a script.
 Verification verify_model(const Target& target, Graph graph, const Tensors& inputs, const Options& options,
                           const VerificationRequest& request);
 Json::Fields verification_json(const Verification& done, const Target& target, const Options& options,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "session/compiled_model.hpp"
+#include "session/work.hpp"
 
 // What a user should hear of a compilation, whatever the front.
 
@@ -10,7 +10,7 @@ namespace vkfuse {
 std::string cpu_nodes_warning(const Plan& plan);
 // For a line of `Session::pinned`.
 std::string pin_note(const std::string& pin);
-// The CPU's nodes, and any tuning that does not apply.
-Names warnings_of(const CompiledModel& compiled, const Target& target, const Options& options);
+// The nodes for which there is no kernel, and any tuning that does not apply.
+Names warnings_of(const Work& work, const Target& target, const Options& options);
 
 }  // namespace vkfuse

@@ -12,8 +12,10 @@
 #include "formats/tensor_file.hpp"
 #include "plan/index_checks.hpp"
 #include "reference/reference.hpp"
-#include "session/branches.hpp"
 #include "session/state.hpp"
+#include "graph/branches.hpp"
+#include "formats/cut.hpp"
+#include "script/outline.hpp"
 
 namespace vkfuse {
 namespace {
@@ -239,9 +241,16 @@ Tensors bind_inputs(Graph& graph, Tensors values, Defaults defaults) {
   values = freeze_inputs(graph, std::move(values), defaults);
   for (const auto& [dimension, range] : graph.ranges) bind_dimension(graph, dimension, range.most);
   require_bound(graph);
-  resolve_branches(graph);
+  const bool had_branches = has_branches(graph);
   infer_types(graph);
+  if (had_branches) drop_unneeded(graph);
   return values;
+}
+
+Graph typed_inputs(Graph open) {
+  if (needs_script(open)) open.nodes.clear();
+  bind_inputs(open);
+  return open;
 }
 
 Tensors random_inputs(const Graph& graph, uint32_t seed) {

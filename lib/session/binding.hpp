@@ -40,6 +40,9 @@ Tensors freeze_inputs(Graph& graph, Tensors values, Defaults defaults = Defaults
 // The same, and infers all types. A dimension that only a range binds takes its greatest size.
 Tensors bind_inputs(Graph& graph, Tensors values = {}, Defaults defaults = Defaults::freeze);
 
+// The graph with types, or its inputs alone if the data decides the rest.
+Graph typed_inputs(Graph open);
+
 // For a graph with types: floats from -1 to 1, and integers that are 0 or 1, and so valid as indices and
 // masks. The same on every machine.
 Tensors random_inputs(const Graph& graph, uint32_t seed = 0);

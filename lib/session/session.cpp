@@ -8,6 +8,7 @@
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "sizes/boxes.hpp"
+#include "session/scripted.hpp"
 
 namespace vkfuse {
 namespace {
@@ -54,20 +55,23 @@ void look_up(Givens& givens, const Tensors& inputs) {
 
 }  // namespace
 
-Session::Session(const Target& target, Graph open, Options options)
+Session::Session(const Target& target, Graph open, Options options, Staging staging)
     : target_(&target),
       open_(std::move(open)),
       options_(std::move(options)),
-      carried_(carried_values(open_, options_)),
+      carried_(staging == Staging::as_needed ? carried_values(open_, options_) : std::vector<Carried>()),
       output_names_(open_.outputs),
       history_(open_) {
-  const Names deciding = shape_deciding_inputs(open_);
+  if (staging == Staging::as_needed && needs_script(open_)) scripted_ = std::make_unique<Scripted>(target, open_, options_);
+  const Names deciding = scripted_ ? Names() : shape_deciding_inputs(open_);
   for (const Input& input : open_.inputs)
     givens_.push_back({.input = &input, .decides = is_among(input.name, deciding)});
   for (const Carried& value : carried_) std::erase(output_names_, value.output());
   std::ranges::sort(carried_, {},
                     [&](const Carried& value) { return &find_input(open_, value.input().name); });
 }
+
+Session::~Session() = default;
 
 std::string Session::key_of(const Tensors& inputs) const {
   Givens givens = givens_;
@@ -80,7 +84,7 @@ std::string Session::key_of(const Tensors& inputs) const {
 
 bool Session::may_vary(const std::string& input) const {
   const Given& given = givens_[&find_input(open_, input) - open_.inputs.data()];
-  return is_open(*given.input) || given.decides;
+  return is_open(*given.input) || given.decides || scripted_;
 }
 
 void Session::gather(const Tensors& inputs) {
@@ -158,11 +162,13 @@ void Session::list_outputs(Entry& entry) const {
 }
 
 std::shared_ptr<CompiledModel> Session::prepare(const Tensors& inputs) {
+  if (scripted_) return nullptr;
   gather(inputs);
   return select(true).model;
 }
 
 bool Session::prepare_ahead() {
+  if (scripted_) return false;
   if (std::ranges::none_of(open_.inputs, [&](const Input& input) { return may_vary(input.name); }))
     return prepare({}) != nullptr;
   if (open_.ranges.empty() || !carried_.empty() || std::ranges::any_of(givens_, &Given::decides))
@@ -322,8 +328,28 @@ void Session::advance_state(Entry& entry) {
   });
 }
 
+void Session::run_scripted(const Tensors& inputs, Tensors& outputs, Advance advance) {
+  Tensors given = inputs;
+  for (const Carried& value : carried_) given[value.input().name] = value.value();
+  const Tensors results = scripted_->run(given, advance);
+  scripted_outputs_.clear();
+  for (const std::string& name : output_names_) {
+    const Tensor& result = results.at(name);
+    Tensor& output = outputs[name];
+    if (output.type() != result.type()) output = Tensor(result.type());
+    std::ranges::copy(result.bytes(), output.writable_bytes().begin());
+    scripted_outputs_.push_back({name, result.type()});
+  }
+  if (advance == Advance::no) return;
+  for (const Carried& value : carried_) {
+    if (!value.is_final()) value.check(results.at(value.output()).dtype(), results.at(value.output()).shape());
+  }
+  for (Carried& value : carried_) value.advance(results.at(value.output()), results.at(value.output()).shape(), std::nullopt);
+}
+
 void Session::run(const Tensors& inputs, Tensors& outputs, Advance advance) {
   gather(inputs);
+  if (scripted_) return run_scripted(inputs, outputs, advance);
   Entry& entry = select(true);
   if (is_direct(entry)) return execute(entry, inputs, outputs);
   try {
@@ -364,7 +390,20 @@ void Session::reset() {
   for (Carried& value : carried_) value.reset();
 }
 
+Work Session::work(const Tensors& inputs) const {
+  if (scripted_) return scripted_->work();
+  const Entry& entry = recent_.front();
+  return {{{entry.model, is_direct(entry) ? inputs : entry.feed, &open_, inputs}}};
+}
+
+std::optional<double> Session::gpu_ms() const { return scripted_ ? scripted_->gpu_ms() : recent_.front().model->runner().gpu_ms(); }
+
+size_t Session::compilations() const { return scripted_ ? scripted_->compilations() : compilations_; }
+
+Names Session::pinned() const { return scripted_ ? scripted_->gathered(&Session::pinned) : pinned_; }
+
 Names Session::promoted() const {
+  if (scripted_) return scripted_->gathered(&Session::promoted);
   Names values;
   for (const auto& [value, reach] : promoted_) values.push_back(value);
   return values;

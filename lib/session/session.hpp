@@ -5,24 +5,33 @@
 #include "session/compiled_model.hpp"
 #include "session/fitting.hpp"
 #include "session/state.hpp"
+#include "session/work.hpp"
 
 namespace vkfuse {
 
 // Whether a run moves the carried values on, or may be repeated.
 enum class Advance { yes, no };
 
+// `whole` compiles a graph as one, and again for each value that decides a shape, however it comes about.
+enum class Staging { as_needed, whole };
+
+class Scripted;
+
 // A model on a device, for one thread at a time. It binds the inputs of each run, and finds or compiles an
 // Executable for them. The target must outlive it.
 class Session {
  public:
   // `open` is the graph as it was read, after `apply_options`.
-  Session(const Target& target, Graph open, Options options = {});
+  Session(const Target& target, Graph open, Options options = {}, Staging staging = Staging::as_needed);
+  ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
   const Graph& graph() const { return open_; }
   // The graph's, less those that are carried.
   const Names& output_names() const { return output_names_; }
+  // Whether the data decides its course or its sizes, so that it is compiled in stages, as it runs.
+  bool is_scripted() const { return scripted_ != nullptr; }
   // Equal for inputs of the same shapes and settings.
   std::string key_of(const Tensors& inputs) const;
   // Whether another value of this input could need another compilation.
@@ -31,7 +40,7 @@ class Session {
   // Whether they would run with no compilation.
   bool is_prepared(const Tensors& inputs);
   // Compiles if need be, and the least recently used gives way. An input that decides nothing may be left
-  // out.
+  // out. Null if it is scripted.
   std::shared_ptr<CompiledModel> prepare(const Tensors& inputs);
   // Does so before any run, if the shapes are fixed or have ranges. Returns whether it did.
   bool prepare_ahead();
@@ -42,12 +51,10 @@ class Session {
   Tensors run(const Tensors& inputs);
 
   // Of the last call:
-  const std::shared_ptr<CompiledModel>& latest() const { return recent_.front().model; }
-  const std::vector<Port>& output_types() const { return recent_.front().outputs; }
-  // What `run` gave its runner for these inputs.
-  const Tensors& fed(const Tensors& inputs) const {
-    return is_direct(recent_.front()) ? inputs : recent_.front().feed;
-  }
+  const std::vector<Port>& output_types() const { return scripted_ ? scripted_outputs_ : recent_.front().outputs; }
+  // These were its inputs.
+  Work work(const Tensors& inputs) const;
+  std::optional<double> gpu_ms() const;
 
   // By input. There is none before the first run.
   Tensors state() const;
@@ -55,11 +62,11 @@ class Session {
   void set_state(const Tensors& values);
   void reset();
 
-  size_t compilations() const { return compilations_; }
+  size_t compilations() const;
   // The values that it has widened, and keeps wide.
   Names promoted() const;
   // The sizes whose every change compiles again, each with the node that needs it fixed.
-  const Names& pinned() const { return pinned_; }
+  Names pinned() const;
 
  private:
   struct Entry {
@@ -85,6 +92,7 @@ class Session {
   bool is_direct(const Entry& entry) const { return !entry.fitting && carried_.empty(); }
   void execute(Entry& entry, const Tensors& inputs, Tensors& outputs);
   void advance_state(Entry& entry);
+  void run_scripted(const Tensors& inputs, Tensors& outputs, Advance advance);
   void run_staged(Entry& entry, Tensors& outputs, Advance advance);
 
   const Target* target_;
@@ -93,6 +101,8 @@ class Session {
   std::vector<Carried> carried_;
   Names output_names_;
   SizeHistory history_;
+  std::unique_ptr<Scripted> scripted_;
+  std::vector<Port> scripted_outputs_;
   std::list<Entry> recent_;  // the latest first
   size_t compilations_ = 0;
   Promotions promoted_;

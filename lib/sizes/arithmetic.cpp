@@ -56,6 +56,7 @@ std::optional<Size> apply(Tracer& tracer, const Node& node, const Sizes& v, bool
   if (op == "mul") return v[0] * v[1];
   if (op == "div") return quotient(tracer, v[0], v[1], of_floats);
   if (op == "mod" && tracer.at_least(v[0], 0) && tracer.at_least(v[1], 1)) return v[0] - v[0] / v[1] * v[1];
+  if (op == "and") return v[0] * v[1];
   if (op == "min") return tracer.min(v[0], v[1]);
   if (op == "max") return tracer.max(v[0], v[1]);
   if (op == "equal") return tracer.is_zero(v[0] - v[1]);

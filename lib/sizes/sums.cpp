@@ -67,7 +67,7 @@ bool trace_gemm(Tracer& tracer, Node node) {
   return true;
 }
 
-// What leaves a result as it is. Bytes and bools have no such number that a double would give them.
+// What leaves a result as it is. Narrow integers and bools have no such number that a double would give them.
 std::optional<double> neutral_of(const Node& node, DType dtype) {
   if (is_among(node.op, {"reduce_sum", "reduce_l1", "reduce_l2", "reduce_log_sum", "reduce_sum_square",
                          "global_lp_pool"}))
@@ -75,7 +75,7 @@ std::optional<double> neutral_of(const Node& node, DType dtype) {
   if (node.op == "reduce_prod") return 1;
   if (is_among(node.op, {"reduce_mean", "global_average_pool"}))
     return dtype == DType::float32 ? std::optional(0.0) : std::nullopt;
-  if (size_of(dtype) == 1 || node.int_attr("select_last_index", 0) != 0) return std::nullopt;
+  if ((!is_float(dtype) && dtype != DType::int32 && dtype != DType::int64) || node.int_attr("select_last_index", 0) != 0) return std::nullopt;
   return is_among(node.op, {"reduce_min", "arg_min"}) ? HUGE_VAL : -HUGE_VAL;
 }
 
@@ -139,10 +139,10 @@ bool trace_sum(Tracer& tracer, const Node& node) {
   if (op == "lrn") return trace_within(tracer, node, 1, 2);
   if (is_among(op, {"instance_normalization", "group_normalization"}))
     return trace_within(tracer, node, 1, kMaxRank);
-  if (op == "lp_normalization" || op == "cum_sum") {
+  if (op == "lp_normalization" || has_trait(node, trait::kScans)) {
     const size_t axis = reduced_axes(tracer.view(node))[0];
     return trace_within(tracer, node, axis,
-                        op == "cum_sum" && node.int_attr("reverse", 0) == 0 ? axis : axis + 1);
+                        op != "lp_normalization" && node.int_attr("reverse", 0) == 0 ? axis : axis + 1);
   }
   const bool keeps_shape = is_among(op, {"softmax", "log_softmax", "hardmax"});
   if (op.starts_with("global_") && tracer.dims(node.inputs[0]).size() > 2) {

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "graph/builder.hpp"
 #include "reference/reference.hpp"
+#include "graph/branches.hpp"
 
 namespace vkfuse::sizes {
 namespace {
@@ -32,17 +33,17 @@ Padding Tracer::run() {
     graph.types[input.name] = {input.dtype, shape};
     set_dims(input.name, sizes);
   }
-  const std::vector<const Node*> nodes = flattened(source_->nodes);
-  for (const Node* node : nodes) {
-    current_ = node;
-    // The branch that is not taken need not make sense.
-    if (node->op == "if") pin_symbols({});
-  }
-  for (const Node* node : nodes) {
-    allow_interruption();
-    current_ = node;
-    visit(*node);
-  }
+  std::deque<Node> shown;
+  follow_branches(*source_, shown, [&](const Node& node) {
+        allow_interruption();
+        current_ = &node;
+        visit(node);
+      },
+      [&](const Node& choice) -> const Tensor& {
+        current_ = &choice;
+        if (!constant(choice.inputs[0])) pin_symbols({});
+        return *constant(choice.inputs[0]);
+      });
   join_tails();
   for (const std::string& output : source_->outputs) {
     const std::string& value =
@@ -83,7 +84,7 @@ void Tracer::visit(Node node) {
   for (size_t i = 0; i < node.inputs.size(); ++i)
     varies |= node.has_input(i) && (any_varies(dims(node.inputs[i])) ||
                                     (schema.is_static(i) && elements_.contains(node.inputs[i])));
-  if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) ||
+  if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) || trace_item(*this, node) ||
                    trace_window(*this, node)))
     emit_fixed(node);
 }

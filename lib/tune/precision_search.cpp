@@ -7,15 +7,11 @@
 #include "graph/schema.hpp"
 #include "session/binding.hpp"
 #include "tune/sliced_error.hpp"
+#include "tune/harmless.hpp"
 
 namespace vkfuse {
 namespace {
 
-// Of the tolerance: layers that together cause less are not told apart.
-constexpr double kNegligible = 0.25;
-constexpr size_t kMostSingleTrials = 32;
-
-using Layers = std::vector<size_t>;
 
 class PrecisionSearcher {
  public:
@@ -32,14 +28,14 @@ class PrecisionSearcher {
     wide.set("precision", "fp32");
     Session session(target, open, wide);
     for (const Tensors& set : inputs) answers_.push_back(session.run(set));
-    find_layers(session.latest()->graph());
+    for (const Work::Part& part : session.work({}).parts) find_layers(part.model->graph());
   }
 
   PrecisionSearch run() {
     Layers all(layers_.size());
     std::iota(all.begin(), all.end(), 0);
     const double before = error_with_halves_in(all);
-    const Layers halved = before <= tolerance_ ? all : choose(all, before);
+    const Layers halved = harmless_layers(all, before, tolerance_, std::bind_front(&PrecisionSearcher::error_with_halves_in, this));
     PrecisionSearch found{
         .layers = all.size(), .error_before = before, .error_after = error_with_halves_in(halved)};
     if (found.error_after > tolerance_)
@@ -85,41 +81,10 @@ class PrecisionSearcher {
       for (const auto& [name, got] : session->run(inputs_[i]))
         worst = std::max(worst, sliced_error(got, answers_[i].at(name)));
     }
-    widened_ = widened_nodes(session->latest()->graph(), session->latest()->promoted());
+    widened_.clear();
+    for (const Work::Part& part : session->work({}).parts) std::ranges::copy(widened_nodes(part.model->graph(), part.model->promoted()), std::back_inserter(widened_));
     last_trial_ = std::move(session);
     return worst;
-  }
-
-  // Halves each block until its error is small, and shares that among its layers.
-  void blame(const Layers& block, double error, std::vector<double>& shares) {
-    if (block.size() == 1 || error <= kNegligible * tolerance_) {
-      for (const size_t layer : block) shares[layer] = error / std::sqrt(static_cast<double>(block.size()));
-      return;
-    }
-    const auto middle = block.begin() + std::ssize(block) / 2;
-    for (const Layers& half : {Layers(block.begin(), middle), Layers(middle, block.end())})
-      blame(half, error_with_halves_in(half), shares);
-  }
-
-  // The longest run of the most harmless layers that passes, and then any single other one that does.
-  Layers choose(Layers order, double error) {
-    std::vector<double> shares(order.size());
-    blame(order, error, shares);
-    std::ranges::stable_sort(order, {}, [&](size_t layer) { return shares[layer]; });
-    ptrdiff_t passing = 0;
-    for (ptrdiff_t failing = std::ssize(order); failing - passing > 1;) {
-      const ptrdiff_t middle = (passing + failing) / 2;
-      (error_with_halves_in({order.begin(), order.begin() + middle}) <= tolerance_ ? passing : failing) =
-          middle;
-    }
-    Layers halved(order.begin(), order.begin() + passing);
-    for (size_t next = passing + 1;
-         next < std::min(order.size(), passing + 1 + kMostSingleTrials) && shares[order[next]] <= tolerance_;
-         ++next) {
-      halved.push_back(order[next]);
-      if (error_with_halves_in(halved) > tolerance_) halved.pop_back();
-    }
-    return halved;
   }
 
   const Target& target_;

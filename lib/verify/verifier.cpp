@@ -53,7 +53,7 @@ bool overflows(const Placed& output, const Tensors& truth) {
 bool computes_halves(const Node& node, const Graph& graph) {
   return schema_of(node.op).kind != OpKind::view &&
          std::any_of(node.outputs.begin(), node.outputs.end(), [&](const std::string& value) {
-           return !value.empty() && graph.type_of(value).dtype == DType::float16;
+           return !value.empty() && is_float(graph.type_of(value).dtype) && size_of(graph.type_of(value).dtype) == 2;
          });
 }
 
@@ -153,9 +153,14 @@ void Verifier::check_device(const Graph& graph, LoadedPlan& runner) {
   }
 }
 
-void Verifier::check_padded(const Tensors& outputs) {
+void Verifier::add_checks(const Verifier& stage, size_t number) {
+  for (const Check& check : stage.checks_) checks_.emplace_back(check).name = fmt::format("stage {}: {}", number, check.name);
+}
+
+void Verifier::check_session(const Tensors& outputs, std::string_view note) {
+  last_outputs_ = outputs;
   for (const auto& [name, got] : outputs)
-    check_outputs({CheckKind::output, name + ", padded"}, outputs, {{name, reference_.at(name)}});
+    check_outputs({CheckKind::output, name + std::string(note)}, outputs, {{name, reference_.at(name)}});
 }
 
 void Verifier::check_step(const Graph& graph, const std::string& name, const Step& step,

@@ -66,8 +66,10 @@ class Verifier {
   void check_pass(const std::string& name, const Graph& after);
   // `graph` is the one from which the runner's plan was made.
   void check_device(const Graph& graph, LoadedPlan& runner);
-  // The outputs of a compilation for a range of sizes.
-  void check_padded(const Tensors& outputs);
+  // The outputs as a session gives them. The note follows each one's name.
+  void check_session(const Tensors& outputs, std::string_view note);
+  // Those of one stage of a script.
+  void add_checks(const Verifier& stage, size_t number);
   void check_expected(const std::string& output, const Tensor& expected);
 
   // In the order in which they were made.

@@ -14,15 +14,14 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   const Code code = is_float(dtype)           ? Code::Float
                     : dtype == DType::boolean ? Code::Bool
-                    : dtype == DType::uint8   ? Code::UInt
+                    : row_of(dtype).kind == 'u'   ? Code::UInt
                                               : Code::Int;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
 DType dtype_of(const nb::dlpack::dtype& given) {
-  using enum DType;
-  for (const DType dtype : {float32, float16, float64, int8, uint8, int32, int64, boolean}) {
-    if (dlpack_type(dtype) == given) return dtype;
+  for (const DTypeRow& row : kDTypes) {
+    if (dlpack_type(row.in_numpy) == given) return row.in_numpy;
   }
   invalid("an array has a type that vkfuse lacks");
 }
@@ -41,6 +40,8 @@ Tensors borrow_arrays(const nb::dict& arrays) {
 }
 
 nb::object to_array(const std::shared_ptr<Tensor>& tensor) {
+  if (const DType dtype = row_of(tensor->dtype()).in_numpy; dtype != tensor->dtype())
+    return to_array(std::make_shared<Tensor>(tensor->cast(dtype)));
   using Owner = std::shared_ptr<Tensor>;
   const nb::capsule owner(new Owner(tensor), [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const std::vector<size_t> shape(tensor->shape().begin(), tensor->shape().end());

@@ -54,8 +54,8 @@ void Model::tell_once(Names& list, std::string text) {
 
 void Model::tell_of_compilation(News& news) {
   if (std::exchange(compilations_told_, session_.compilations()) == session_.compilations()) return;
-  const CompiledModel& compiled = *session_.latest();
-  for (std::string& warning : warnings_of(compiled, *target_, options_))
+  const Work work = session_.work({});
+  for (std::string& warning : warnings_of(work, *target_, options_))
     tell_once(news.warnings, std::move(warning));
   if (const Names promoted = session_.promoted(); !promoted.empty()) {
     tell_once(
@@ -66,7 +66,7 @@ void Model::tell_of_compilation(News& news) {
   }
   for (const std::string& pin : session_.pinned()) tell_once(news.notes, pin_note(pin));
   news.notes.push_back(fmt::format("compilation {} has {}", compilations_told_,
-                                   count_of(compiled.plan().dispatch_count(), "dispatch")));
+                                   count_of(work.plan().dispatch_count(), "dispatch")));
 }
 
 Tensors Model::fitted(const Tensors& given, News& news, bool are_all) {
@@ -85,9 +85,7 @@ Tensors Model::fitted(const Tensors& given, News& news, bool are_all) {
 
 Tensors Model::fitted_or_random(const std::optional<Tensors>& given, News& news) {
   if (given) return fitted(*given, news);
-  Graph bound = graph();
-  bind_inputs(bound);
-  return random_inputs(bound);
+  return random_inputs(typed_inputs(graph()), static_cast<uint32_t>(options_.number("seed", 0)));
 }
 
 Model::Outputs Model::room_for(const std::vector<Port>& ports) {
@@ -109,11 +107,12 @@ Model::Outputs Model::room_for(const std::vector<Port>& ports) {
 Model::Outputs Model::run(const Tensors& given, News& news) {
   const auto held = lock();
   const Tensors inputs = fitted(given, news);
-  session_.prepare(inputs);
-  Outputs outputs = room_for(session_.output_types());
+  // A script's outputs have no types before it has run.
+  Outputs outputs = session_.prepare(inputs) ? room_for(session_.output_types()) : Outputs();
   Tensors named;
   for (size_t i = 0; i < outputs.size(); ++i) named.emplace(output_names()[i], *outputs[i]);
   session_.run(inputs, named);
+  while (outputs.size() < output_names().size()) outputs.push_back(std::make_shared<Tensor>(named.at(output_names()[outputs.size()])));
   tell_of_compilation(news);
   return outputs;
 }
@@ -126,8 +125,8 @@ Json Model::profile(const std::optional<Tensors>& given, size_t runs, News& news
   Tensors outputs;
   session_.run(inputs, outputs, Advance::no);
   tell_of_compilation(news);
-  LoadedPlan& runner = session_.latest()->runner();
-  return profile_json(runner.plan(), time_kernels(*target_, runner, session_.fed(inputs), runs));
+  const Work work = session_.work(inputs);
+  return profile_json(work.plan(), time_kernels(*target_, work, runs));
 }
 
 Json Model::verify(const std::optional<Tensors>& given, const Tensors& expected,
@@ -136,8 +135,8 @@ Json Model::verify(const std::optional<Tensors>& given, const Tensors& expected,
   Graph bound = graph();
   Tensors all = fitted_or_random(given, news);
   all.merge(session_.state());
-  const Tensors inputs = bind_inputs(bound, all);
-  const VerificationRequest request{.expected = fitted_outputs(bound, expected),
+  const Tensors inputs = session_.is_scripted() ? all : bind_inputs(bound, all);
+  const VerificationRequest request{.expected = [&](const Graph& typed) { return fitted_outputs(typed, expected); },
                                     .tolerance = tolerance,
                                     .open = graph().ranges.empty() ? nullptr : &graph(),
                                     .given = all};
@@ -163,7 +162,7 @@ void Model::reset() {
 Json Model::status() {
   const auto held = lock();
   const bool is_typed =
-      session_.compilations() > 0 && session_.output_types().size() == output_names().size();
+      (session_.compilations() > 0 || session_.is_scripted()) && session_.output_types().size() == output_names().size();
   std::vector<Json> outputs;
   for (size_t i = 0; i < output_names().size(); ++i) {
     const TensorType* type = is_typed ? &session_.output_types()[i].type : nullptr;

@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 
 from ._messages import Error
 
-_TYPES = frozenset(
-    map(np.dtype, ("float32", "float16", "float64", "int8", "uint8", "int32", "int64", "bool"))
-)
+_TYPES = frozenset(map(np.dtype, "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()))
 
 
 def _as_array(value: Any) -> NDArray[Any]:
@@ -30,7 +28,5 @@ def dense(name: str, value: Any) -> NDArray[Any]:
         raise Error(f"'{name}' is not an array in the CPU's memory: {cause}", "invalid") from cause
     dtype = array.dtype.newbyteorder("=")
     if dtype not in _TYPES:
-        if dtype.kind not in "iu" or array.max(initial=0) > np.iinfo(np.int64).max:
-            raise Error(f"'{name}' holds {array.dtype}, which vkfuse has no type for", "invalid")
-        dtype = np.dtype(np.int64)
+        raise Error(f"'{name}' holds {array.dtype}, which vkfuse has no type for", "invalid")
     return np.asarray(array, dtype, order="C")

@@ -4,3 +4,5 @@ layout(buffer_reference, buffer_reference_align = 4) readonly restrict buffer At
 layout(buffer_reference, buffer_reference_align = 8) readonly restrict buffer At_uvec2 { uvec2 value; };
 layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer At_uvec4 { uvec4 value; };
 layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer At_vec4 { vec4 value; };
+layout(buffer_reference, buffer_reference_align = 4) readonly restrict buffer At_int { int value; };
+layout(buffer_reference, buffer_reference_align = 16) readonly restrict buffer At_ivec4 { ivec4 value; };

@@ -29,6 +29,17 @@ ivec4 wrap_int8(ivec4 x) { return (x << 24) >> 24; }
 
 ivec4 wrap_uint8(ivec4 x) { return x & 255; }
 
+ivec4 wrap_int16(ivec4 x) { return (x << 16) >> 16; }
+
+ivec4 wrap_uint16(ivec4 x) { return x & 65535; }
+
+long4 wrap_uint32(long4 x) { return long4(x.low, ivec4(0)); }
+
+vec4 round_to_bfloat16(vec4 x) {
+  uvec4 bits = floatBitsToUint(x);
+  return mix(uintBitsToFloat((bits + 0x7fffu + ((bits >> 16) & 1u)) & 0xffff0000u), x, nan_lanes(x));
+}
+
 ivec4 float_to_bool(vec4 x) { return ivec4(notEqual(floatBitsToUint(x) << 1, uvec4(0u))); }
 
 ivec4 int_to_bool(ivec4 x) { return ivec4(notEqual(x, ivec4(0))); }

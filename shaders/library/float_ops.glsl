@@ -106,3 +106,15 @@ ivec4 float_is_inf(vec4 x, float detect_negative, float detect_positive) {
 }
 
 vec4 float_where(ivec4 condition, vec4 a, vec4 b) { return mix(b, a, bvec4(condition)); }
+
+// A device's quotient may be two places off, which would move a tie.
+vec4 float_round_div(vec4 x, vec4 y) {
+  precise vec4 rough = x / y;
+  precise vec4 closer = rough + fma(-rough, y, x) / y;
+  return roundEven(mix(rough, closer, lessThan(abs(rough), vec4(1e9))));
+}
+
+vec4 float_log_add_exp(vec4 x, vec4 y) {
+  vec4 most = float_max(x, y);
+  return mix(most + log1p(exp(-abs(x - y))), most, bvec4(float_is_inf(most, 1.0, 1.0)));
+}

@@ -46,3 +46,15 @@ ivec4 int_greater(ivec4 a, ivec4 b) { return ivec4(greaterThan(a, b)); }
 ivec4 int_greater_or_equal(ivec4 a, ivec4 b) { return ivec4(greaterThanEqual(a, b)); }
 
 ivec4 int_where(ivec4 condition, ivec4 a, ivec4 b) { return mix(b, a, bvec4(condition)); }
+
+ivec4 int_bitwise_and(ivec4 a, ivec4 b) { return a & b; }
+
+ivec4 int_bitwise_or(ivec4 a, ivec4 b) { return a | b; }
+
+ivec4 int_bitwise_xor(ivec4 a, ivec4 b) { return a ^ b; }
+
+ivec4 int_bitwise_not(ivec4 x) { return ~x; }
+
+ivec4 int_bit_shift(ivec4 x, ivec4 by) { return mix(ivec4(0), x << (by & 31), lessThan(uvec4(by), uvec4(32u))); }
+
+ivec4 int_bit_shift_right(ivec4 x, ivec4 by) { return x >> ivec4(min(uvec4(by), 31u)); }

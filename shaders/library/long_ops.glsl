@@ -65,3 +65,27 @@ long4 long_mod(long4 a, long4 b, float fmod) {
   bvec4 opposed = lessThan(long_mul(long_sign(rest), long_sign(b)).high, ivec4(0));
   return fmod != 0.0 ? rest : long_mix(rest, long_add(rest, b), opposed);
 }
+
+long4 long_bitwise_and(long4 a, long4 b) { return long4(a.low & b.low, a.high & b.high); }
+
+long4 long_bitwise_or(long4 a, long4 b) { return long4(a.low | b.low, a.high | b.high); }
+
+long4 long_bitwise_xor(long4 a, long4 b) { return long4(a.low ^ b.low, a.high ^ b.high); }
+
+long4 long_bitwise_not(long4 x) { return long4(~x.low, ~x.high); }
+
+// At most 64.
+uvec4 shift_of(long4 by) { return mix(uvec4(64u), min(by.low, 64u), equal(by.high, ivec4(0))); }
+
+long4 long_bit_shift(long4 x, long4 by) {
+  uvec4 n = shift_of(by);
+  long4 moved = long4(x.low << (n & 31u), (x.high << (n & 31u)) | ivec4(x.low >> 1 >> (~n & 31u)));
+  moved = long_mix(moved, long4(uvec4(0u), ivec4(moved.low)), greaterThan(n, uvec4(31u)));
+  return long_mix(moved, long4(uvec4(0u), ivec4(0)), equal(n, uvec4(64u)));
+}
+
+long4 long_bit_shift_right(long4 x, long4 by) {
+  uvec4 n = min(shift_of(by), 63u);
+  long4 moved = long4((x.low >> (n & 31u)) | (uvec4(x.high) << 1 << (~n & 31u)), x.high >> (n & 31u));
+  return long_mix(moved, int_to_long(moved.high), greaterThan(n, uvec4(31u)));
+}

@@ -1,5 +1,5 @@
 // Running sums. Each thread takes STEPS neighbouring steps: it sums them, learns the sum of all before them, and
-// goes over them again. load_x gives zero past the end.
+// goes over them again. load_x gives IDENTITY past the end.
 
 shared State own_sums[TEAM][ACROSS];
 

@@ -46,7 +46,7 @@ void run_and_check(Session& session, const NamedSizes& sizes) {
 TEST_CASE("sixty lengths take a few compilations, and the first is for its own") {
   Session session(device(), opened(kEncoder));
   run_and_check(session, {{"s", 21}});
-  CHECK(session.latest()->graph().shape_of("x")[1] == 21);
+  CHECK(session.work({}).parts[0].model->graph().shape_of("x")[1] == 21);
   std::mt19937 random(1);
   for (int i = 0; i < 60; ++i) run_and_check(session, {{"s", 3 + random() % 126}});
   CHECK(session.compilations() <= 6);
@@ -59,7 +59,7 @@ TEST_CASE("nothing in a stated range waits for the compiler") {
   const size_t at_start = session.compilations();
   for (const int64_t length : {1, 100, 17, 2, 65, 33}) {
     run_and_check(session, {{"s", length}});
-    CHECK(session.latest()->graph().shape_of("x")[1] <= std::max<int64_t>(2 * length, 16));
+    CHECK(session.work({}).parts[0].model->graph().shape_of("x")[1] <= std::max<int64_t>(2 * length, 16));
   }
   CHECK(session.compilations() == at_start);
   run_and_check(session, {{"s", 101}});
@@ -107,7 +107,7 @@ TEST_CASE("the infinity that masks a pool keeps nothing from halves") {
       y = conv(max_pool(conv(x, float32[16,16,1,1]), kernel_shape=[3,3], pads=[1,1,1,1]), float32[16,16,3,3]))";
   Session session(device(), opened(text, options), options);
   session.prepare_ahead();
-  CHECK(session.latest()->plan().steps().back()->inputs.at(0).layout.storage == Storage::f16);
+  CHECK(session.work({}).parts[0].model->plan().steps().back()->inputs.at(0).layout.storage == Storage::f16);
 }
 
 TEST_CASE("carried values give what handing them back does") {

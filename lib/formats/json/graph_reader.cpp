@@ -9,6 +9,7 @@
 #include "formats/reading.hpp"
 #include "formats/safetensors.hpp"
 #include "graph/schema.hpp"
+#include "formats/json/versions.hpp"
 
 namespace vkfuse {
 namespace {
@@ -47,11 +48,13 @@ void read_items(std::string_view kind, const std::vector<JsonValue>& items, Read
   }
 }
 
-Input read_input(const JsonValue& json) {
+Input read_input(const JsonValue& json, int64_t version) {
   json.allow_keys({"name", "dtype", "shape", "default"});
   Input input{.name = json.at("name").string(),
               .dtype = parse_dtype(json.at("dtype").string()),
               .default_value = optional_string(json, "default")};
+  input.has_rank = json.find("shape").has_value() || version < 2;
+  if (!input.has_rank) return input;
   Shape least;
   for (const JsonValue& dim : json.at("shape").list()) {
     least.push_back(dim.is_string() ? 1 : dim.integer());
@@ -192,7 +195,7 @@ void rename_own_defaults(Graph& graph) {
 
 void check_version(const JsonValue& root) {
   const std::optional<JsonValue> version = root.is_object() ? root.find("vkfuse") : std::nullopt;
-  if (!version) invalid("not a vkfuse graph: it needs an object with the key \"vkfuse\": {}", kGraphVersion);
+  if (!version) invalid("not a vkfuse graph: it needs an object with the key \"vkfuse\": 1");
   if (version->integer() > kGraphVersion) {
     unsupported("the graph has format version {}, but this vkfuse reads version {}; use a newer vkfuse",
                 version->integer(), kGraphVersion);
@@ -221,7 +224,7 @@ ModelFile read_json_model(std::string_view text, const std::filesystem::path& pa
   graph.name = optional_string(root, "name");
   if (const auto metadata = root.find("metadata")) graph.metadata = metadata->dump();
   read_items("input", root.at("inputs").list(),
-             [&](const JsonValue& json) { graph.inputs.push_back(read_input(json)); });
+             [&](const JsonValue& json) { graph.inputs.push_back(read_input(json, root.at("vkfuse").integer())); });
   read_items("constant", optional_list(root, "constants"),
              [&](const JsonValue& json) { read_constant(json, graph); });
   read_items("node", root.at("nodes").list(),

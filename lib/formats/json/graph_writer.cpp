@@ -1,4 +1,5 @@
 #include "formats/json/graph_writer.hpp"
+#include "formats/json/versions.hpp"
 
 #include <algorithm>
 
@@ -9,7 +10,8 @@ Json input_json(const Input& input) {
   std::vector<Json> dims;
   for (const Dim& dim : input.dims)
     dims.push_back(std::visit([](const auto& size) { return Json(size); }, dim));
-  Json::Fields fields{{"name", input.name}, {"dtype", name_of(input.dtype)}, {"shape", dims}};
+  Json::Fields fields{{"name", input.name}, {"dtype", name_of(input.dtype)}};
+  if (input.has_rank) fields.emplace_back("shape", dims);
   add_optional(fields, "default", input.default_value);
   return Json::object(fields);
 }
@@ -50,7 +52,7 @@ Json constant_json(const std::string& name, const Tensor& tensor, bool with_data
 std::string graph_json(const Graph& graph, const GraphJsonParts& parts) {
   std::vector<Json> inputs;
   for (const Input& input : graph.inputs) inputs.push_back(input_json(input));
-  Json::Fields fields{{"vkfuse", kGraphVersion}};
+  Json::Fields fields{{"vkfuse", least_version(graph)}};
   add_optional(fields, "name", graph.name);
   fields.emplace_back("inputs", Json::tall_list(inputs, 1));
   add_optional(fields, "weights", parts.weights);

@@ -10,8 +10,7 @@ Node blocker(const std::string& what, const std::string& cause, std::string name
              Names outputs);
 bool is_blocker(const Node& node);
 
-// Throws one error that lists the blockers of a sorted graph, and each "if" whose condition depends on data,
-// and says where to cut the graph short of them.
+// Throws one error that lists the blockers of a sorted graph, and says where to cut the graph short of them.
 void refuse_blockers(const Graph& graph);
 
 }  // namespace vkfuse::onnx

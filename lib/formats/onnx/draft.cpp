@@ -34,9 +34,15 @@ std::string Draft::add(std::string op, Names inputs, Attrs attrs) {
   return output;
 }
 
+std::optional<int64_t> Draft::packed_bits(const std::string& name) const {
+  const auto found = packed_bits_.find(name);
+  return found == packed_bits_.end() ? std::nullopt : std::optional(found->second);
+}
+
 void Draft::append(Node node) {
+  while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
   check_node(node);
-  if (std::all_of(node.inputs.begin(), node.inputs.end(),
+  if (!has_trait(node, trait::kOnHost) && std::all_of(node.inputs.begin(), node.inputs.end(),
                   [&](const auto& name) { return name.empty() || is_fixed(name); }))
     fixed_.insert(node.outputs.begin(), node.outputs.end());
   graph_.nodes.push_back(std::move(node));

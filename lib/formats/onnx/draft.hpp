@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_set>
+#include <optional>
 
 #include "graph/graph.hpp"
 
@@ -24,6 +25,13 @@ class Draft {
 
   // From now on, helper nodes and constants belong to the user's node with this label.
   void begin_node(const std::string& label) { label_ = label; }
+  // The trip of the innermost loop that is being written, or an empty name.
+  const std::string& loop_trip() const { return loop_trip_; }
+  void set_loop_trip(const std::string& trip) { loop_trip_ = trip; }
+  // The width of a constant whose integers were narrower than the bytes that now hold them.
+  std::optional<int64_t> packed_bits(const std::string& name) const;
+  void note_packed(const std::string& name, int64_t bits) { packed_bits_[name] = bits; }
+
   // Each makes a helper, and returns the name of its value.
   std::string constant(Tensor value);
   std::string list(const Ints& values) { return constant(Tensor::list(values)); }
@@ -35,6 +43,8 @@ class Draft {
  private:
   Graph graph_;
   std::string label_;
+  std::string loop_trip_;
+  std::unordered_map<std::string, int64_t> packed_bits_;
   std::unordered_set<std::string> taken_;
   std::unordered_set<std::string> fixed_;
   std::unordered_map<std::string, size_t> last_suffix_;  // by stem

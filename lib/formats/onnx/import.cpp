@@ -8,6 +8,7 @@
 #include "formats/onnx/blockers.hpp"
 #include "formats/onnx/inliner.hpp"
 #include "formats/reading.hpp"
+#include "graph/schema.hpp"
 
 namespace vkfuse::onnx {
 namespace {
@@ -105,7 +106,9 @@ ModelFile import_model(const FileBytes& file, const std::filesystem::path& path,
   Graph& graph = model.graph;
   sort_nodes(graph);
   cut_model(model, cut_at);
-  if (std::any_of(graph.nodes.begin(), graph.nodes.end(), is_blocker)) drop_unneeded(graph);
+  // Expansions leave what only their other outputs would need, and resolved sequences leave their makers.
+  const auto may_be_left = [](const Node& node) { return is_blocker(node) || !node.origins.empty() || has_trait(node, trait::kOnHost); };
+  if (std::ranges::any_of(graph.nodes, may_be_left)) drop_unneeded(graph);
   refuse_blockers(graph);
   return model;
 }

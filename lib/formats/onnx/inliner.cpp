@@ -7,6 +7,9 @@
 #include "formats/onnx/operators.hpp"
 #include "formats/onnx/sequences.hpp"
 #include "formats/reading.hpp"
+#include "formats/onnx/expansion.hpp"
+#include "formats/onnx/loops.hpp"
+#include "base/text.hpp"
 
 namespace vkfuse::onnx {
 namespace {
@@ -121,10 +124,17 @@ class Inliner {
   }
 
  private:
+  void define(const std::string& name, const SparseTensorProto& proto) { draft_->define_constant(name, tensors_->read(proto)); }
+
+  void define(const std::string& name, const TensorProto& proto) {
+    draft_->define_constant(name, tensors_->read(proto));
+    if (const auto packed = packed_type(proto.data_type)) draft_->note_packed(name, packed->bits);
+  }
+
   template <typename Proto>
   void add_initializer(const std::string& name, const Proto& proto) {
     try {
-      draft_->define_constant(name, tensors_->read(proto));
+      define(name, proto);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unsupported) throw error.within(fmt::format("initializer '{}'", name));
       draft_->graph().nodes.push_back(blocker("initializer", error.what(), "", {}, {name}));
@@ -139,7 +149,7 @@ class Inliner {
     if (node.domain.empty() && node.op_type == "Loop" && add_constant_loop(node, scope)) return;
     const size_t first_helper = draft_->graph().nodes.size();
     try {
-      add_operator(node, scope.opset);
+      add_operator(node, scope);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::unsupported)
         throw error.within(fmt::format("node '{}' ({})", label_of(node), node.op_type));
@@ -152,20 +162,23 @@ class Inliner {
     }
   }
 
-  void add_operator(const NodeProto& proto, int64_t opset) {
-    if (!proto.domain.empty()) unsupported("an operator outside the standard domain");
-    if (opset < 1) invalid("the model imports no standard opset; is the file truncated?");
+  void add_operator(const NodeProto& proto, const Scope& scope) {
+    const int64_t opset = scope.opset;
+    if (opset < 1 && proto.domain.empty()) invalid("the model imports no standard opset; is the file truncated?");
     if (opset > kNewestOpset)
       unsupported("opset {}, as the newest that vkfuse knows is {}", opset, kNewestOpset);
-    if (proto.op_type == "Constant") {
+    const std::string op = proto.domain.empty() ? proto.op_type : proto.domain + "." + proto.op_type;
+    if (op == "Constant") {
       if (proto.attributes.size() != 1 || proto.outputs.size() != 1)
         invalid("it needs one value and one output");
-      return draft_->define_constant(proto.outputs[0], tensors_->read(proto.attributes.begin()->second));
+      const AttributeProto& value = proto.attributes.begin()->second;
+      if (value.kind == AttributeProto::Kind::tensor) return define(proto.outputs[0], decode_tensor(value.message));
+      return draft_->define_constant(proto.outputs[0], tensors_->read(value));
     }
-    Node node{.op = proto.op_type, .inputs = proto.inputs, .outputs = proto.outputs, .name = proto.name};
+    Node node{.op = op, .inputs = proto.inputs, .outputs = proto.outputs, .name = proto.name};
     draft_->begin_node(node.label());
     for (const auto& [key, attribute] : proto.attributes) {
-      if (attribute.kind == AttributeProto::Kind::plain) {
+      if (attribute.kind == AttributeProto::Kind::plain || attribute.kind == AttributeProto::Kind::strings) {
         node.attrs[key] = attribute.value;
       } else if (proto.op_type == "ConstantOfShape" && key == "value") {
         node.inputs.push_back(draft_->constant(tensors_->read(attribute)));
@@ -173,7 +186,25 @@ class Inliner {
         node.attrs[key] = "";  // no op takes such a value, so the node is refused whatever stands here
       }
     }
+    if (is_among(op, {"Loop", "SequenceMap"}) || (op == "Scan" && opset > 8)) return add_loop(proto, node, scope);
+    if (expand_operator(*draft_, node)) return;
+    if (!proto.domain.empty()) unsupported("an operator outside the standard domain, which vkfuse's provider leaves to ONNX Runtime");
     if (!sequences_.resolve(node)) append_operator(*draft_, std::move(node), opset);
+  }
+
+  void add_loop(const NodeProto& proto, const Node& node, const Scope& outer) {
+    const auto attribute = proto.attributes.find("body");
+    if (attribute == proto.attributes.end() || attribute->second.kind != AttributeProto::Kind::graph) invalid("it has no body");
+    const GraphProto body = decode_graph(attribute->second.message);
+    append_loop(*draft_, node, body, [&](const Names& arguments) {
+      if (arguments.size() != body.inputs.size()) invalid("its body needs {} inputs, but has {}", arguments.size(), body.inputs.size());
+      Scope scope = outer.inner(node.label() + "/");
+      for (size_t i = 0; i < arguments.size(); ++i) scope.names[body.inputs[i].name] = arguments[i];
+      Names results;
+      for (const std::string& name : body.outputs) results.push_back(draft_->fresh_name(scope.prefix + name));
+      add_body(body, std::move(scope), results);
+      return results;
+    });
   }
 
   // Adds a body whose results get the names `outputs`, where those are not empty.

@@ -52,6 +52,7 @@ void add_attribute(Bytes bytes, Attributes& attributes) {
   std::map<int64_t, AttributeProto> values;  // by AttributeProto.type
   std::vector<double> floats;
   Ints ints;
+  Names strings;
   int64_t type = 0;
   for (Fields field(bytes); field.next();) {
     switch (field.number()) {
@@ -62,6 +63,7 @@ void add_attribute(Bytes bytes, Attributes& attributes) {
       case 6: values[5] = {Kind::graph, {}, field.bytes()}; break;
       case 7: field.append_floats(floats); break;
       case 8: field.append_integers(ints); break;
+      case 9: strings.push_back(field.text()); break;
       case 20: type = field.integer(); break;
       case 22: values[11] = {Kind::sparse_tensor, {}, field.bytes()}; break;
       default: break;
@@ -69,6 +71,7 @@ void add_attribute(Bytes bytes, Attributes& attributes) {
   }
   if (!floats.empty()) values[6] = {Kind::plain, std::move(floats)};
   if (!ints.empty()) values[7] = {Kind::plain, std::move(ints)};
+  if (!strings.empty()) values[8] = {Kind::strings, join(strings, ",")};
   if (type == 0 && !values.empty()) type = values.begin()->first;  // the first IR version had no types
   AttributeProto attribute = values.contains(type) ? std::move(values[type]) : empty_attribute(type);
   attribute.reference = text_field(bytes, 21);
@@ -145,6 +148,7 @@ TensorProto decode_tensor(Bytes bytes) {
       case 2: tensor.data_type = static_cast<int32_t>(field.integer()); break;
       case 4: field.append_floats(tensor.floats); break;
       case 5:
+      case 11:
       case 7: field.append_integers(tensor.ints); break;
       case 8: tensor.name = field.text(); break;
       case 9: tensor.raw_data = field.bytes(); break;
@@ -175,7 +179,7 @@ GraphProto decode_graph(Bytes bytes) {
       case 2: graph.name = field.text(); break;
       case 5: graph.initializers.push_back(decode_tensor(field.bytes())); break;
       case 11: graph.inputs.push_back(decode_value_info(field.bytes())); break;
-      case 12: graph.outputs.push_back(text_field(field.bytes(), 1)); break;
+      case 12: graph.outputs.push_back(graph.output_types.emplace_back(decode_value_info(field.bytes())).name); break;
       case 15: graph.sparse_initializers.push_back(decode_sparse_tensor(field.bytes())); break;
       default: break;
     }

@@ -32,10 +32,10 @@ struct SparseTensorProto {
 };
 
 struct AttributeProto {
-  enum class Kind { plain, tensor, sparse_tensor, graph, other };
+  enum class Kind { plain, strings, tensor, sparse_tensor, graph, other };
 
   Kind kind = Kind::other;
-  Attr value;             // of a plain one
+  Attr value;             // of a plain one, and strings with commas between
   Bytes message;          // of a tensor or a graph
   std::string reference;  // in a function: the caller's attribute that gives the value
 };
@@ -66,6 +66,7 @@ struct GraphProto {
   std::vector<SparseTensorProto> sparse_initializers;
   std::vector<ValueInfoProto> inputs;
   Names outputs;
+  std::vector<ValueInfoProto> output_types;
 };
 
 struct FunctionProto {

@@ -146,8 +146,13 @@ void upgrade_dropout_mask(Draft& draft, Node& node) {
   node.outputs[1] = mask;
 }
 
-void name_dtype(Draft& /*draft*/, Node& node) {
-  if (node.has_attr("dtype")) node.attrs["dtype"] = std::string(name_of(to_dtype(node.int_attr("dtype", 0))));
+auto dtype_from(const std::string& key) {
+  return [=](Draft& /*draft*/, Node& node) {
+    if (!node.has_attr(key)) return;
+    const DType dtype = to_dtype(node.int_attr(key, 0));
+    node.attrs.erase(key);
+    node.attrs["dtype"] = std::string(name_of(dtype));
+  };
 }
 
 void upgrade_pad_value(Draft& draft, Node& node) {
@@ -243,6 +248,8 @@ const std::vector<Upgrade>& upgrades() {
       {{"BatchNormalization", "Dropout"}, 7, require_is_test},
       {{"BatchNormalization"}, kEveryOpset, require_inference},
       {{"BatchNormalization"}, 9, upgrade_spatial},
+      {{"BitCast"}, kEveryOpset, dtype_from("to")},
+      {{"BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix"}, kEveryOpset, dtype_from("output_datatype")},
       {{"Cast", "Tile"}, 6, refuse_old_form},
       {{"Cast"}, kEveryOpset, cast_to_copy},
       {{"CastLike"}, kEveryOpset, drop_attr("saturate")},  // both concern only 8-bit floats
@@ -251,14 +258,17 @@ const std::vector<Upgrade>& upgrades() {
       {{"Clip"}, 11, old_default("max", kLargestFloat)},
       {{"Clip"}, 11, rename_op("clamp")},
       {{"Concat"}, 4, old_default("axis", int64_t{1})},
+      {{"DFT"}, 20, old_default("axis", int64_t{1})},
+      {{"DFT"}, 20, attr_to_input("axis", 2)},
       {{"Dropout"}, 10, upgrade_dropout_mask},
       {{"Dropout"}, 12, drop_attr("ratio")},
       {{"Dropout"}, kEveryOpset, refuse_training_dropout},
-      {{"EyeLike"}, kEveryOpset, name_dtype},
+      {{"EyeLike"}, kEveryOpset, dtype_from("dtype")},
       {{"GlobalLpPool", "LpPool", "Pad"}, 2, refuse_old_form},
       {{"GridSample"}, 20, upgrade_mode_names},
       {{"GroupNormalization"}, 21, upgrade_group_norm},
       {{"Hardmax", "LogSoftmax", "Softmax"}, 13, upgrade_softmax},
+      {{"Optional"}, kEveryOpset, drop_attr("type")},
       {{"Pad"}, 11, attr_to_input("pads", 1)},
       {{"Pad"}, 11, upgrade_pad_value},
       {{"PRelu", "Upsample"}, 7, refuse_old_form},
@@ -272,9 +282,12 @@ const std::vector<Upgrade>& upgrades() {
       {{"Resize"}, 11, upgrade_resize_10},
       {{"Resize"}, kEveryOpset, drop_empty_inputs},
       {{"RoiAlign"}, 16, old_default("coordinate_transformation_mode", "output_half_pixel")},
+      {{"Scan"}, 9, refuse_old_form},
       {{"Scatter"}, kEveryOpset, rename_op("scatter_elements")},
       {{"Selu"}, 6, old_default("alpha", 1.6732)},
       {{"Selu"}, 6, old_default("gamma", 1.0507)},
+      {{"SequenceEmpty"}, kEveryOpset, drop_attr("dtype")},
+      {{"SequenceEmpty"}, kEveryOpset, rename_op("sequence_construct")},
       {{"Slice"}, 10, attr_to_input("starts", 1)},
       {{"Slice"}, 10, attr_to_input("ends", 2)},
       {{"Slice"}, 10, attr_to_input("axes", 3)},
@@ -288,21 +301,10 @@ const std::vector<Upgrade>& upgrades() {
   return table;
 }
 
-// Why vkfuse has no such op.
-std::string_view absence(std::string_view op_type) {
-  const auto has = [&](std::string_view part) { return op_type.find(part) != std::string_view::npos; };
-  if (is_among(op_type, {"Loop", "Scan", "SequenceMap"})) return "control flow";
-  if (is_among(op_type, {"NonZero", "NonMaxSuppression", "Unique", "Compress"})) return kDataDependentShape;
-  if (has("uantizeLinear") || has("QLinear") || has("Integer")) return "a quantized operator";
-  if (has("Random") || is_among(op_type, {"Bernoulli", "Multinomial"})) return "random numbers";
-  if ((has("Sequence") && !has("Reverse")) || has("Optional")) return "sequences and optional values";
-  return "no such operator in vkfuse";
-}
-
 }  // namespace
 
 std::string op_name(std::string_view op_type) {
-  if (is_among(op_type, {"HardSigmoid", "HardSwish", "PRelu"})) return to_lower(op_type);
+  if (is_among(op_type, {"Col2Im", "HardSigmoid", "HardSwish", "PRelu"})) return to_lower(op_type);
   if (op_type == "IsNaN") return "is_nan";
   // A word starts at a capital that follows a small letter or a digit, or that ends a run of capitals.
   const auto is_upper = [&](size_t at) { return std::isupper(static_cast<unsigned char>(op_type[at])) != 0; };
@@ -322,8 +324,7 @@ void append_operator(Draft& draft, Node node, int64_t opset) {
   for (const Upgrade& upgrade : upgrades()) {
     if (opset < upgrade.before && is_among(op_type, upgrade.op_types)) upgrade.apply(draft, node);
   }
-  if (!find_schema(node.op)) unsupported("{}", absence(op_type));
-  while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
+  if (!find_schema(node.op)) unsupported("no such operator in vkfuse");
   draft.append(std::move(node));
 }
 

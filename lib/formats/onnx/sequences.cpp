@@ -43,6 +43,13 @@ bool Sequences::resolve(const Node& node) {
     const Tensor* position = draft_->graph().constant(node.inputs[1]);
     return position && position->count() == 1 && take_item(node, position->get_int(0));
   }
+  if (const auto split = splits_.find(node.inputs[0]); split != splits_.end() && node.op == "ConcatFromSequence") {
+    Attrs attrs = node.attrs;
+    attrs["split_axis"] = split->second.int_attr("axis", 0);
+    attrs["keepdims"] = split->second.int_attr("keepdims", 1);
+    draft_->append({"concat_of_split", split->second.inputs, node.outputs, attrs, node.name});
+    return true;
+  }
   if (!is_known(node.inputs[0])) return false;
   if (node.op == "SequenceInsert" && node.has_input(1) && !node.has_input(2)) {
     Names items = items_.at(node.inputs[0]);
@@ -60,9 +67,7 @@ bool Sequences::take_item(const Node& node, int64_t position) {
     item = part_of(*draft_, split->second, position);
   } else if (const auto known = items_.find(node.inputs[0]); known != items_.end()) {
     const int64_t count = std::ssize(known->second);
-    // Not `invalid`: the node may lie in a branch that is never taken.
-    if (position < -count || position >= count)
-      unsupported("position {} is past the end of a sequence of {}", position, count);
+    if (position < -count || position >= count) return false;
     item = known->second[(position + count) % count];
   }
   if (item.empty()) return false;

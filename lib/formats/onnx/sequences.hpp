@@ -4,7 +4,7 @@
 
 namespace vkfuse::onnx {
 
-// vkfuse has no sequence values. But where the file alone tells which tensors a sequence holds, what is taken
+// Sequences live on the host. But where the file alone tells which tensors a sequence holds, what is taken
 // out of it again can be computed without it.
 class Sequences {
  public:

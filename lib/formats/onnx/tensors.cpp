@@ -34,13 +34,9 @@ uint64_t size_property(const Properties& place, const std::string& key, uint64_t
 
 // A half is listed as its bits.
 Tensor from_listed_values(const TensorType& type, const TensorProto& proto) {
-  if (type.dtype != DType::float16) {
-    return is_float(type.dtype) ? Tensor::from_doubles(type, proto.floats)
-                                : Tensor::from_ints(type, proto.ints);
-  }
-  std::vector<double> values;
-  for (const int64_t bits : proto.ints) values.push_back(half_to_float(static_cast<uint16_t>(bits)));
-  return Tensor::from_doubles(type, values);
+  if (!is_float(type.dtype)) return Tensor::from_ints(type, proto.ints);
+  if (size_of(type.dtype) > 2) return Tensor::from_doubles(type, proto.floats);
+  return Tensor::from_ints({DType::uint16, type.shape}, proto.ints).reinterpreted(type);
 }
 
 // The place of a sparse tensor's value, which `indices` gives either flat or by coordinates.
@@ -69,22 +65,35 @@ struct PlainTensor {
 }  // namespace
 
 DType to_dtype(int64_t data_type) {
-  switch (data_type) {
-    case 1: return DType::float32;
-    case 2: return DType::uint8;
-    case 3: return DType::int8;
-    case 6: return DType::int32;
-    case 7: return DType::int64;
-    case 9: return DType::boolean;
-    case 10: return DType::float16;
-    case 11: return DType::float64;
-    default: break;
-  }
+  if (const auto* row = std::ranges::find(kDTypes, data_type, &DTypeRow::onnx); row != kDTypes.end()) return row->dtype;
   if (data_type < 0 || data_type >= std::ssize(kTypeNames)) unsupported("type number {}", data_type);
   unsupported("type {}", kTypeNames.at(data_type));
 }
 
+std::optional<PackedType> packed_type(int64_t data_type) {
+  switch (data_type) {
+    case 21: return PackedType{DType::uint8, 4};
+    case 22: return PackedType{DType::int8, 4};
+    case 25: return PackedType{DType::uint8, 2};
+    case 26: return PackedType{DType::int8, 2};
+    default: return std::nullopt;
+  }
+}
+
+Tensor TensorReader::read_packed(TensorProto proto, const PackedType& type) {
+  check_shape(proto.dims);
+  const Shape shape = std::exchange(proto.dims, {ceil_div(element_count(proto.dims) * type.bits, 8)});
+  proto.data_type = row_of(DType::uint8).onnx;
+  const Tensor bytes = read(proto);
+  Tensor tensor({type.dtype, shape});
+  const int64_t sign = type.dtype == DType::int8 ? 1 << (type.bits - 1) : 0;
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i)
+    tensor.set_int(i, (bytes.bits_at(i, type.bits) ^ sign) - sign);
+  return tensor;
+}
+
 Tensor TensorReader::read(const TensorProto& proto) {
+  if (const auto packed = packed_type(proto.data_type)) return read_packed(proto, *packed);
   const TensorType type{to_dtype(proto.data_type), proto.dims};
   check_shape(type.shape);
   if (proto.is_external) return read_external(type, proto.external_data);

@@ -10,6 +10,13 @@ namespace vkfuse::onnx {
 // For a TensorProto.DataType. Throws `unsupported` for a type that vkfuse lacks.
 DType to_dtype(int64_t data_type);
 
+// Integers of less than a byte, which are read into bytes.
+struct PackedType {
+  DType dtype;
+  int64_t bits;
+};
+std::optional<PackedType> packed_type(int64_t data_type);
+
 // Makes tensors that borrow from the model's file and from its external data.
 class TensorReader {
  public:
@@ -24,6 +31,7 @@ class TensorReader {
   std::vector<std::filesystem::path> files() const;
 
  private:
+  Tensor read_packed(TensorProto proto, const PackedType& type);
   Tensor read_external(const TensorType& type, const Properties& place);
 
   FileBytes file_;

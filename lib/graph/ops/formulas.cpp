@@ -55,6 +55,13 @@ Number modulo(const FormulaOperands<Number>& v, Number remainder) {
   return v.a == 0 && remainder != 0 && (remainder < 0) != (v.y < 0) ? remainder + v.y : remainder;
 }
 
+// `a` is 1 for the right. A count that is negative or too large leaves only the sign's fill.
+int64_t shifted(Wholes v) {
+  const bool all = v.y < 0 || v.y > 63;
+  if (v.a != 0) return v.x >> (all ? 63 : v.y);
+  return all ? 0 : static_cast<int64_t>(static_cast<uint64_t>(v.x) << v.y);
+}
+
 // A negative exponent gives the truncated reciprocal.
 int64_t power(Wholes v) {
   if (v.y < 0 && v.x != 1 && v.x != -1) return 0;
@@ -85,6 +92,11 @@ std::vector<Schema> formula_ops() {
       map_op("asinh", 1, floats, {[](Reals v) { return std::asinh(v.x); }}),
       map_op("atan", 1, floats, {[](Reals v) { return std::atan(v.x); }}),
       map_op("atanh", 1, floats, {[](Reals v) { return std::atanh(v.x); }}),
+      map_op("bit_shift", 2, wholes, {nullptr, shifted}, 0, {{"direction", string, 0, {"LEFT", "RIGHT"}}}),
+      map_op("bitwise_and", 2, wholes, {nullptr, [](Wholes v) { return v.x & v.y; }}),
+      map_op("bitwise_not", 1, wholes, {nullptr, [](Wholes v) { return ~v.x; }}),
+      map_op("bitwise_or", 2, wholes, {nullptr, [](Wholes v) { return v.x | v.y; }}),
+      map_op("bitwise_xor", 2, wholes, {nullptr, [](Wholes v) { return v.x ^ v.y; }}),
       map_op("ceil", 1, floats, {[](Reals v) { return std::ceil(v.x); }}, kWhole | kTellsTiny),
       map_op("celu", 1, floats,
              {[](Reals v) { return v.x > 0 ? v.x : v.a * std::expm1(v.x / v.a); }, nullptr,
@@ -139,6 +151,7 @@ std::vector<Schema> formula_ops() {
       map_op("log", 1, floats, {[](Reals v) { return std::log(v.x); }},
              kCompresses | kTellsTiny | kSteepAtZero),
       map_op("log1p", 1, floats, {[](Reals v) { return std::log1p(v.x); }}, kCompresses),
+      map_op("log_add_exp", 2, floats, {[](Reals v) { return log_add_exp(v.x, v.y); }}),
       map_op("max", 2, numbers,
              {[](Reals v) { return larger(v.x, v.y); }, [](Wholes v) { return larger(v.x, v.y); }}, kSelects),
       map_op("min", 2, numbers,
@@ -164,6 +177,7 @@ std::vector<Schema> formula_ops() {
       map_op("reciprocal", 1, floats, {[](Reals v) { return 1 / v.x; }, nullptr, "1.0 / x"},
              kCompresses | kTellsTiny | kSteepAtZero),
       map_op("round", 1, floats, {[](Reals v) { return std::nearbyint(v.x); }}, kWhole),
+      map_op("round_div", 2, floats, {[](Reals v) -> double { return std::nearbyint(static_cast<float>(v.x / v.y)); }}, kWhole),
       map_op("selu", 1, floats,
              {[](Reals v) { return v.b * (v.x > 0 ? v.x : v.a * std::expm1(v.x)); }, nullptr,
               "gamma * float_elu(x, alpha)"},

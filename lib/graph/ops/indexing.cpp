@@ -93,6 +93,49 @@ Names lower_scatter_elements(const NodeView& view, Builder& builder) {
                       {{"reduction", choice_of(view.node(), "reduction")}})};
 }
 
+// For each of `size` places, the last element of the list that names it, or -1.
+Types infer_last_writer(const NodeView& view) {
+  require_rank(view, 0, 1, 1);
+  if (view.dtype(0) != DType::int32) invalid("{}, but must hold int32", state_input(view, 0));
+  return {{DType::int32, {positive_attr(view.node(), "size")}}};
+}
+
+// The gather checks each batch's start. A place then knows which update it takes.
+Names lower_tensor_scatter(const NodeView& view, Builder& builder) {
+  const Shape& cache = view.shape(0);
+  const size_t axis = normalize_axis(view.node().int_attr("axis", -2), cache.size());
+  require_rank(view, 1, cache.size(), cache.size());
+  const int64_t count = view.shape(1)[axis];
+  require_shape(view, 1, joined(joined(part(cache, 0, axis), {count}), part(cache, axis + 1)));
+  if (axis == 0 || count > cache[axis]) invalid("{} and {}, which do not fit axis {}", state_input(view, 0), state_input(view, 1), axis);
+  if (count == 0) return {view.name(0)};
+  const bool wraps = choice_of(view.node(), "mode") == "circular";
+  std::string from = builder.cast(positions(builder, cache, axis), DType::int64);
+  if (view.node().has_input(2)) {
+    const std::string first = wraps ? view.name(2) : builder.add("gather", {positions(builder, {cache[axis] - count + 1}, 0), view.name(2)});
+    from = builder.add("sub", {from, builder.reshape(builder.cast(first, DType::int64), joined({cache[0]}, Shape(cache.size() - 1, 1)))});
+  }
+  if (wraps) from = with_scalar(builder, "mod", from, static_cast<double>(cache[axis]));
+  const std::string held = builder.add("clamp", {from}, {{"min", 0.0}, {"max", static_cast<double>(count - 1)}});
+  const std::string updates = builder.add("gather_elements", {view.name(1), builder.broadcast(held, cache)}, {{"axis", static_cast<int64_t>(axis)}});
+  return {builder.add("where", {builder.add("equal", {held, from}), updates, view.name(0)})};
+}
+
+// Along `time_axis`, the first so many of each batch are turned around.
+Names lower_reverse_sequence(const NodeView& view, Builder& builder) {
+  require_rank(view, 0, 2);
+  const Shape& shape = view.shape(0);
+  const size_t time = normalize_axis(view.node().int_attr("time_axis", 0), 2);
+  if (normalize_axis(view.node().int_attr("batch_axis", 1), 2) == time) invalid("its two axes are the same");
+  Shape each(shape.size(), 1);
+  each[1 - time] = shape[1 - time];
+  const std::string lengths = builder.reshape(builder.cast(view.name(1), DType::int32), each);
+  const std::string step = positions(builder, shape, time);
+  const std::string mirror = with_scalar(builder, "sub", builder.add("sub", {lengths, step}), 1);
+  const std::string from = builder.add("where", {builder.add("less", {step, lengths}), mirror, step});
+  return {builder.add("gather_elements", {view.name(0), builder.broadcast(from, shape)}, {{"axis", static_cast<int64_t>(time)}})};
+}
+
 }  // namespace
 
 std::vector<Schema> indexing_ops() {
@@ -120,6 +163,9 @@ std::vector<Schema> indexing_ops() {
        .max_inputs = 2,
        .attrs = {{"batch_dims"}},
        .infer = infer_gather_nd},
+      {.name = "last_writer", .attrs = {{"size"}}, .infer = infer_last_writer},
+      {.name = "reverse_sequence", .kind = composite, .min_inputs = 2, .max_inputs = 2, .attrs = {{"batch_axis"}, {"time_axis"}}, .lower = lower_reverse_sequence},
+      {.name = "tensor_scatter", .kind = composite, .min_inputs = 2, .max_inputs = 3, .attrs = {{"axis"}, {"mode", AttrType::string, 0, {"linear", "circular"}}}, .lower = lower_tensor_scatter},
       {.name = "scatter_elements",
        .kind = composite,
        .min_inputs = 3,

@@ -50,7 +50,7 @@ Names lower_gemm(const NodeView& view, Builder& builder) {
   const double beta = node.float_attr("beta", 1);
   require_same_type(view, 0);
   // A half would round the attributes, and might not hold the product before it is scaled.
-  const bool widens = view.dtype(0) == DType::float16 && (alpha != 1 || (beta != 1 && beta != 0));
+  const bool widens = is_float(view.dtype(0)) && (alpha != 1 || (beta != 1 && beta != 0));
   const auto operand = [&](size_t input) {
     return widens ? widened(view, input, builder) : view.name(input);
   };

@@ -91,9 +91,14 @@ Types infer_arg_extreme(const NodeView& view) {
 }
 
 Types infer_along_axis(const NodeView& view) {
-  require_type(view, 0, view.node().op == "cum_sum" ? Accepts::numbers : Accepts::floats);
+  require_type(view, 0, view.node().op.starts_with("cum_") ? Accepts::numbers : Accepts::floats);
   reduced_axes(view);
   return {view.type(0)};
+}
+
+Schema scan_op(std::string_view name) {
+  return {.name = name, .traits = trait::kScans | trait::kGrows, .min_inputs = 2, .max_inputs = 2,
+          .attrs = {{"exclusive"}, {"reverse"}}, .static_inputs = {1}, .infer = infer_along_axis};
 }
 
 Types infer_top_k(const NodeView& view) {
@@ -126,13 +131,9 @@ std::vector<Schema> reduction_ops() {
        .attrs = {{"axis"}, {"largest"}},
        .static_inputs = {1},
        .infer = infer_top_k},
-      {.name = "cum_sum",
-       .traits = trait::kGrows,
-       .min_inputs = 2,
-       .max_inputs = 2,
-       .attrs = {{"exclusive"}, {"reverse"}},
-       .static_inputs = {1},
-       .infer = infer_along_axis},
+      scan_op("cum_prod"),
+      scan_op("cum_sum"),
+      scan_op("log_cum_sum_exp"),
       {.name = "log_softmax", .attrs = {{"axis"}}, .infer = infer_along_axis},
       reduce_op("reduce_l1", lower_reduce_l1),
       reduce_op("reduce_l2", lower_reduce_l2),

@@ -37,14 +37,11 @@ std::vector<Tensor> inside_masks(const NodeView& view) {
 std::string through_floats(const NodeView& view, Builder& builder) {
   require_type(view, 0, Accepts::numbers);
   const DType dtype = view.dtype(0);
-  const bool is_byte = size_of(dtype) == 1;
+  const bool is_short = size_of(dtype) <= 2;
   Names inputs = view.node().inputs;
-  inputs[0] = builder.cast(inputs[0], is_byte ? DType::float32 : DType::float64);
+  inputs[0] = builder.cast(inputs[0], is_short ? DType::float32 : DType::float64);
   std::string result = builder.add("round", {builder.add(view.node().op, inputs, view.node().attrs)});
-  if (is_byte) {
-    const double lowest = dtype == DType::int8 ? -128 : 0;
-    result = builder.add("clamp", {result}, {{"min", lowest}, {"max", lowest + 255}});
-  }
+  result = builder.add("clamp", {result}, {{"min", lowest_of(dtype)}, {"max", highest_of(dtype)}});
   return builder.cast(result, dtype);
 }
 

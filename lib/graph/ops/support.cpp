@@ -35,6 +35,7 @@ void require_type(const NodeView& view, size_t input, Accepts accepts) {
     case Accepts::any: break;
     case Accepts::numbers: require(dtype != DType::boolean, "numbers"); break;
     case Accepts::floats: require(is_float(dtype), "floats"); break;
+    case Accepts::wholes: require(!is_float(dtype) && dtype != DType::boolean, "integers"); break;
     case Accepts::bools: require(dtype == DType::boolean, "bools"); break;
     case Accepts::indices: require(dtype == DType::int32 || dtype == DType::int64, "int32 or int64"); break;
   }
@@ -130,7 +131,7 @@ Shape part(const Shape& shape, size_t begin, size_t end) {
 }
 
 DType working_type(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::float32 ? DType::float32 : DType::float64;
+  return is_float(dtype) && dtype != DType::float64 ? DType::float32 : DType::float64;
 }
 
 std::string widened(const NodeView& view, size_t input, Builder& builder) {

@@ -14,7 +14,7 @@ using Types = std::vector<TensorType>;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-enum class Accepts { any, numbers, floats, bools, indices };
+enum class Accepts { any, numbers, floats, wholes, bools, indices };
 
 // "'x' is float32[1,3]"
 std::string state_input(const NodeView& view, size_t input);

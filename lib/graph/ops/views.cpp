@@ -62,6 +62,12 @@ Types infer_concat(const NodeView& view) {
   return {{view.dtype(0), shape}};
 }
 
+Types infer_bit_cast(const NodeView& view) {
+  const DType dtype = parse_dtype(view.node().string_attr("dtype", name_of(view.dtype(0))));
+  if (size_of(dtype) != size_of(view.dtype(0))) invalid("{}, but {} has another width", state_input(view, 0), name_of(dtype));
+  return {{dtype, view.shape(0)}};
+}
+
 Types infer_pad(const NodeView& view) {
   if (view.node().has_input(2)) {
     require_one_element(view, 2);
@@ -80,6 +86,7 @@ Types infer_pad(const NodeView& view) {
 std::vector<Schema> view_ops() {
   using enum OpKind;
   return {
+      {.name = "bit_cast", .attrs = {{"dtype", AttrType::string}}, .infer = infer_bit_cast},
       {.name = "concat", .kind = view, .max_inputs = kAnyCount, .attrs = {{"axis"}}, .infer = infer_concat},
       {.name = "pad",
        .kind = view,

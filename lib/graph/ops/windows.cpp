@@ -47,11 +47,18 @@ Names lower_conv(const NodeView& view, Builder& builder) {
 }
 
 Types infer_pool(const NodeView& view) {
+  require_type(view, 0, Accepts::floats);
+  return {{view.dtype(0), joined(part(view.shape(0), 0, 2), window_of(view).output)}};
+}
+
+Names lower_max_pool(const NodeView& view, Builder& builder) {
+  const Node& node = view.node();
   const DType dtype = view.dtype(0);
-  const bool compares_bytes = view.node().op == "max_pool" && (dtype == DType::int8 || dtype == DType::uint8);
-  if (!compares_bytes) require_type(view, 0, Accepts::floats);
-  const Shape shape = joined(part(view.shape(0), 0, 2), window_of(view).output);
-  return {{dtype, shape}, {DType::int64, shape}};
+  const bool of_bytes = dtype == DType::int8 || dtype == DType::uint8;
+  if (!of_bytes && !node.has_output(1)) return {};
+  std::string most = builder.add("max_pool", {of_bytes ? builder.cast(view.name(0), DType::float32) : view.name(0)}, node.attrs);
+  if (of_bytes) most = builder.cast(builder.add("clamp", {most}, {{"min", lowest_of(dtype)}}), dtype);
+  return {most, node.has_output(1) ? places_of_maxima(view, builder) : ""};
 }
 
 // A mean over whole windows, padded to where the last one ends, times their size.
@@ -147,7 +154,7 @@ std::vector<Schema> window_ops() {
        .traits = trait::kPools | trait::kStaysBetween,
        .max_outputs = 2,
        .attrs = window_attrs({{"ceil_mode"}, {"storage_order"}}),
-       .infer = infer_pool},
+       .infer = infer_pool, .lower = lower_max_pool},
   };
 }
 

@@ -5,6 +5,7 @@
 
 #include "codegen/taps.hpp"
 #include "kernels/gemm/forms.hpp"
+#include "kernels/gemm/encoded.hpp"
 
 namespace vkfuse {
 namespace {
@@ -65,6 +66,7 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
       return within_bounds({source.cast(DType::float32), terms(batch), terms(column), terms(k)});
     };
   }
+  gemm.encoded = encoded_weights(task, gemm);
   if (loads_a) gemm.count_loads(task);
   return gemm;
 }
@@ -104,7 +106,7 @@ double Gemm::bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_byte
   // The taps along one row of the kernel find each other's inputs in the cache.
   const double a_lines =
       static_cast<double>(std::min(tile_rows, row.count)) / static_cast<double>(std::min<int64_t>(taps, 3));
-  return (a_lines + static_cast<double>(std::min(tile_columns, columns))) *
+  return (a_lines + static_cast<double>(std::min(tile_columns, columns)) * (encoded ? static_cast<double>(encoded->bits() + 1) / static_cast<double>(8 * element_bytes) : 1)) *
          static_cast<double>(depth * element_bytes);
 }
 
@@ -143,8 +145,11 @@ Address add_vector_weights(Program& program, const Gemm& gemm) {
 }
 
 void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidates) {
-  add_vector_gemm(task, gemm, candidates);
+  const size_t before = candidates.size();
   add_lane_gemm(task, gemm, candidates);
+  // The others would decode each weight by itself.
+  if (gemm.encoded && candidates.size() > before) return;
+  add_vector_gemm(task, gemm, candidates);
   if (gemm.stage_row) return;
   add_tiled_gemm(task, gemm, candidates);
   add_staged_gemm(task, gemm, candidates);

@@ -3,6 +3,7 @@
 #include "codegen/epilogue.hpp"
 #include "codegen/weights.hpp"
 #include "kernels/families.hpp"
+#include "graph/encoding.hpp"
 
 namespace vkfuse {
 
@@ -29,6 +30,16 @@ struct Strips {
   int64_t lines(int64_t height) const { return pixels[0] * ceil_div(pixels[1], height) * pixels[2]; }
 };
 
+// B, where it is encoded with each of its columns in one row, and each 16 of its depths in one block.
+struct EncodedWeights {
+  EncodedMatrix matrix;
+  std::function<Ints()> rows;    // for each batch and column
+  std::function<Ints()> places;  // in the row, for each k
+  WeightId id;
+
+  int64_t bits() const { return std::max<int64_t>(matrix.encoding.bits, 4); }
+};
+
 // A convolution or a mat_mul as `batches` products of (rows x depth) and (depth x columns).
 struct Gemm {
   Variable batch{"batch"};
@@ -45,6 +56,7 @@ struct Gemm {
   double a_loads = 1;     // for one quad of A
   double b_loads = 1;     // and of B, along K, if it is no constant
   bool is_dense = false;  // the weights are finite, and hardly any is zero
+  std::optional<EncodedWeights> encoded{};
   std::optional<RowNorm> norm{};
   std::optional<Strips> strips{};
   // If A is one row that the workgroup computes first: adds `stage_row()` and `staged_row`, as row_stage.comp

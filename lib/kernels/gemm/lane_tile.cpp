@@ -2,6 +2,7 @@
 
 #include "codegen/fragments.hpp"
 #include "kernels/gemm/twofold.hpp"
+#include "kernels/gemm/encoded.hpp"
 
 namespace vkfuse {
 namespace {
@@ -37,6 +38,7 @@ void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile
 
 // Adds `Weights`, `load_weights` and `put_weights`.
 void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
+  if (gemm.encoded) return define_encoded(program, gemm, tile, map);
   if (!gemm.weights) {
     const Variable column{"column", round_up(gemm.columns, 16)};
     const Variable k{"k", 4 * gemm.blocks()};
@@ -91,9 +93,9 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
                                                : 3) *
                                real(std::ssize(gemm.a)) +
                            (gemm.norm ? 14 : 0) + (twofold ? 26 : 0);
-  const double w_loads = real(taps * n) * (gemm.weights ? real(2 * parts) : 2 * gemm.b_loads);
+  const double w_loads = real(taps * n) * (gemm.weights ? real(2 * parts) : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8 : 2 * gemm.b_loads);
   const double block = quads * gathering + real(2 * x_fragments + taps * m * n * (twofold ? 14 : 2)) +
-                       w_loads * (gemm.weights ? 1 : 4);
+                       w_loads * (gemm.weights ? 1 : gemm.encoded ? 10 : 4);
   const double blocks = real(trips * step_blocks);
   const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (twofold ? 50 : 4));
   return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),

@@ -149,6 +149,7 @@ void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates)
       {{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {8, 2}, {1, 4}, {2, 4}}};
   const VectorGemm family{gemm, &task, epilogue_work(task, gemm.site)};
   for (const bool dot : {false, true}) {
+    if (gemm.encoded && !dot) continue;
     Offers<VectorGemm, VectorTile> offers(family, task);
     for (const auto& [rows, quads] : kSizes) {
       if (rows > gemm.row.count || quads > gemm.quad().count) continue;

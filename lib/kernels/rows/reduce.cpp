@@ -6,6 +6,7 @@
 #include "graph/geometry.hpp"
 #include "kernels/offers.hpp"
 #include "kernels/rows/reduction.hpp"
+#include "executable/executable.hpp"
 
 namespace vkfuse {
 namespace {
@@ -21,7 +22,7 @@ std::pair<std::string, std::string> combination_of(const Node& node, DType dtype
   const bool greatest = node.op == "reduce_max";
   const std::string op = greatest ? "max" : "min";
   if (is_float(dtype)) return {op, greatest ? "vec4(LOWEST)" : "-vec4(LOWEST)"};
-  return {op, splat(dtype == DType::int64 ? dtype : DType::int32, greatest ? -HUGE_VAL : HUGE_VAL)};
+  return {op, splat(word_type(dtype), greatest ? -HUGE_VAL : HUGE_VAL)};
 }
 
 void define_value_state(Program& program, const Node& node, const Reduction& reduction,
@@ -36,7 +37,7 @@ void define_value_state(Program& program, const Node& node, const Reduction& red
       fmt::format("{}(total, vec4({}))", function_for("div", dtype, node, program.task()),
                   float_literal(static_cast<double>(element_count(reduction.reduced))));
   const std::string total =
-      is_float(dtype) || dtype == DType::int64 ? "total" : convert("total", DType::int32, dtype);
+      is_float(dtype) ? "total" : convert("total", word_type(dtype), dtype);
   program.define("RESULT(total)", node.op == "reduce_mean" ? mean : total);
   define_load(program, "element", variables, reduction.element(node.inputs[0], variables[2].index()),
               "IDENTITY");
@@ -96,7 +97,7 @@ void add_reduce(const Task& task, const Node& anchor, Candidates& candidates) {
   const TensorType& type = task.graph->type_of(anchor.inputs[0]);
   const std::vector<size_t> axes = reduced_axes(NodeView(anchor, *task.graph));
   const Reduction reduction(type.shape, axes, best_reduction_axis(task, anchor.inputs[0], axes));
-  const int64_t state_bytes = finds_index(anchor) || type.dtype == DType::int64 ? 32 : 16;
+  const int64_t state_bytes = finds_index(anchor) || is_long(type.dtype) ? 32 : 16;
   for (const Teams& teams : reduction.teams(*task.capabilities)) {
     offer(candidates, task, teams.variant("reduce"), reduction.demand(teams, state_bytes),
           [=, &anchor](Program& program) { write_reduce(program, anchor, reduction, teams); });

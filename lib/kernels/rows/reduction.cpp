@@ -107,7 +107,7 @@ void define_number_state(Program& program, DType dtype) {
   program.define("State", vector_type(dtype));
   if (is_float(dtype))
     return define_state_words(program, "floatBitsToUint(state)", "uvec4(0u)", "uintBitsToFloat(first)");
-  if (dtype != DType::int64) return define_state_words(program, "uvec4(state)", "uvec4(0u)", "ivec4(first)");
+  if (!is_long(dtype)) return define_state_words(program, "uvec4(state)", "uvec4(0u)", "ivec4(first)");
   define_state_words(program, "state.low", "uvec4(state.high)", "long4(first, ivec4(second))");
 }
 
