@@ -7,6 +7,7 @@ Words after `--` go to every vkfuse command.
 
   cudnn        PyTorch in fp16, channels-last, batch norms folded, cudnn.benchmark, replayed as a CUDA graph
   compiled     the same after torch.compile with freezing
+  fp32         PyTorch in true fp32, batch norms folded, replayed as a CUDA graph
   ncnn         ncnn's Vulkan back end, host to host (pip install ncnn pnnx)
 
 --fronts adds a table of vkfuse.Session, the provider and ONNX Runtime's WebGPU provider, host to host.
@@ -37,7 +38,7 @@ from export_model import Spec, export, load
 from harness import cell
 
 MODELS = ("mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0", "resnet50")
-PEERS = ("cudnn", "compiled", "ncnn")
+PEERS = ("cudnn", "compiled", "fp32", "ncnn")
 TURN_SECONDS = 90
 Result = dict[str, Any]
 
@@ -53,7 +54,7 @@ def model_file(options: argparse.Namespace, spec: Spec) -> Path:
 def peer_function(peer: str, model: Path) -> Callable[..., peers.Timed]:
     if peer == "ncnn":
         return functools.partial(peers.ncnn_vulkan, model.with_suffix(".ncnn"))
-    return peers.cudnn if peer == "cudnn" else peers.compiled
+    return {"cudnn": peers.cudnn, "compiled": peers.compiled, "fp32": peers.fp32}[peer]
 
 
 def work(options: argparse.Namespace, spec: Spec, peer: str | None, pipe: Connection) -> None:
@@ -173,7 +174,8 @@ def measure(options: argparse.Namespace, spec: Spec, workers: dict[str | None, W
 
 
 def is_right(run: Result, row: Result) -> bool:
-    allowed = max(1e-2, 2 * np.nan_to_num(row["peers"].get("cudnn", {}).get("error", 0)))
+    in_halves = (row["peers"].get(peer, {}).get("error", 0) for peer in ("cudnn", "compiled"))
+    allowed = max(1e-2, *(2 * np.nan_to_num(error) for error in in_halves))
     return bool(run["error"] <= (allowed if run["precision"] == "fp16" else 1e-3))
 
 

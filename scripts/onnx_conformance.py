@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Run the node tests of the onnx package through vkfuse.
 
-Every test whose inputs and outputs have vkfuse's types counts, except those named "training". A test is
-right, refused (exit status 2), disputed, wrong or crashed. The status is 1 if any is wrong or crashed, or if
+Every test whose inputs and outputs have vkfuse's types counts, except those that draw random numbers. A test
+is right, refused (exit status 2), disputed, wrong or crashed. The status is 1 if any is wrong or crashed, or if
 those that are right are not just those of test/onnx/conformance.txt. Flags after "--" go to `vkfuse run`:
 
     scripts/onnx_conformance.py --filter resize -- --device cpu
@@ -36,6 +36,7 @@ TYPES = {
 }
 # Its answer counts taps beyond the padding, which neither ONNX Runtime nor the same test in onnx 1.21 does.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+UNTESTABLE = "training|bernoulli"  # their answers are NumPy's random numbers
 RIGHT_LIST = Path(__file__).resolve().parent.parent / "test" / "onnx" / "conformance.txt"
 QUICK_SHARE = 5  # --quick runs one test in this many
 TIMEOUT_SECONDS = 300
@@ -86,7 +87,7 @@ def load_case(test: TestCase) -> Case | None:
 def select_cases(pattern: str, quick: bool) -> list[Case]:
     with warnings.catch_warnings(action="ignore"):
         tests = sorted(load_model_tests(kind="node"), key=lambda test: test.name)
-    tests = [test for test in tests if "training" not in test.name and re.search(pattern, test.name)]
+    tests = [test for test in tests if not re.search(UNTESTABLE, test.name) and re.search(pattern, test.name)]
     if quick:
         tests = [test for test in tests if zlib.crc32(test.name.encode()) % QUICK_SHARE == 0]
     return [case for case in map(load_case, tests) if case]

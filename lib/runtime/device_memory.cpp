@@ -111,6 +111,8 @@ void DeviceMemory::write(const Transfer& value, const Tensor& tensor, const Rows
     } else if (is_float(dtype)) {
       for (int64_t i = begin; i < end; ++i)
         reinterpret_cast<float*>(memory)[i] = static_cast<float>(tensor.get_double(i));
+    } else if (is_long(dtype)) {
+      for (int64_t i = begin; i < end; ++i) reinterpret_cast<int64_t*>(memory)[i] = tensor.get_int(i);
     } else {
       for (int64_t i = begin; i < end; ++i)
         reinterpret_cast<int32_t*>(memory)[i] = static_cast<int32_t>(tensor.get_int(i));
@@ -133,6 +135,8 @@ void DeviceMemory::read(const Transfer& value, Tensor& tensor) {
                   (end - begin) * size_of(dtype));
     } else if (is_float(dtype)) {
       for (int64_t i = begin; i < end; ++i) tensor.set_double(i, reinterpret_cast<const float*>(memory)[i]);
+    } else if (is_long(dtype)) {
+      for (int64_t i = begin; i < end; ++i) tensor.set_int(i, reinterpret_cast<const int64_t*>(memory)[i]);
     } else {
       for (int64_t i = begin; i < end; ++i) tensor.set_int(i, reinterpret_cast<const int32_t*>(memory)[i]);
     }

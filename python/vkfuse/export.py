@@ -10,6 +10,7 @@ Each model gives STEM.onnx, and STEM.VALUE.npy for each of its inputs and output
 import argparse
 import json
 import re
+import runpy
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -159,6 +160,13 @@ def load_transformers(spec: Spec, trained: bool) -> Model:
     return Model(Tensors(module, tuple(sample(1)), keep), sample, metadata)
 
 
+def load_own(spec: Spec) -> Model:
+    """FILE.py/NAME, where the file's dictionary MAKERS has a function that gives a module and one input."""
+    file, _, name = spec.name.rpartition("/")
+    module, example = runpy.run_path(file)["MAKERS"][name]()
+    return Model(Tensors(module).eval(), lambda batch: {"input": torch.cat([example] * batch)})
+
+
 def calibrate(model: Model) -> None:
     """An untrained model's output is almost zero, so any comparison would pass. This brings it to life."""
     model.module.requires_grad_(False)
@@ -182,6 +190,8 @@ def calibrate(model: Model) -> None:
 def load(spec: Spec, trained: bool, seed: int = 0) -> Model:
     torch.manual_seed(seed)
     owner = spec.name.rpartition("/")[0]
+    if owner.endswith(".py"):
+        return load_own(spec)
     loader = {"": load_torchvision, "timm": load_timm}.get(owner, load_transformers)
     model = loader(spec, trained)
     model.module.eval()

@@ -267,6 +267,8 @@ const std::vector<Upgrade>& upgrades() {
       {{"GlobalLpPool", "LpPool", "Pad"}, 2, refuse_old_form},
       {{"GridSample"}, 20, upgrade_mode_names},
       {{"GroupNormalization"}, 21, upgrade_group_norm},
+      {{"HammingWindow"}, 29, old_default("alpha", 25.0 / 46)},
+      {{"HammingWindow"}, 29, old_default("beta", 21.0 / 46)},
       {{"Hardmax", "LogSoftmax", "Softmax"}, 13, upgrade_softmax},
       {{"Optional"}, kEveryOpset, drop_attr("type")},
       {{"Pad"}, 11, attr_to_input("pads", 1)},

@@ -23,7 +23,7 @@ Names lower_window(const NodeView& view, Builder& builder) {
   const Node& node = view.node();
   const int64_t size = static_int(view, 0);
   const std::array<double, 3> terms = node.op == "hann_window" ? std::array{0.5, 0.5, 0.0}
-      : node.op == "hamming_window" ? std::array{25.0 / 46, 21.0 / 46, 0.0} : std::array{0.42, 0.5, 0.08};
+      : node.op == "hamming_window" ? std::array{node.float_attr("alpha", 0.54), node.float_attr("beta", 0.46), 0.0} : std::array{0.42, 0.5, 0.08};
   const auto period = static_cast<double>(node.int_attr("periodic", 1) != 0 ? size : size - 1);
   Tensor window({table_type(node), {size}});
   for (int64_t i = 0; i < size; ++i) {
@@ -160,6 +160,7 @@ std::vector<Schema> signal_ops() {
       {.name = "mel_weight_matrix", .kind = composite, .min_inputs = 5, .max_inputs = 5, .attrs = {dtype}, .static_inputs = {0, 1, 2, 3, 4}, .lower = lower_mel_weights}};
   for (const char* name : {"blackman_window", "hamming_window", "hann_window"})
     schemas.push_back({.name = name, .kind = composite, .attrs = {dtype, {"periodic"}}, .static_inputs = {0}, .lower = lower_window});
+  for (const char* name : {"alpha", "beta"}) std::ranges::find(schemas, "hamming_window", &Schema::name)->attrs.push_back({name, AttrType::number});
   return schemas;
 }
 

@@ -148,11 +148,14 @@ void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidate
   const size_t before = candidates.size();
   add_lane_gemm(task, gemm, candidates);
   // The others would decode each weight by itself.
-  if (gemm.encoded && candidates.size() > before) return;
+  const bool has_lanes = candidates.size() > before;
+  if (gemm.encoded && has_lanes) return;
   add_vector_gemm(task, gemm, candidates);
   if (gemm.stage_row) return;
   add_tiled_gemm(task, gemm, candidates);
-  add_staged_gemm(task, gemm, candidates);
+  // A trip through shared memory pays only while latency is the cost.
+  constexpr int64_t kMostStagedRows = 1 << 16;
+  if (!has_lanes || gemm.row.count <= kMostStagedRows) add_staged_gemm(task, gemm, candidates);
 }
 
 void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {

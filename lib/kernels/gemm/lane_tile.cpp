@@ -103,7 +103,8 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
                        2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) + (twofold ? 16 + 4 * m : 0),
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
-          .round_trips = real(trips) * std::max(1.0, quads * gemm.a_loads * real(step_blocks) / 48),
+          // The compiler moves loads ahead by about three blocks, however long a step is.
+.round_trips = real(trips) * std::max({1.0, quads * gemm.a_loads * real(step_blocks) / 48, direct ? real(step_blocks) / 3 : 0}),
           .code = setup + real(std::min<int64_t>(trips, direct ? 1 : 2) * step_blocks) * block};
 }
 

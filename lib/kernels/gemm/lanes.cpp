@@ -139,7 +139,9 @@ std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t largest, 
 // With each way to cut K.
 void consider_steps(const Gemm& gemm, LaneVariant variant, Offers<LaneGemm, LaneVariant>& offers) {
   LaneTile& tile = variant.tile;
-  if (tile.rows * tile.columns > 64 * 64 || variant.down * variant.beside > 8) return;
+  // Beyond these, the sums leave too few registers for the loads.
+  constexpr std::array kMostSums{64 * 64, 48 * 64, 48 * 32};
+  if (tile.rows * tile.columns > kMostSums.at(static_cast<size_t>(tile.loop)) || variant.down * variant.beside > 8) return;
   for (const int64_t step_blocks : step_sizes(gemm, tile.taps)) {
     tile.step_blocks = step_blocks;
     const int64_t steps = tile.steps(gemm);
