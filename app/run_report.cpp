@@ -55,10 +55,9 @@ std::string spread_text(const std::vector<double>& ms) {
 void print_summary(const Target& target, const Plan& plan, const std::vector<Phase>& start_up,
                    const TimedRuns& runs, Console& console) {
   std::vector<Row> rows{{"device", describe_device(target)}};
-  if (target.gpu())
-    rows.push_back(
-        {"plan", fmt::format("{}, {}", name_of(plan.precision), summarize(plan))});
-  if (const std::string tuning = runs.work().tuning_file(); !tuning.empty()) rows.push_back({"tuning", tuning});
+  if (target.gpu()) rows.push_back({"plan", fmt::format("{}, {}", name_of(plan.precision), summarize(plan))});
+  if (const std::string tuning = runs.work().tuning_file(); !tuning.empty())
+    rows.push_back({"tuning", tuning});
   Names phases;
   for (const auto& [name, ms] : totals_of(start_up)) phases.push_back(fmt::format("{} {:.1f} ms", name, ms));
   rows.push_back({"start-up", abridge(phases, phases.size())});
@@ -74,10 +73,14 @@ const Tensors& TimedRuns::run(Session& session, const Tensors& given) {
   const std::shared_ptr<CompiledModel> model = session.prepare(given);
   // The state has taken those values, and is on the device from the first run on.
   Tensors inputs = given;
-  if (model) std::erase_if(inputs,
-                [&](const auto& input) { return find_input(session.graph(), input.first).is_carried; });
-  Tensors outputs = model && !work_.parts.empty() && work_.parts[0].model == model ? outputs_ : Tensors();
-  for (; warmup_ > 0; --warmup_) session.run(inputs, outputs, Advance::no);
+  if (model)
+    std::erase_if(inputs,
+                  [&](const auto& input) { return find_input(session.graph(), input.first).is_carried; });
+  const bool is_same = model && !work_.parts.empty() && work_.parts[0].model == model;
+  Tensors outputs = is_same ? outputs_ : Tensors();
+  // A GPU that idles through a compilation drops its clock.
+  const bool is_cold = compilations_ != session.compilations() || !has_run();
+  for (size_t i = 0; is_cold && i < warmup_; ++i) session.run(inputs, outputs, Advance::no);
   for (size_t i = 0; i < repeat_; ++i) {
     last_run_ = {};
     session.run(inputs, outputs, i + 1 == repeat_ ? Advance::yes : Advance::no);
@@ -85,11 +88,11 @@ const Tensors& TimedRuns::run(Session& session, const Tensors& given) {
     if (const std::optional<double> ms = session.gpu_ms()) gpu_ms_.push_back(*ms);
   }
   work_ = session.work(inputs);
+  compilations_ = session.compilations();
   return outputs_ = std::move(outputs);
 }
 
-void announce_model(const Arguments& arguments, const Target& target, const Work& work,
-                    Console& console) {
+void announce_model(const Arguments& arguments, const Target& target, const Work& work, Console& console) {
   announce_device(arguments, target, console);
   for (const std::string& warning : warnings_of(work, target, arguments.options)) console.warn(warning);
   if (arguments.profile && !has_clock(target))

@@ -26,6 +26,7 @@ class TimedRuns {
  private:
   size_t warmup_;
   size_t repeat_;
+  size_t compilations_ = 0;
   Work work_;
   Tensors outputs_;
   std::vector<double> wall_ms_;
@@ -34,8 +35,7 @@ class TimedRuns {
 };
 
 // Says which device it is, and warns of CPU nodes and of tuning that does not apply.
-void announce_model(const Arguments& arguments, const Target& target, const Work& work,
-                    Console& console);
+void announce_model(const Arguments& arguments, const Target& target, const Work& work, Console& console);
 
 struct RunFacts {
   Interval loading;

@@ -32,8 +32,8 @@ def time_vkfuse(options: argparse.Namespace, tokens: int, folder: Path) -> dict[
         common = ("--precision=fp16", "--carry=present.*=past_key_values.*", *inputs)
         return harness.call_vkfuse(options.vkfuse, "run", options.model, *common, *flags)
 
-    steps = run("")
-    prompt = run("0.npy", "--repeat=10", "--warmup=10") if tokens in options.prompts else None
+    steps = run("", f"--warmup={400 if tokens <= 512 else 100}")
+    prompt = run("0.npy", "--repeat=10", "--warmup=100") if tokens in options.prompts else None
     return {
         "prompt ms": prompt and prompt["timings_ms"]["wall"]["median"],
         "token ms": steps["timings_ms"]["wall"]["median"],
@@ -60,7 +60,9 @@ def write_gguf(path: Path, sizes: list[int]) -> None:
     noise = (0.02 * np.random.default_rng(0).standard_normal(1 << 20)).astype(np.float16)
     rows = {"attn_q": width, "attn_k": groups * HEAD, "attn_v": groups * HEAD, "attn_output": width}
     shapes = {name: (count, width) for name, count in (rows | {"ffn_gate": hidden, "ffn_up": hidden}).items()}
-    matrices = {name: np.resize(noise, shape) for name, shape in (shapes | {"ffn_down": (width, hidden)}).items()}
+    matrices = {
+        name: np.resize(noise, shape) for name, shape in (shapes | {"ffn_down": (width, hidden)}).items()
+    }
     ones = np.ones(width, np.float32)
     writer.add_tensor("token_embd.weight", np.resize(noise, (vocabulary, width)))
     writer.add_tensor("output_norm.weight", ones)
@@ -76,7 +78,7 @@ def write_gguf(path: Path, sizes: list[int]) -> None:
 def time_llama(options: argparse.Namespace, model: Path, prompt: int, steps: int, depth: int) -> float:
     """Of the prompt or of a step: the best of three runs, with and without its flash attention."""
     words = (options.llama / "llama-bench", "-m", model, "-p", prompt, "-n", steps, "-d", depth)
-    results = json.loads(subprocess.check_output([*map(str, words), *"-fa 0,1 -r 3 -o json".split()]))
+    results = json.loads(subprocess.check_output([*map(str, words), "-fa", "0,1", "-r", "3", "-o", "json"]))
     return float(min(min(result["samples_ns"]) for result in results)) / 1e6 / max(steps, 1)
 
 
@@ -88,7 +90,12 @@ def main() -> None:
     add("--prompts", nargs="*", type=int, default=[512], help="those whose prompt is timed too")
     add("--vkfuse", type=Path, default=harness.DEFAULT_BINARY, help="the binary")
     add("--llama", type=Path, help="the folder of llama-bench and llama-quantize")
-    add("--sizes", nargs=6, type=int, help="its layers, width, heads, cached heads, hidden size and vocabulary")
+    add(
+        "--sizes",
+        nargs=6,
+        type=int,
+        help="its layers, width, heads, cached heads, hidden size and vocabulary",
+    )
     add("--type", default="f16", help="of its weights, such as q4_0")
     options = parser.parse_args()
     rows = []
@@ -97,7 +104,12 @@ def main() -> None:
         if options.llama:
             write_gguf(peer, options.sizes)
         if options.llama and options.type != "f16":
-            words = (options.llama / "llama-quantize", peer, peer := peer.with_stem(options.type), options.type)
+            words = (
+                options.llama / "llama-quantize",
+                peer,
+                peer := peer.with_stem(options.type),
+                options.type,
+            )
             subprocess.run(words, check=True, capture_output=True)
         for tokens in options.tokens:
             row = {"tokens": tokens} | time_vkfuse(options, tokens, Path(folder))

@@ -37,7 +37,7 @@ def relative_error(got: Arrays, want: Arrays) -> float:
 
 
 def call_vkfuse(binary: Path, *arguments: object) -> dict[str, Any]:
-    command = [str(word) for word in (binary, *arguments, "--json")]
+    command = [str(word) for word in (binary.absolute(), *arguments, "--json")]
     done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False)
     if done.returncode:
         raise RuntimeError(f"exit {done.returncode}: {done.stdout.strip() or done.stderr.strip()}")

@@ -98,7 +98,6 @@ def cudnn(module: nn.Module, inputs: list[Tensor], repeat: int, wait_for_turn: C
 
 def fp32(module: nn.Module, inputs: list[Tensor], repeat: int, wait_for_turn: Callable[[], None]) -> Timed:
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
     module, inputs = fold_batch_norms(module, inputs).to(DEVICE), [value.to(DEVICE) for value in inputs]
     wait_for_turn()
     return time_graph(module, inputs, repeat)

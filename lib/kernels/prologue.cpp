@@ -83,6 +83,10 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
   const auto all = [&](const auto& test) { return std::all_of(recipe.begin(), recipe.end(), test); };
   const bool free = all([&](const Node& node) { return moves_indices(node, graph); });
   const std::vector<const Node*> anchors = task.anchors();
+  // Each mention is another copy of the recipe's code.
+  if (std::ranges::any_of(task.nodes,
+                          [&](const Node& node) { return std::ranges::count(node.inputs, value) > 4; }))
+    return free;
   if (anchors.empty() || !reads(*anchors[0], value)) {
     // A broadcast or a resize would repeat the work for each element that it spreads to.
     const auto spreads_it = [&](const Node& node) {

@@ -108,7 +108,7 @@ TEST_CASE("a graph reads the same however it was saved") {
 
 TEST_CASE("a faulty graph is refused with its cause") {
   const std::vector<std::array<std::string, 3>> faults{
-      {"\"vkfuse\": 1", "\"vkfuse\": 2, \"new\": 0", "format version 2"},
+      {"\"vkfuse\": 1", "\"vkfuse\": 3, \"new\": 0", "format version 3"},
       {"\"vkfuse\": 1,", "", "not a vkfuse graph"},
       {"\"nodes\"", "\"node\"", "unknown key 'node'; did you mean 'nodes'?"},
       {"\"attrs\"", "\"atrs\"", "node 'top' (clamp): unknown key 'atrs'; did you mean 'attrs'?"},
@@ -153,7 +153,7 @@ TEST_CASE("faulty weights are refused with their cause") {
       {safetensors(header, 35), "tensor 'w': its offsets [0,36] lie outside"},
       {safetensors(replaced(header, "[0, 36]", "[36, 0]"), 36), "not a range"},
       {safetensors(replaced(header, "36]", "32]"), 36), "needs 36 bytes"},
-      {safetensors(replaced(header, "F32", "BF16"), 36), "has type BF16"},
+      {safetensors(replaced(header, "F32", "F8_E5M2"), 36), "has type F8_E5M2"},
       {safetensors(header, 36).substr(0, 20), "truncated"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
   };

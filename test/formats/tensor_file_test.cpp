@@ -38,7 +38,7 @@ TEST_CASE("a tensor reads the same however it was saved, and says what was conve
       {"x.npy", npy("<f4", "(1, 2, 3)", bytes_of(DType::float32, {1, 4, 2, 5, 3, -6}), true),
        "converted from Fortran order"},
       {"x.npy", npy(">i2", "(1, 2, 3)", "\0\1\0\2\0\3\0\4\0\5\xFF\xFA"s),
-       "converted from big-endian; converted int16 to int64; converted int64 to float32"},
+       "converted from big-endian; converted int16 to float32"},
   };
   const Scratch scratch;
   for (const auto& [name, content, notes] : forms) {

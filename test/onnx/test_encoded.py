@@ -1,0 +1,63 @@
+"""Weights that stay as codes on the device, and `optimize --weights`."""
+
+import json
+
+import numpy as np
+import pytest
+from against_runtime import Draw, answers
+from onnx_models import build, call, check, normal, run, save
+from test_lowerings import n_bits
+
+LAYERS = "a = MatMul(x, first) b = Relu(a) y = MatMul(b, second)"
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_a_product_decodes_as_it_loads(tmp_path, rows, precision):
+    model, inputs = n_bits(Draw(rows), rows, 384, 200)
+    path = save(model, tmp_path)
+    tolerance = 1e-4 if precision == "fp32" else 2e-3
+    report = check(path, inputs, answers(model, inputs), "--precision", precision, tolerance=tolerance)
+    assert report["weight_bytes"] < 1.2 * path.stat().st_size
+    assert report["dispatches"] - report["conversions"] == 1
+
+
+@pytest.mark.parametrize("flags", [(), ("--precision=fp16",), ("--no-fuse",), ("--limits=minimal",)])
+def test_a_convolution_keeps_its_bytes(tmp_path, flags):
+    d = Draw(0)
+    weights = {"codes": d.codes(np.int8, 48, 32, 3, 3), "scales": d.scales(48)}
+    model = build(
+        "w = DequantizeLinear<axis = 0>(codes, scales) y = Conv(x, w)", {"x": [1, 32, 9, 9]}, weights
+    )
+    inputs = {"x": normal(1, 32, 9, 9)}
+    report = check(save(model, tmp_path), inputs, answers(model, inputs), *flags, tolerance=2e-3)
+    assert report["weight_bytes"] < 1.2 * weights["codes"].nbytes
+
+
+@pytest.mark.parametrize(
+    ("kind", "share", "version"), [("fp16", 0.51, 1), ("int8", 0.28, 2), ("int4", 0.18, 2)]
+)
+def test_optimize_narrows_weights(tmp_path, kind, share, version):
+    model = build(LAYERS, {"x": [2, 256]}, {"first": normal(256, 128), "second": normal(128, 96)})
+    inputs = {"x": normal(2, 256)}
+    np.save(tmp_path / "x.npy", inputs["x"])
+    report = call("optimize", save(model, tmp_path), "--weights", kind, "--input", tmp_path / "x.npy")
+    assert report["bytes_after"] < share * report["bytes_before"]
+    assert json.loads((tmp_path / "model.opt.json").read_text())["vkfuse"] == version
+    got, want = run(tmp_path / "model.opt.json", inputs)[0]["y"], answers(model, inputs)["y"]
+    error = np.linalg.norm(got - want) / np.linalg.norm(want)
+    assert error < {"fp16": 1e-3, "int8": 0.02, "int4": 0.2}[kind]
+    assert error / 2 < report["error_after"] < 2 * error
+
+
+def test_a_tolerance_keeps_the_sensitive_layer_wider(tmp_path):
+    """The first layer's large weights meet zeros, and leave no codes for those that count."""
+    first, x = normal(256, 128), normal(2, 256)
+    first[0], x[:, 0] = 300, 0
+    model = build(LAYERS, {"x": [2, 256]}, {"first": first, "second": normal(128, 96)})
+    np.save(tmp_path / "x.npy", x)
+    report = call(
+        "optimize", save(model, tmp_path), "--weights=int8", "--tolerance=0.03", "--input", tmp_path / "x.npy"
+    )
+    assert report["kept_wider"] == ["first"]
+    assert report["error_after"] <= 0.03
