@@ -7,13 +7,13 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-ENGINES = {"cuDNN graph": "#b9bec7", "compiled graph": "#6f7785", "vkfuse, tuned": "#c8341f"}
+ENGINES = {"compiled graph": "#6f7785", "vkfuse, tuned": "#c8341f"}
 LEFT, WIDTH, BAR, GAP, TOP = 250, 440, 13, 12, 58
 
 
 def times_of(row: dict[str, Any]) -> list[float]:
     ours = row["runs"]["fp16 tuned"]["timings_ms"]["gpu"]["median"]
-    return [row["peers"]["cudnn"]["ms"], row["peers"]["compiled"]["ms"], ours]
+    return [row["peers"]["compiled"]["ms"], ours]
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -32,7 +32,7 @@ def chart(rows: list[dict[str, Any]]) -> str:
         parts += [bar(LEFT + 140 * i, 32, 12, colour), text(LEFT + 140 * i + 17, 42, engine)]
     for index, row in enumerate(rows):
         top, times = TOP + index * pitch, times_of(row)
-        parts.append(text(LEFT - 10, top + 2 * BAR - 3, row["model"], "end"))
+        parts.append(text(LEFT - 10, top + BAR + 3, row["model"].rpartition("/")[2], "end"))
         for i, (ms, colour) in enumerate(zip(times, ENGINES.values(), strict=True)):
             width = WIDTH * ms / max(times)
             y = top + i * BAR

@@ -32,7 +32,7 @@ from onnx.backend.test.loader import load_model_tests
 
 TYPES = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name))
-    for name in "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()
+    for name in ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]
 }
 # Its answer counts taps beyond the padding, which neither ONNX Runtime nor the same test in onnx 1.21 does.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ._messages import Error
 
-_TYPES = frozenset(map(np.dtype, "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()))
+_TYPES = frozenset(map(np.dtype, ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]))
 
 
 def _as_array(value: Any) -> NDArray[Any]:

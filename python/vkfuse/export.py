@@ -8,9 +8,9 @@ Each model gives STEM.onnx, and STEM.VALUE.npy for each of its inputs and output
 """
 
 import argparse
+import importlib
 import json
 import re
-import runpy
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -163,7 +163,8 @@ def load_transformers(spec: Spec, trained: bool) -> Model:
 def load_own(spec: Spec) -> Model:
     """FILE.py/NAME, where the file's dictionary MAKERS has a function that gives a module and one input."""
     file, _, name = spec.name.rpartition("/")
-    module, example = runpy.run_path(file)["MAKERS"][name]()
+    sys.path.append(str(Path(file).resolve().parent))
+    module, example = importlib.import_module(Path(file).stem).MAKERS[name]()
     return Model(Tensors(module).eval(), lambda batch: {"input": torch.cat([example] * batch)})
 
 

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from against_runtime import Draw, answers
+from against_runtime import Draw, Fed, answers, one_node
 from onnx_models import build, call, check, normal, run, save
 from test_lowerings import n_bits
 
@@ -61,3 +61,13 @@ def test_a_tolerance_keeps_the_sensitive_layer_wider(tmp_path):
     )
     assert report["kept_wider"] == ["first"]
     assert report["error_after"] <= 0.03
+
+
+def test_a_quantized_lstm_is_within_the_rounding_of_its_activations(tmp_path):
+    d = Draw(0)
+    w, r = (d.ints(-60, 60, 2, rows, 24, dtype=np.int8) for rows in (5, 6))
+    units = [d.scales(2, 24) / 8, np.zeros((2, 24), np.int8), d.scales(2) / 8, np.zeros(2, np.int8)]
+    operands = [Fed(d.floats(4, 1, 5)), w, r, d.floats(2, 48), None, None, None, None, *units]
+    op = "com.microsoft.DynamicQuantizeLSTM"
+    model, inputs = one_node(op, operands, hidden_size=6, direction="bidirectional")
+    check(save(model, tmp_path), inputs, answers(model, inputs), tolerance=2e-2)

@@ -163,7 +163,7 @@ def test_an_if_may_depend_on_a_shape(batch, tmp_path):
     check_import(tmp_path, build(body, {"x": ["n", 6]}, weights), {"x": x}, want)
 
 
-def test_a_loop_over_constants_is_unrolled_and_one_over_data_is_not(tmp_path):
+def test_a_loop_over_constants_is_unrolled_and_one_over_data_runs(tmp_path):
     body = """
         none = SequenceEmpty<dtype=7>()
         squares, last = Loop(trips, , none, START) <body = g (i, go, list, n) => (more, longer, next) {
@@ -173,7 +173,7 @@ def test_a_loop_over_constants_is_unrolled_and_one_over_data_is_not(tmp_path):
     x, weights = normal(20), {"trips": np.int64(3), "one": np.int64(1)}
     check_import(tmp_path, build(body.replace("START", "one"), {"x": x}, weights), {"x": x}, x[[1, 4, 16]])
     model = build(body.replace("START", "start"), {"x": x, "start": np.array(1)}, weights)
-    assert "Loop: control flow" in refusal(save(model, tmp_path))
+    check_import(tmp_path, model, {"x": x, "start": np.array(0)}, x[[0, 1, 9]])
 
 
 @pytest.mark.parametrize(
@@ -207,37 +207,27 @@ def test_weights_may_be_standardized_in_training_mode(tmp_path):
 
 def test_one_refusal_lists_every_blocker_and_a_cut_that_works(tmp_path):
     body = f"""
-        r = Relu(x) e = Exp(x) z1 = NonZero(r) z2 = NonZero(r) q = QuantizeLinear(r, one) own = local.Own(r)
-        half = Cast<to=16>(r) n = BatchNormalization<training_mode=1>(r, w, w, w, w) d = Dropout(r, one, yes)
+        r = Relu(x) e = Exp(x) z1 = Det(r) z2 = Det(r) own = local.Own(r)
+        half = Cast<to=17>(r) n = BatchNormalization<training_mode=1>(r, w, w, w, w) d = Dropout(r, one, yes)
         m = ReduceMax(r) c = Greater(m, one) {branch("out = Neg(e)", "out = Abs(e)", output="chosen")}
-        loop = Loop(, yes) <body = g (i, go) => (more, out) {{ more = Identity(go) out = Neg(e) }}>
-        dead = Unique(r) y = Sum(z1, z2, q, own, half, n, d, chosen, loop, wide)"""
-    weights = {"one": np.float32(1), "yes": np.array(True), "w": normal(6), "wide": np.zeros(2, np.uint64)}
+        loop = Loop(, yes) <body = g (i, go) => (more, out) {{ more = Identity(go) out = Det(e) }}>
+        dead = ImageDecoder(r) y = Sum(z1, z2, own, half, n, d, chosen, loop, wide)"""
+    weights = {"one": np.float32(1), "yes": np.array(True), "w": normal(6), "wide": np.zeros(2, np.complex64)}
     path = save(build(body, {"x": X}, weights), tmp_path)
     message = refusal(path)
     for line in [
-        "NonZero: its shape depends on data (2 nodes, such as 'z1')",
-        "QuantizeLinear: a quantized operator (1 node, 'q')",
+        "Det: no such operator in vkfuse (3 nodes, such as 'z1')",
         "local.Own: an operator outside the standard domain",
-        "Cast: type bfloat16",
+        "Cast: type float8e4m3fn",
         "BatchNormalization: training mode",
         "Dropout: training mode",
-        "If: control flow",
-        "Loop: control flow",
-        "initializer: type uint64",
+        "initializer: type complex64",
     ]:
         assert line in message
-    assert "Unique" not in message
+    assert "ImageDecoder" not in message
     outputs, _ = run(path, {"x": X}, *CPU, *shlex.split(message.split("add: ")[1]))
     np.testing.assert_array_equal(outputs["r"], np.maximum(X, 0))
     np.testing.assert_allclose(outputs["e"], np.exp(X), 1e-6)
-
-
-def test_a_shape_from_data_is_listed_with_the_other_blockers(tmp_path):
-    body = "r = Relu(x) k = ArgMax(r) top, at = TopK(r, k) z = NonZero(r) y = Add(at, z)"
-    message = refusal(save(build(body, {"x": [1000]}), tmp_path))
-    assert "NonZero: its shape" in message and "top_k: its shape depends on data (1 node, 'top')" in message
-    assert message.endswith("add: --cut-at r")
 
 
 def test_every_truncation_is_refused(tmp_path):

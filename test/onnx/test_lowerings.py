@@ -37,7 +37,9 @@ def recurrent(d, op, gates, usual, **attrs):
     if d.flag():
         attrs["activations"] = [d.one_of("Softsign", "Relu", name) for name in usual * ways]
     outputs = 3 if op == "LSTM" else 2
-    return one_node(op, operands, outputs, hidden_size=hidden, direction=direction, clip=d.maybe(0.8), **attrs)
+    return one_node(
+        op, operands, outputs, hidden_size=hidden, direction=direction, clip=d.maybe(0.8), **attrs
+    )
 
 
 @case
@@ -72,7 +74,9 @@ def roi_align(d):
 
 @case
 def col2im(d):
-    image, block, stride, pad, dilation = (d.ints(*ends, 2) for ends in ((5, 8), (1, 3), (1, 2), (0, 1), (1, 2)))
+    image, block, stride, pad, dilation = (
+        d.ints(*ends, 2) for ends in ((5, 8), (1, 3), (1, 2), (0, 1), (1, 2))
+    )
     blocks = ((image + 2 * pad - dilation * (block - 1) - 1) // stride + 1).prod()
     x = Fed(d.floats(2, d.size() * block.prod(), blocks))
     return one_node("Col2Im", [x, image, block], strides=stride, pads=[*pad, *pad], dilations=dilation)
@@ -83,7 +87,9 @@ def max_pool_indices(d):
     rank = d.size(1, 3)
     x = Fed(d.floats(2, 2, *d.ints(3, 6, rank)).round())
     kernel, strides, pads = d.ints(2, 3, rank), d.ints(1, 2, rank), d.ints(0, 1, 2 * rank)
-    return one_node("MaxPool", [x], 2, kernel_shape=kernel, strides=strides, pads=pads, storage_order=d.flag())
+    return one_node(
+        "MaxPool", [x], 2, kernel_shape=kernel, strides=strides, pads=pads, storage_order=d.flag()
+    )
 
 
 @case
@@ -130,7 +136,9 @@ def dft(d):
     onesided = int(x.shape[-1] == 1 and not inverse and d.flag())
     signal = x[..., 0] + 1j * x[..., 1] if x.shape[-1] == 2 else x[..., 0]
     want = (np.fft.ifft if inverse else np.fft.rfft if onesided else np.fft.fft)(signal, length, axis)
-    model, inputs = one_node("DFT", [Fed(x), np.int64(length), np.int64(axis)], inverse=inverse, onesided=onesided)
+    model, inputs = one_node(
+        "DFT", [Fed(x), np.int64(length), np.int64(axis)], inverse=inverse, onesided=onesided
+    )
     return model, inputs, {"out0": np.stack([want.real, want.imag], -1).astype(np.float32)}
 
 
@@ -252,7 +260,12 @@ def fused_mat_mul(d):
 @case
 def fused_conv(d):
     name, parameters = d.one_of(("Relu", None), ("LeakyRelu", [0.2]), ("Clip", [-0.5, 1.0]), ("Tanh", None))
-    operands = [Fed(d.floats(1, 3, 5, 5)), d.floats(4, 3, 3, 3), d.floats(4), d.maybe(Fed(d.floats(1, 4, 3, 3)))]
+    operands = [
+        Fed(d.floats(1, 3, 5, 5)),
+        d.floats(4, 3, 3, 3),
+        d.floats(4),
+        d.maybe(Fed(d.floats(1, 4, 3, 3))),
+    ]
     return one_node("com.microsoft.FusedConv", operands, activation=name, activation_params=parameters)
 
 
@@ -260,7 +273,9 @@ def fused_conv(d):
 def linear_classifier(d):
     attrs = {"coefficients": d.floats(12), "intercepts": d.floats(3), "classlabels_ints": [4, 7, 9]}
     transform = d.one_of("NONE", "SOFTMAX", "LOGISTIC")
-    return one_node("ai.onnx.ml.LinearClassifier", [Fed(d.floats(5, 4))], 2, post_transform=transform, **attrs)
+    return one_node(
+        "ai.onnx.ml.LinearClassifier", [Fed(d.floats(5, 4))], 2, post_transform=transform, **attrs
+    )
 
 
 @case
@@ -273,7 +288,9 @@ def quantize_linear(d):
     dtype, shape = d.one_of(np.uint8, np.int8, np.int16, np.uint16), d.one_of((), (7,), (3, 4, 5))
     scale = np.exp2(d.ints(-4, 1, *shape)).astype(np.float32)
     halves = Fed(d.ints(-600, 600, 3, 7, 5).astype(np.float32) / 16)
-    return one_node("QuantizeLinear", [halves, scale, d.codes(dtype, *shape)], block_size=2 * (len(shape) == 3))
+    return one_node(
+        "QuantizeLinear", [halves, scale, d.codes(dtype, *shape)], block_size=2 * (len(shape) == 3)
+    )
 
 
 @case

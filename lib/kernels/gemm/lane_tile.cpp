@@ -1,8 +1,8 @@
 #include "kernels/gemm/lane_tile.hpp"
 
 #include "codegen/fragments.hpp"
-#include "kernels/gemm/twofold.hpp"
 #include "kernels/gemm/encoded.hpp"
+#include "kernels/gemm/twofold.hpp"
 
 namespace vkfuse {
 namespace {
@@ -93,19 +93,27 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
                                                : 3) *
                                real(std::ssize(gemm.a)) +
                            (gemm.norm ? 14 : 0) + (twofold ? 26 : 0);
-  const double w_loads = real(taps * n) * (gemm.weights ? real(2 * parts) : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8 : 2 * gemm.b_loads);
+  const double w_loads = real(taps * n) * (gemm.weights   ? real(2 * parts)
+                                           : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
+                                                          : 2 * gemm.b_loads);
   const double block = quads * gathering + real(2 * x_fragments + taps * m * n * (twofold ? 14 : 2)) +
-                       w_loads * (gemm.weights ? 1 : gemm.encoded ? 10 : 4);
+                       w_loads * (gemm.weights   ? 1
+                                  : gemm.encoded ? 10
+                                                 : 4);
   const double blocks = real(trips * step_blocks);
   const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (twofold ? 50 : 4));
+  // These loops start fewer loads at once, which a small product feels. It is counted as code, which is paid
+  // once.
+  const double late_start = (direct ? 700 : 0) + (taps > 1 ? 700 : 0) + (twofold ? 400 : 0);
   return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),
           .registers = 24 + 8 * m * n + 4 * parts * (direct ? 2 : step_blocks) * (x_fragments + n) + n +
                        2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) + (twofold ? 16 + 4 * m : 0),
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
           // The compiler moves loads ahead by about three blocks, however long a step is.
-.round_trips = real(trips) * std::max({1.0, quads * gemm.a_loads * real(step_blocks) / 48, direct ? real(step_blocks) / 3 : 0}),
-          .code = setup + real(std::min<int64_t>(trips, direct ? 1 : 2) * step_blocks) * block};
+          .round_trips = real(trips) * std::max({1.0, quads * gemm.a_loads * real(step_blocks) / 48,
+                                                 direct ? real(step_blocks) / 3 : 0}),
+          .code = late_start + setup + real(std::min<int64_t>(trips, direct ? 1 : 2) * step_blocks) * block};
 }
 
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) const {

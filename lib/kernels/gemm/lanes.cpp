@@ -141,7 +141,9 @@ void consider_steps(const Gemm& gemm, LaneVariant variant, Offers<LaneGemm, Lane
   LaneTile& tile = variant.tile;
   // Beyond these, the sums leave too few registers for the loads.
   constexpr std::array kMostSums{64 * 64, 48 * 64, 48 * 32};
-  if (tile.rows * tile.columns > kMostSums.at(static_cast<size_t>(tile.loop)) || variant.down * variant.beside > 8) return;
+  if (tile.rows * tile.columns > kMostSums.at(static_cast<size_t>(tile.loop)) ||
+      variant.down * variant.beside > 8)
+    return;
   for (const int64_t step_blocks : step_sizes(gemm, tile.taps)) {
     tile.step_blocks = step_blocks;
     const int64_t steps = tile.steps(gemm);
@@ -155,7 +157,8 @@ void consider_steps(const Gemm& gemm, LaneVariant variant, Offers<LaneGemm, Lane
 void add_strips(const Task& task, const LaneGemm& family, const Strips& strips, LaneLoop loop,
                 Candidates& candidates) {
   Offers<LaneGemm, LaneVariant> offers(family, task);
-  for (int64_t height = 2; height <= std::min<int64_t>(8, strips.pixels[1]); ++height) {
+  for (int64_t height = 2; height <= std::min<int64_t>(family.gemm.columns <= 32 ? 4 : 3, strips.pixels[1]);
+       ++height) {
     for (const int64_t down : doublings(1, 4, ceil_div(strips.lines(height), 16))) {
       for (const auto& [columns, beside] : cuts_of(family.gemm.columns, 4, {1, 2, 4}))
         consider_steps(
