@@ -85,7 +85,9 @@ std::vector<Answer> Answers::read(const Tensors& outputs, const std::string& pla
       console.warn(fmt::format("{}output '{}' is not finite: {} of its {} values are NaN or infinite", place,
                                name, answer.range.not_finite, tensor.count()));
     }
-    if (top_ > 0 && ranks(tensor.type())) answer.guesses = best_guesses(tensor, kinds_.contains(name) ? kinds_.at(name) : ScoreKind::unknown, top_);
+    if (top_ > 0 && ranks(tensor.type()))
+      answer.guesses =
+          best_guesses(tensor, kinds_.contains(name) ? kinds_.at(name) : ScoreKind::unknown, top_);
     for (Guess& guess : answer.guesses) {
       if (!labels_.empty()) guess.label = labels_[guess.index];
     }

@@ -161,7 +161,8 @@ void add_optimize_flags(Flags flags, Arguments& to) {
       .value("--tolerance", "X", to.tolerance,
              "Keep wider what the --input files need for this relative error, under fp16 or --weights")
       ->check(between(0, 1e30));
-  flags.value("--weights", "fp16|int8|int4", to.weights, "Round the large weights, to make the file smaller")->check(one_of({"fp16", "int8", "int4"}));
+  flags.value("--weights", "fp16|int8|int4", to.weights, "Round the large weights, to make the file smaller")
+      ->check(one_of({"fp16", "int8", "int4"}));
 }
 
 void add_dump_graph_flags(Flags flags, Arguments& to) {

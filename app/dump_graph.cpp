@@ -5,10 +5,10 @@
 #include "kernel_times.hpp"
 #include "model.hpp"
 #include "placement.hpp"
-#include "session/binding.hpp"
-#include "script/outline.hpp"
-#include "session/session.hpp"
 #include "reports/devices.hpp"
+#include "script/outline.hpp"
+#include "session/binding.hpp"
+#include "session/session.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -80,7 +80,8 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
   if (arguments.options.has("device") || arguments.profile) target.emplace(arguments.options);
   Model model = load_model(arguments, arguments.profile ? Purpose::run : Purpose::inspect, console);
-  if (!model.is_typed && !needs_script(model.graph) && (!arguments.shaders.empty() || !model.graph.ranges.empty())) {
+  if (!model.is_typed && !needs_script(model.graph) &&
+      (!arguments.shaders.empty() || !model.graph.ranges.empty())) {
     naming_model(arguments.model, [&] { bind_inputs(model.graph, model.inputs, Defaults::keep_open); });
     model.is_typed = true;
   }
@@ -91,10 +92,10 @@ int dump_graph_command(const Arguments& arguments, Console& console) {
   const Dump dump = naming_model(
       arguments.model, [&] { return prepare(arguments, model, target ? &*target : nullptr, after); });
   const std::string text = render(format, model.graph, dump);
-  console.note(
-      model.is_typed
-          ? fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan))
-          : "this is the graph as loaded, since the passes need all its sizes; --shape binds those of its inputs");
+  console.note(model.is_typed
+                   ? fmt::format("on {}: {}", dump.placement.profile, summarize(dump.placement.plan))
+                   : "this is the graph as loaded, since the passes need all its sizes; --shape binds those "
+                     "of its inputs");
 
   Names shaders;
   {

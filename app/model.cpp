@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "commands.hpp"
-#include "script/outline.hpp"
 #include "reference/reference.hpp"
+#include "script/outline.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -52,8 +52,7 @@ void make_up_inputs(const Arguments& arguments, const Graph& typed, Model& model
   const auto seed = static_cast<uint32_t>(arguments.options.number("seed", 0));
   model.inputs = random_inputs(typed, seed);
   model.random = !model.inputs.empty();
-  if (model.random)
-    console.note(fmt::format("no --input, so the inputs are random values (seed {})", seed));
+  if (model.random) console.note(fmt::format("no --input, so the inputs are random values (seed {})", seed));
 }
 
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console) {
@@ -62,7 +61,8 @@ Model load_model(const Arguments& arguments, Purpose purpose, Console& console) 
   Model model = read_inputs(arguments, std::move(opened), files, purpose, console);
   naming_model(arguments.model, [&] {
     if (needs_script(model.graph) || (purpose == Purpose::inspect && lacks_settings(model))) {
-      if (purpose == Purpose::run && arguments.inputs.empty()) make_up_inputs(arguments, typed_inputs(model.graph), model, console);
+      if (purpose == Purpose::run && arguments.inputs.empty())
+        make_up_inputs(arguments, typed_inputs(model.graph), model, console);
       model.open = model.graph;
       model.given = model.inputs;
       model.is_typed = false;

@@ -23,8 +23,9 @@ int ops_command(const Arguments& arguments, Console& console) {
   for (const Schema& schema : all_schemas()) {
     Names attrs;
     for (const AttrSchema& attr : schema.attrs) attrs.emplace_back(attr.name);
-    const std::string placement =
-        schema.kind == OpKind::composite ? "gpu, as simpler ops" : schema.infer ? placement_of(schema.name) : "host, between stages";
+    const std::string placement = schema.kind == OpKind::composite ? "gpu, as simpler ops"
+                                  : schema.infer                   ? placement_of(schema.name)
+                                                                   : "host, between stages";
     rows.push_back({std::string(schema.name), name_of(schema.kind), abridge(attrs, 3), placement});
     listed.push_back(Json::object(
         {{"name", schema.name}, {"kind", name_of(schema.kind)}, {"attrs", attrs}, {"placement", placement}}));

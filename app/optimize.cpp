@@ -2,11 +2,11 @@
 #include "file_set.hpp"
 #include "model.hpp"
 #include "placement.hpp"
+#include "reference/reference.hpp"
+#include "script/outline.hpp"
 #include "session/capacities.hpp"
 #include "tune/precision_search.hpp"
 #include "tune/weight_search.hpp"
-#include "script/outline.hpp"
-#include "reference/reference.hpp"
 
 namespace vkfuse::app {
 namespace {
@@ -40,7 +40,8 @@ void print(const Optimized& result, bool explain, Console& console) {
   for (const PassReport& pass : result.passes) print_pass(pass, explain, console);
   console.line("{} -> {}", result.nodes_before, count_of(result.nodes_after, "node"));
   if (result.pinned) {
-    console.line("its sizes stay open, so the passes run when it is compiled; --shape binds those of its inputs");
+    console.line(
+        "its sizes stay open, so the passes run when it is compiled; --shape binds those of its inputs");
   } else {
     console.line("on {}: {}", result.placement.profile, summarize(result.placement.plan));
   }
@@ -56,8 +57,10 @@ void print(const Optimized& result, bool explain, Console& console) {
                  search->error_after);
   }
   if (const auto& weights = result.weights) {
-    console.line("weights: {} before, {} after; {} of {} stay wider{}{}", format_bytes(weights->bytes_before), format_bytes(weights->bytes_after),
-                 weights->kept_wider.size(), weights->weights, weights->kept_wider.empty() ? "" : ": ", abridge(weights->kept_wider, explain ? weights->weights : 12));
+    console.line("weights: {} before, {} after; {} of {} stay wider{}{}", format_bytes(weights->bytes_before),
+                 format_bytes(weights->bytes_after), weights->kept_wider.size(), weights->weights,
+                 weights->kept_wider.empty() ? "" : ": ",
+                 abridge(weights->kept_wider, explain ? weights->weights : 12));
     if (weights->error) console.line("error against the given weights: {:.1e}", *weights->error);
   }
   for (const std::string& file : result.files) console.line("wrote {}", file);
@@ -86,7 +89,9 @@ Json::Fields to_fields(const Optimized& result) {
                                  {"error_before", search->error_before},
                                  {"error_after", search->error_after}});
   if (const auto& weights = result.weights)
-    fields.insert(fields.end(), {{"bytes_before", weights->bytes_before}, {"bytes_after", weights->bytes_after}, {"kept_wider", weights->kept_wider},
+    fields.insert(fields.end(), {{"bytes_before", weights->bytes_before},
+                                 {"bytes_after", weights->bytes_after},
+                                 {"kept_wider", weights->kept_wider},
                                  {"error_after", weights->error ? Json(*weights->error) : Json()}});
   add_plan_fields(fields, result.placement.plan);
   return fields;
@@ -111,7 +116,8 @@ Model load_with_samples(const Arguments& arguments, std::vector<Tensors>& inputs
   return model;
 }
 
-// With no --input, random values stand in, at a batch of one and a modest size. Nothing, if that does not run.
+// With no --input, random values stand in, at a batch of one and a modest size. Nothing, if that does not
+// run.
 std::vector<Tensors> made_up_samples(Graph graph, Console& console) {
   constexpr int64_t kSize = 32;
   for (Input& input : graph.inputs) {
@@ -132,18 +138,23 @@ Model load_narrowed(const Arguments& arguments, const Target& target, Optimized&
   Model model = load_with_samples(arguments, inputs, console);
   result.nodes_before = model.graph.nodes.size();
   if (arguments.inputs.empty()) inputs = made_up_samples(model.graph, console);
-  if (inputs.empty() && arguments.tolerance) fail(ErrorKind::usage, "--tolerance needs data for this model, in --input");
+  if (inputs.empty() && arguments.tolerance)
+    fail(ErrorKind::usage, "--tolerance needs data for this model, in --input");
   naming_model(arguments.model, [&] {
-    model.is_typed = !needs_script(model.graph) && shape_deciding_inputs(model.graph).empty() &&
-                     std::ranges::none_of(model.graph.inputs, [](const Input& input) { return is_open(input); });
+    model.is_typed =
+        !needs_script(model.graph) && shape_deciding_inputs(model.graph).empty() &&
+        std::ranges::none_of(model.graph.inputs, [](const Input& input) { return is_open(input); });
     if (model.is_typed) {
       bind_inputs(model.graph, {}, Defaults::keep_open);
       result.passes = optimize(model.graph, pass_options(arguments.options));
     } else {
       result.pinned.emplace();
     }
-    const WeightFormat format = arguments.weights == "fp16" ? WeightFormat::fp16 : arguments.weights == "int8" ? WeightFormat::int8 : WeightFormat::int4;
-    result.weights = narrow_weights(target, model.graph, arguments.options, inputs, format, arguments.tolerance);
+    const WeightFormat format = arguments.weights == "fp16"   ? WeightFormat::fp16
+                                : arguments.weights == "int8" ? WeightFormat::int8
+                                                              : WeightFormat::int4;
+    result.weights =
+        narrow_weights(target, model.graph, arguments.options, inputs, format, arguments.tolerance);
     if (!model.is_typed) return;
     Graph compiled = model.graph;
     bind_inputs(compiled, {}, Defaults::keep_open);
@@ -154,9 +165,11 @@ Model load_narrowed(const Arguments& arguments, const Target& target, Optimized&
 }
 
 // The model, with the layers marked that its inputs need in fp32.
-Model load_within_tolerance(const Arguments& arguments, const Target& target, Optimized& result, Console& console) {
+Model load_within_tolerance(const Arguments& arguments, const Target& target, Optimized& result,
+                            Console& console) {
   if (precision_of(arguments.options) != Precision::fp16 || arguments.inputs.empty() || target.is_cpu())
-    fail(ErrorKind::usage, "--tolerance needs --weights, or else --precision fp16, a Vulkan device, and real data in --input");
+    fail(ErrorKind::usage,
+         "--tolerance needs --weights, or else --precision fp16, a Vulkan device, and real data in --input");
   std::vector<Tensors> inputs;
   Model model = load_with_samples(arguments, inputs, console);
   announce_device(arguments, target, console);
@@ -176,10 +189,12 @@ Model load_within_tolerance(const Arguments& arguments, const Target& target, Op
 
 int optimize_command(const Arguments& arguments, Console& console) {
   std::optional<Target> target;
-  if (arguments.options.has("device") || arguments.tolerance || !arguments.weights.empty()) target.emplace(arguments.options);
+  if (arguments.options.has("device") || arguments.tolerance || !arguments.weights.empty())
+    target.emplace(arguments.options);
   Optimized result;
   Model model = target && !arguments.weights.empty() ? load_narrowed(arguments, *target, result, console)
-              : target && arguments.tolerance ? load_within_tolerance(arguments, *target, result, console) : load_model(arguments, Purpose::inspect, console);
+                : target && arguments.tolerance ? load_within_tolerance(arguments, *target, result, console)
+                                                : load_model(arguments, Purpose::inspect, console);
   naming_model(arguments.model, [&] {
     if (result.weights) return;
     result.nodes_before = model.graph.nodes.size();

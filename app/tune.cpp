@@ -51,14 +51,16 @@ struct Subject {
 std::vector<Subject> subjects_of(const Model& model, const Target& target, const Arguments& arguments) {
   std::vector<Subject> subjects;
   if (!model.open) {
-    optimize(subjects.emplace_back(Subject{model.graph, model.inputs}).optimized, pass_options(arguments.options));
+    optimize(subjects.emplace_back(Subject{model.graph, model.inputs}).optimized,
+             pass_options(arguments.options));
     return subjects;
   }
   Options untuned = arguments.options;
   untuned.set("tuning", "none");
   Session session(target, *model.open, untuned);
   session.run(model.given);
-  for (const Work::Part& part : session.work(model.given).parts) subjects.push_back({part.model->graph(), part.fed});
+  for (const Work::Part& part : session.work(model.given).parts)
+    subjects.push_back({part.model->graph(), part.fed});
   return subjects;
 }
 
@@ -97,7 +99,8 @@ int tune_command(const Arguments& arguments, Console& console) {
   given.set("no-cache", "1");
   const Target target(given);
   Model model = load_model(arguments, Purpose::run, console);
-  const std::vector<Subject> subjects = naming_model(arguments.model, [&] { return subjects_of(model, target, arguments); });
+  const std::vector<Subject> subjects =
+      naming_model(arguments.model, [&] { return subjects_of(model, target, arguments); });
   announce_device(arguments, target, console);
   const DeviceInfo& device = target.gpu()->info();
   const std::filesystem::path file =
@@ -113,9 +116,12 @@ int tune_command(const Arguments& arguments, Console& console) {
   for (size_t i = 0; i < subjects.size() && !console.interrupts().pending(); ++i) {
     const Subject& subject = subjects[i];
     const bool halves = !rounded_to_halves(subject.optimized).empty();
-    TuneOptions options{planning_for(given).options, arguments.budget / shares,
+    TuneOptions options{
+        planning_for(given).options, arguments.budget / shares,
         (halves ? kHalfTolerances : default_tolerances(precision_of(given))).kernel, [&](double spent) {
-          console.progress(static_cast<size_t>((static_cast<double>(i) + spent) / shares * (kProgressSteps - 1)), kProgressSteps, "tuning");
+          console.progress(
+              static_cast<size_t>((static_cast<double>(i) + spent) / shares * (kProgressSteps - 1)),
+              kProgressSteps, "tuning");
           return !console.interrupts().pending();
         }};
     naming_model(arguments.model, [&] {

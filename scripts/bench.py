@@ -7,7 +7,7 @@ Words after `--` go to every vkfuse command.
 
   cudnn        PyTorch in fp16, channels-last, batch norms folded, cudnn.benchmark, replayed as a CUDA graph
   compiled     the same after torch.compile with freezing
-  fp32         PyTorch in fp32 with its defaults (TF32 for convolutions), batch norms folded, replayed as a CUDA graph
+  fp32         as cudnn, but in fp32 and PyTorch's default layout, with TF32 for convolutions
   ncnn         ncnn's Vulkan back end, host to host (pip install ncnn pnnx)
 
 --fronts adds a table of vkfuse.Session, the provider and ONNX Runtime's WebGPU provider, host to host.

@@ -2,8 +2,9 @@
 """Run the node tests of the onnx package through vkfuse.
 
 Every test whose inputs and outputs have vkfuse's types counts, except those that draw random numbers. A test
-is right, refused (exit status 2), disputed, wrong or crashed. The status is 1 if any is wrong or crashed, or if
-those that are right are not just those of test/onnx/conformance.txt. Flags after "--" go to `vkfuse run`:
+is right, refused (exit status 2), disputed, wrong or crashed. The status is 1 if any is wrong or crashed,
+or if those that are right are not just those of test/onnx/conformance.txt. Flags after "--" go to
+`vkfuse run`:
 
     scripts/onnx_conformance.py --filter resize -- --device cpu
 """

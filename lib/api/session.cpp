@@ -105,18 +105,20 @@ struct vkfuse_session {
       : path(model.path),
         target(target_for(model, device)),
         session(*target, model.open_graph(), model.options),
-        is_fixed(!session.is_scripted() && (must_be_fixed || std::ranges::none_of(session.graph().inputs,
-                                                       [&](const Input& input) {
-                                                         return input.is_carried ||
-                                                                session.may_vary(input.name);
-                                                       }))),
+        is_fixed(!session.is_scripted() &&
+                 (must_be_fixed || std::ranges::none_of(session.graph().inputs,
+                                                        [&](const Input& input) {
+                                                          return input.is_carried ||
+                                                                 session.may_vary(input.name);
+                                                        }))),
         inputs("input", is_fixed ? session.prepare({})->runner().executable().inputs
                                  : declared_inputs(session.graph())),
         outputs(is_fixed ? Ports("output", session.output_types())
                          : Ports("output", session.output_names())) {
     if (is_fixed && std::ranges::any_of(session.graph().inputs, &Input::is_carried))
       fail(ErrorKind::usage, "a session that carries values comes from vkfuse_session_open");
-    if (must_be_fixed && !is_fixed) unsupported("the data decides this model's sizes, so its session comes from vkfuse_session_open");
+    if (must_be_fixed && !is_fixed)
+      unsupported("the data decides this model's sizes, so its session comes from vkfuse_session_open");
     if (!is_fixed) session.prepare_ahead();
     target->gpu();
   }

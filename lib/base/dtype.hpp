@@ -1,13 +1,27 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <array>
 
 namespace vkfuse {
 
-enum class DType { float32, float16, float64, int8, uint8, int32, int64, boolean, int16, uint16, uint32, uint64, bfloat16 };
+enum class DType {
+  float32,
+  float16,
+  float64,
+  int8,
+  uint8,
+  int32,
+  int64,
+  boolean,
+  int16,
+  uint16,
+  uint32,
+  uint64,
+  bfloat16
+};
 
 struct DTypeRow {
   DType dtype;
@@ -20,26 +34,29 @@ struct DTypeRow {
 };
 
 // In the order of the enumeration.
-constexpr std::array<DTypeRow, 13> kDTypes{{{DType::float32, "float32", 'f', 4, 1, "F32"},
-{DType::float16, "float16", 'f', 2, 10, "F16"},
-{DType::float64, "float64", 'f', 8, 11, "F64"},
-{DType::int8, "int8", 'i', 1, 3, "I8"},
-{DType::uint8, "uint8", 'u', 1, 2, "U8"},
-{DType::int32, "int32", 'i', 4, 6, "I32"},
-{DType::int64, "int64", 'i', 8, 7, "I64"},
-{DType::boolean, "bool", 'b', 1, 9, "BOOL"},
-{DType::int16, "int16", 'i', 2, 5, "I16"},
-{DType::uint16, "uint16", 'u', 2, 4, "U16"},
-{DType::uint32, "uint32", 'u', 4, 12, "U32"},
-{DType::uint64, "uint64", 'u', 8, 13, "U64"},
-{DType::bfloat16, "bfloat16", 'f', 2, 16, "BF16", DType::float32}}};
+constexpr std::array<DTypeRow, 13> kDTypes{
+    {{DType::float32, "float32", 'f', 4, 1, "F32"},
+     {DType::float16, "float16", 'f', 2, 10, "F16"},
+     {DType::float64, "float64", 'f', 8, 11, "F64"},
+     {DType::int8, "int8", 'i', 1, 3, "I8"},
+     {DType::uint8, "uint8", 'u', 1, 2, "U8"},
+     {DType::int32, "int32", 'i', 4, 6, "I32"},
+     {DType::int64, "int64", 'i', 8, 7, "I64"},
+     {DType::boolean, "bool", 'b', 1, 9, "BOOL"},
+     {DType::int16, "int16", 'i', 2, 5, "I16"},
+     {DType::uint16, "uint16", 'u', 2, 4, "U16"},
+     {DType::uint32, "uint32", 'u', 4, 12, "U32"},
+     {DType::uint64, "uint64", 'u', 8, 13, "U64"},
+     {DType::bfloat16, "bfloat16", 'f', 2, 16, "BF16", DType::float32}}};
 
 constexpr const DTypeRow& row_of(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 constexpr std::string_view name_of(DType dtype) { return row_of(dtype).name; }
 constexpr size_t size_of(DType dtype) { return row_of(dtype).bytes; }
 constexpr bool is_float(DType dtype) { return row_of(dtype).kind == 'f'; }
 // An integer that int32 cannot hold.
-constexpr bool is_long(DType dtype) { return dtype == DType::uint32 || (!is_float(dtype) && size_of(dtype) == 8); }
+constexpr bool is_long(DType dtype) {
+  return dtype == DType::uint32 || (!is_float(dtype) && size_of(dtype) == 8);
+}
 // Throws for a name that is not a type.
 DType parse_dtype(std::string_view name);
 

@@ -1,11 +1,11 @@
 #include "base/tensor.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
-#include <bit>
 
 #include "base/error.hpp"
 #include "base/threads.hpp"
@@ -24,7 +24,8 @@ Integer truncate_saturating(double value) {
 // To nearest even.
 uint16_t to_bfloat16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
-  return static_cast<uint16_t>((std::isnan(value) ? bits | 0x400000U : bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U);
+  return static_cast<uint16_t>(
+      (std::isnan(value) ? bits | 0x400000U : bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U);
 }
 
 void check_count(const TensorType& type, size_t count) {
@@ -152,7 +153,8 @@ Tensor Tensor::cast(DType dtype) const {
   Tensor result({dtype, shape()});
   for_ranges(count(), 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      is_float(type_.dtype) || is_float(dtype) ? result.set_double(i, get_double(i)) : result.set_int(i, get_int(i));
+      is_float(type_.dtype) || is_float(dtype) ? result.set_double(i, get_double(i))
+                                               : result.set_int(i, get_int(i));
     }
   });
   return result;

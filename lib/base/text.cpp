@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 #include <utf8.h>
 
-#include <tuple>
 #include <sstream>
+#include <tuple>
 
 namespace vkfuse {
 namespace {

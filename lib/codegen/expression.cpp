@@ -7,8 +7,8 @@
 #include "base/text.hpp"
 #include "codegen/function.hpp"
 #include "codegen/library.hpp"
-#include "graph/schema.hpp"
 #include "executable/executable.hpp"
+#include "graph/schema.hpp"
 
 namespace vkfuse {
 namespace {
@@ -96,8 +96,7 @@ std::string convert(const std::string& value, DType from, DType to) {
 
 std::string select(DType dtype, const std::string& condition, const std::string& chosen,
                    const std::string& otherwise) {
-  return fmt::format("{}({}, {}, {})", is_long(dtype) ? "long_mix" : "mix", otherwise, chosen,
-                     condition);
+  return fmt::format("{}({}, {}, {})", is_long(dtype) ? "long_mix" : "mix", otherwise, chosen, condition);
 }
 
 }  // namespace vkfuse

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "codegen/expression.hpp"
-#include "graph/geometry.hpp"
 #include "graph/encoding.hpp"
+#include "graph/geometry.hpp"
 
 namespace vkfuse {
 namespace {
@@ -124,10 +124,12 @@ std::string read_pad(Function& function, const Node& node, const Position& posit
 }
 
 // Field `index` of a row of packed words, as floats.
-std::string read_field(Function& function, const std::string& words, const Index& row, const Index& index, int64_t bits) {
+std::string read_field(Function& function, const std::string& words, const Index& row, const Index& index,
+                       int64_t bits) {
   const int64_t each = 32 / bits;
   const std::optional<Index> start = each % 4 == 0 ? index.aligned_start(4) : std::nullopt;
-  const std::string word = function.read(words, broadcast_position({row, start.value_or(index) / each}, function.graph().shape_of(words)));
+  const std::string word = function.read(
+      words, broadcast_position({row, start.value_or(index) / each}, function.graph().shape_of(words)));
   return fmt::format("vec4(({} >> {}) & {})", word, lane_values(index % each * bits), (1 << bits) - 1);
 }
 
@@ -136,9 +138,11 @@ std::string read_dequantize(Function& function, const Node& node, const Position
   const Index block = encoding.blocks() == 1 ? Index(0) : position[1] / encoding.block;
   const std::string& scales = node.inputs[kCodeScales];
   const std::string code = read_field(function, node.inputs[kCodes], position[0], position[1], encoding.bits);
-  const std::string zero = node.has_input(kCodeZeros) ? read_field(function, node.inputs[kCodeZeros], position[0], block, encoding.zero_bits())
-                                                  : float_literal(static_cast<double>(encoding.zero));
-  const std::string scale = function.read(scales, broadcast_position({position[0], block}, function.graph().shape_of(scales)));
+  const std::string zero = node.has_input(kCodeZeros) ? read_field(function, node.inputs[kCodeZeros],
+                                                                   position[0], block, encoding.zero_bits())
+                                                      : float_literal(static_cast<double>(encoding.zero));
+  const std::string scale =
+      function.read(scales, broadcast_position({position[0], block}, function.graph().shape_of(scales)));
   return function.let("vec4", "decoded", fmt::format("({} - {}) * {}", code, zero, scale));
 }
 
@@ -213,8 +217,10 @@ std::string read_view(Function& function, const Node& node, const Position& posi
   }
   using Reader = std::string (*)(Function&, const Node&, const Position&);
   static const std::map<std::string, Reader> readers{
-      {"concat", read_concat}, {"dequantize", read_dequantize},       {"gather", read_gather}, {"gather_elements", read_gather_elements},
-      {"gather_nd", read_gather_nd}, {"pad", read_pad},       {"resize", read_resize}};
+      {"concat", read_concat},       {"dequantize", read_dequantize},
+      {"gather", read_gather},       {"gather_elements", read_gather_elements},
+      {"gather_nd", read_gather_nd}, {"pad", read_pad},
+      {"resize", read_resize}};
   return readers.at(node.op)(function, node, position);
 }
 

@@ -18,7 +18,6 @@ struct Header {
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
-
 };
 
 std::string_view skip(std::string_view text, std::string_view characters) {
@@ -54,8 +53,10 @@ Header parse_header(std::string_view text) {
   type = type.substr(0, type.find_first_of("'\""));
   const std::string_view order = value_of(text, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) invalid("its header has a malformed order");
-  const auto* row = std::ranges::find_if(kDTypes, [&](const DTypeRow& one) { return code_of(one.dtype) == skip(type, "<>|="); });
-  if (row == kDTypes.end()) unsupported("it holds NumPy's type '{}'; save floats, integers or bools", type.substr(0, 20));
+  const auto* row = std::ranges::find_if(
+      kDTypes, [&](const DTypeRow& one) { return code_of(one.dtype) == skip(type, "<>|="); });
+  if (row == kDTypes.end())
+    unsupported("it holds NumPy's type '{}'; save floats, integers or bools", type.substr(0, 20));
   return {row->dtype, type.starts_with('>'), order.starts_with("True"), parse_shape(value_of(text, "shape"))};
 }
 

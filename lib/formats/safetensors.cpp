@@ -29,9 +29,8 @@ void read_entry(const std::string& name, const JsonValue& entry, const FileBytes
     result.foreign[name] = type;
     return;
   }
-  result.tensors[name] =
-      borrow_tensor({known->dtype, entry.at("shape").integers()}, file,
-                    data.substr(offsets[0], offsets[1] - offsets[0]));
+  result.tensors[name] = borrow_tensor({known->dtype, entry.at("shape").integers()}, file,
+                                       data.substr(offsets[0], offsets[1] - offsets[0]));
 }
 
 }  // namespace
@@ -70,10 +69,9 @@ void write_safetensors(const Tensors& tensors, AtomicFile& file) {
   for (const auto* named : order) {
     const Tensor& tensor = named->second;
     const int64_t end = offset + static_cast<int64_t>(tensor.bytes().size());
-    entries.emplace_back(named->first,
-                         Json::object({{"dtype", row_of(tensor.dtype()).safetensors},
-                                       {"shape", tensor.shape()},
-                                       {"data_offsets", Ints{offset, end}}}));
+    entries.emplace_back(named->first, Json::object({{"dtype", row_of(tensor.dtype()).safetensors},
+                                                     {"shape", tensor.shape()},
+                                                     {"data_offsets", Ints{offset, end}}}));
     offset = end;
   }
   std::string header = Json::object(entries).text();

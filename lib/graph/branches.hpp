@@ -15,7 +15,8 @@ Names results_of_branch(const Node& choice, const Tensor& condition);
 
 // Shows `visit` the nodes that the outputs need, in dependency order, with each "if" replaced by the branch
 // that `condition_of` chooses. The other is never shown, so it need not make sense. `shown` keeps them.
-void follow_branches(const Graph& graph, std::deque<Node>& shown, const std::function<void(const Node&)>& visit,
+void follow_branches(const Graph& graph, std::deque<Node>& shown,
+                     const std::function<void(const Node&)>& visit,
                      const std::function<const Tensor&(const Node&)>& condition_of);
 
 }  // namespace vkfuse

@@ -8,9 +8,10 @@ namespace vkfuse {
 
 // The inputs of `dequantize`, whose result is the matrix (code - zero) * scale.
 enum EncodedInput : size_t {
-  kCodes,   // int32 [rows, words]: fields of "bits", from each word's lowest bit on
+  kCodes,       // int32 [rows, words]: fields of "bits", from each word's lowest bit on
   kCodeScales,  // [rows or 1, blocks]
-  kCodeZeros,   // int32 [rows or 1, words]: a field of `zero_bits` for each block. Without it, "zero" serves all
+  kCodeZeros,   // int32 [rows or 1, words]: a field of `zero_bits` for each block. Without it, "zero" serves
+                // all
 };
 
 struct Encoding {
@@ -42,6 +43,7 @@ struct EncodedMatrix {
 };
 
 // int32 [rows, words] of the fields `field(row, column)`.
-Tensor packed_fields(int64_t rows, int64_t columns, int64_t bits, const std::function<int64_t(int64_t, int64_t)>& field);
+Tensor packed_fields(int64_t rows, int64_t columns, int64_t bits,
+                     const std::function<int64_t(int64_t, int64_t)>& field);
 
 }  // namespace vkfuse

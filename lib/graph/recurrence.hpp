@@ -11,11 +11,11 @@ namespace vkfuse {
 // Its result is the state after each step, [steps, batch, parts, hidden]: the hidden values and, of an LSTM,
 // the cell's. Beyond an item's length, its state stays as it was.
 enum RecurrenceInput : size_t {
-  kGateInputs,    // [steps, batch, gates, hidden]
-  kGateWeights,   // [hidden, gates, hidden], from a hidden value to the gates
-  kStepCounts,    // [batch]
-  kFirstState,    // [batch, parts, hidden]
-  kGateExtras,    // [gates, hidden]: an LSTM's peepholes, or the recurrent bias of a "gru_linear"
+  kGateInputs,   // [steps, batch, gates, hidden]
+  kGateWeights,  // [hidden, gates, hidden], from a hidden value to the gates
+  kStepCounts,   // [batch]
+  kFirstState,   // [batch, parts, hidden]
+  kGateExtras,   // [gates, hidden]: an LSTM's peepholes, or the recurrent bias of a "gru_linear"
 };
 
 enum class CellKind { rnn, gru, gru_linear, lstm };

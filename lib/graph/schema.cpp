@@ -11,9 +11,9 @@ namespace {
 
 std::vector<Schema> collect_schemas() {
   std::vector<Schema> schemas;
-  for (const auto family :
-       {attention_ops, einsum_ops, elementwise_ops, generator_ops, indexing_ops, matrix_ops, norm_ops,
-        reduction_ops, reshaping_ops, sampling_ops, view_ops, window_ops, host_ops, patch_ops, quantized_ops, recurrence_ops, signal_ops}) {
+  for (const auto family : {attention_ops, einsum_ops, elementwise_ops, generator_ops, indexing_ops,
+                            matrix_ops, norm_ops, reduction_ops, reshaping_ops, sampling_ops, view_ops,
+                            window_ops, host_ops, patch_ops, quantized_ops, recurrence_ops, signal_ops}) {
     for (Schema& schema : family()) schemas.push_back(std::move(schema));
   }
   std::sort(schemas.begin(), schemas.end(), [](const Schema& a, const Schema& b) { return a.name < b.name; });

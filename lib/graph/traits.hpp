@@ -20,8 +20,8 @@ constexpr Traits kNormalizesTail = 1U << 5;  // over all the axes from "axis" on
 constexpr Traits kArithmetic = 1U << 6;      // one of + - * /
 constexpr Traits kMultiplies = 1U << 7;      // sums products of two operands, or of three for attention
 
-constexpr Traits kScans = 1U << 21;          // combines each element with those before it along one axis
-constexpr Traits kOnHost = 1U << 22;         // gives what no shape foretells, so it runs between compilations
+constexpr Traits kScans = 1U << 21;   // combines each element with those before it along one axis
+constexpr Traits kOnHost = 1U << 22;  // gives what no shape foretells, so it runs between compilations
 
 // Its results.
 constexpr Traits kRearranges = 1U << 8;  // each element of the first input and no other, unless it casts them

@@ -46,11 +46,11 @@ const AnchorKernel* anchor_kernel(std::string_view op) {
                                                                 {"arg_min", {add_reduce}},
                                                                 {"arg_top_k", {add_rank, true}},
                                                                 {"cum_sum", {add_scan, true}},
-{"cum_prod", {add_scan, true}},
-{"log_cum_sum_exp", {add_scan}},
-{"recurrence", {add_recurrence}},
-{"roi_pool", {add_roi_pool}},
-{"last_writer", {add_last_writer, true}},
+                                                                {"cum_prod", {add_scan, true}},
+                                                                {"log_cum_sum_exp", {add_scan}},
+                                                                {"recurrence", {add_recurrence}},
+                                                                {"roi_pool", {add_roi_pool}},
+                                                                {"last_writer", {add_last_writer, true}},
                                                                 {"softmax", {add_normalize}},
                                                                 {"log_softmax", {add_normalize}},
                                                                 {"layer_normalization", {add_normalize}},
@@ -61,7 +61,8 @@ const AnchorKernel* anchor_kernel(std::string_view op) {
 }
 
 std::optional<std::string> value_refusal(const Node& node, const TensorType& type) {
-  if (type.dtype == DType::float64 || type.dtype == DType::uint64) return fmt::format("no kernel takes {}", name_of(type.dtype));
+  if (type.dtype == DType::float64 || type.dtype == DType::uint64)
+    return fmt::format("no kernel takes {}", name_of(type.dtype));
   if (type.count() == 0 && node.op != "concat") return "no kernel takes an empty tensor";
   if (type.count() > kMostElements) return fmt::format("{} is too large for 32-bit indices", to_string(type));
   return std::nullopt;

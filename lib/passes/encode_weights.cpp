@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "graph/encoding.hpp"
 #include "graph/ops/support.hpp"
 #include "passes/constants.hpp"
 #include "passes/passes.hpp"
 #include "reference/reference.hpp"
-#include "base/error.hpp"
 
 namespace vkfuse::passes {
 namespace {
@@ -20,7 +20,9 @@ constexpr int64_t kLeastEncoded = 4096;
 std::optional<Tensor> known_value(const Editor& editor, const std::string& value, int depth = 4) {
   if (const Tensor* constant = editor.constant(value)) return *constant;
   const Node* node = editor.producer(value);
-  if (!node || depth == 0 || !is_among(node->op, {"identity", "quantize_linear", "copy", "transpose", "reshape"})) return std::nullopt;
+  if (!node || depth == 0 ||
+      !is_among(node->op, {"identity", "quantize_linear", "copy", "transpose", "reshape"}))
+    return std::nullopt;
   std::vector<Tensor> inputs;
   for (const std::string& input : node->inputs) {
     const std::optional<Tensor> known = known_value(editor, input, depth - 1);
@@ -37,11 +39,14 @@ bool has_columns_last(const Editor& editor, const std::string& value) {
   });
 }
 
-// The order of the axes in which a scale belongs to a row, or to a block of one, and how many make up the rows.
+// The order of the axes in which a scale belongs to a row, or to a block of one, and how many make up the
+// rows.
 std::pair<Ints, size_t> matrix_order(const Editor& editor, const Node& node, bool is_one_scale) {
   const size_t rank = editor.shape(node.inputs[0]).size();
   Ints order = count_up(0, rank);
-  const auto axis = static_cast<ptrdiff_t>(!is_one_scale ? normalize_axis(node.int_attr("axis", 1), rank) : has_columns_last(editor, node.outputs[0]) ? rank - 1 : 0);
+  const auto axis = static_cast<ptrdiff_t>(!is_one_scale ? normalize_axis(node.int_attr("axis", 1), rank)
+                                           : has_columns_last(editor, node.outputs[0]) ? rank - 1
+                                                                                       : 0);
   const bool is_blocked = !is_one_scale && node.int_attr("block_size", 0) != 0;
   order.erase(order.begin() + axis);
   order.insert(is_blocked ? order.end() : order.begin(), axis);
@@ -54,7 +59,8 @@ void encode(Editor& editor, const Node& node) {
   if (type.count() < kLeastEncoded || type.rank() < 2 || size_of(type.dtype) > 2) return;
   const std::optional<Tensor> given = known_value(editor, node.inputs[0]);
   const std::optional<Tensor> scale = known_value(editor, node.inputs[1]);
-  const std::optional<Tensor> zero = node.has_input(2) ? known_value(editor, node.inputs[2]) : Tensor::scalar(type.dtype, 0);
+  const std::optional<Tensor> zero =
+      node.has_input(2) ? known_value(editor, node.inputs[2]) : Tensor::scalar(type.dtype, 0);
   if (!given || !scale || !zero) return;
 
   const auto [order, row_axes] = matrix_order(editor, node, scale->count() == 1 && zero->count() == 1);
@@ -80,16 +86,24 @@ void encode(Editor& editor, const Node& node) {
   const int64_t bits = most - least < 16 ? 4 : most - least < 256 ? 8 : 16;
   Builder& build = editor.build();
   const auto packed = [&](const Tensor& values, int64_t height, int64_t width, int64_t wide) {
-    return build.constant(packed_fields(height, width, wide, [&](int64_t row, int64_t column) { return values.get_int(row * width + column) - least; }));
+    return build.constant(packed_fields(height, width, wide, [&](int64_t row, int64_t column) {
+      return values.get_int(row * width + column) - least;
+    }));
   };
   const bool is_one_zero = compute("reduce_min", {zeros}) == compute("reduce_max", {zeros});
-  const std::string matrix = build.add("dequantize",
-      {packed(codes, rows, columns, bits), build.constant(by_rows(*scale)), is_one_zero ? "" : packed(zeros, zeros.shape()[0], blocks, std::max<int64_t>(bits, 8))},
-      {{"bits", bits}, {"columns", columns}, {"block", block == 0 ? columns : block}, {"zero", zeros.get_int(0) - least}});
+  const std::string matrix =
+      build.add("dequantize",
+                {packed(codes, rows, columns, bits), build.constant(by_rows(*scale)),
+                 is_one_zero ? "" : packed(zeros, zeros.shape()[0], blocks, std::max<int64_t>(bits, 8))},
+                {{"bits", bits},
+                 {"columns", columns},
+                 {"block", block == 0 ? columns : block},
+                 {"zero", zeros.get_int(0) - least}});
   Ints back(order.size());
   for (size_t i = 0; i < order.size(); ++i) back[order[i]] = static_cast<int64_t>(i);
   const std::string whole = build.transpose(build.reshape(matrix, codes.shape()), back);
-  editor.replace(node, build.cast(whole, editor.type(node.outputs[0]).dtype), fmt::format("stays in {} bits", bits));
+  editor.replace(node, build.cast(whole, editor.type(node.outputs[0]).dtype),
+                 fmt::format("stays in {} bits", bits));
 }
 
 }  // namespace

@@ -26,16 +26,20 @@ bool is_gated(const Editor& editor, const std::string& value) {
 // The `dequantize` whose rows are the product's columns, each with its own scales.
 const Node* encoded_operand(const Editor& editor, const Node& product) {
   const Node* turn = editor.producer(product.inputs[1], "transpose");
-  const Node* node = turn && !editor.is_shared(turn->inputs[0]) ? editor.producer(turn->inputs[0], "dequantize") : nullptr;
+  const Node* node =
+      turn && !editor.is_shared(turn->inputs[0]) ? editor.producer(turn->inputs[0], "dequantize") : nullptr;
   const auto is_own = [&](const std::string& input) {
-    return editor.constant(input) && !editor.is_shared(input) && editor.shape(input)[0] == editor.shape(node->inputs[0])[0];
+    return editor.constant(input) && !editor.is_shared(input) &&
+           editor.shape(input)[0] == editor.shape(node->inputs[0])[0];
   };
   return node && std::ranges::all_of(node->inputs, is_own) ? node : nullptr;
 }
 
 bool are_encoded_alike(const Editor& editor, const Node* a, const Node* b) {
   if (!a || !b) return a == b;
-  const auto same_width = [&](const std::string& x, const std::string& y) { return editor.shape(x)[1] == editor.shape(y)[1]; };
+  const auto same_width = [&](const std::string& x, const std::string& y) {
+    return editor.shape(x)[1] == editor.shape(y)[1];
+  };
   return a->attrs == b->attrs && std::ranges::equal(a->inputs, b->inputs, same_width);
 }
 
@@ -46,10 +50,12 @@ std::string add_encoded_layer(Editor& editor, const std::vector<Layer>& layers) 
   for (size_t i = 0; i < first.inputs.size(); ++i) {
     std::vector<Tensor> parts;
     parts.reserve(layers.size());
-    for (const Layer& layer : layers) parts.push_back(*editor.constant(encoded_operand(editor, *layer.anchor)->inputs[i]));
+    for (const Layer& layer : layers)
+      parts.push_back(*editor.constant(encoded_operand(editor, *layer.anchor)->inputs[i]));
     inputs.push_back(build.constant(compute("concat", parts, {{"axis", int64_t{0}}})));
   }
-  return build.add("mat_mul", {layers[0].anchor->inputs[0], build.transpose(build.add("dequantize", inputs, first.attrs), {1, 0})});
+  return build.add("mat_mul", {layers[0].anchor->inputs[0],
+                               build.transpose(build.add("dequantize", inputs, first.attrs), {1, 0})});
 }
 
 // The mat_mul as a layer, if merging costs it nothing: an epilogue cannot follow a slice, and shared weights
@@ -57,7 +63,9 @@ std::string add_encoded_layer(Editor& editor, const std::vector<Layer>& layers) 
 std::optional<Layer> mergeable_layer(const Editor& editor, const Node& node) {
   if (node.op != "mat_mul") return std::nullopt;
   std::optional<Layer> layer = layer_of(editor, node.outputs[0]);
-  if (encoded_operand(editor, node)) layer = Layer{.anchor = &node, .channel_axis = editor.shape(node.outputs[0]).size() - 1, .result = node.outputs[0]};
+  if (encoded_operand(editor, node))
+    layer = Layer{
+        .anchor = &node, .channel_axis = editor.shape(node.outputs[0]).size() - 1, .result = node.outputs[0]};
   if (!layer || editor.is_shared(node.inputs[1])) return std::nullopt;
   if (const std::vector<const Node*> next = editor.readers(layer->result);
       next.size() == 1 && next[0]->op == "add") {
@@ -94,10 +102,13 @@ void merge_siblings(Editor& editor, const Node& node) {
   std::vector<Layer> layers{*first};
   for (const Node* other : editor.readers(node.inputs[0])) {
     if (other == &node || other->inputs[0] != node.inputs[0] || other->keep_fp32 != node.keep_fp32) continue;
-    if (std::optional<Layer> layer = mergeable_layer(editor, *other); layer && are_encoded_alike(editor, encoded_operand(editor, node), encoded_operand(editor, *other))) layers.push_back(std::move(*layer));
+    if (std::optional<Layer> layer = mergeable_layer(editor, *other);
+        layer && are_encoded_alike(editor, encoded_operand(editor, node), encoded_operand(editor, *other)))
+      layers.push_back(std::move(*layer));
   }
   if (layers.size() < 2) return;
-  const std::string merged = encoded_operand(editor, node) ? add_encoded_layer(editor, layers) : add_layer(editor, side_by_side(layers));
+  const std::string merged = encoded_operand(editor, node) ? add_encoded_layer(editor, layers)
+                                                           : add_layer(editor, side_by_side(layers));
   std::vector<Editor::Replacement> replacements;
   int64_t begin = 0;
   for (const Layer& layer : layers) {

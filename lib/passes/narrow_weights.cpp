@@ -20,10 +20,12 @@ struct BlockCodes {
   Tensor zeros;
 
   BlockCodes(std::span<const float> matrix, int64_t columns, int64_t block, int64_t top)
-      : scales({DType::float32, {std::ssize(matrix) / columns, ceil_div(columns, block)}}), zeros({DType::uint8, scales.shape()}) {
+      : scales({DType::float32, {std::ssize(matrix) / columns, ceil_div(columns, block)}}),
+        zeros({DType::uint8, scales.shape()}) {
     for (int64_t i = 0; i < scales.count(); ++i) {
       const int64_t first = i % scales.shape()[1] * block;
-      const auto [least, most] = std::ranges::minmax(matrix.subspan(i / scales.shape()[1] * columns + first, std::min(block, columns - first)));
+      const auto [least, most] = std::ranges::minmax(
+          matrix.subspan(i / scales.shape()[1] * columns + first, std::min(block, columns - first)));
       const double scale = (std::max(most, 0.0F) - double{std::min(least, 0.0F)}) / static_cast<double>(top);
       scales.set_double(i, scale);
       zeros.set_double(i, scale > 0 ? std::round(-std::min(least, 0.0F) / scale) : 0);
@@ -38,9 +40,14 @@ std::vector<NarrowableWeight> narrowable_weights(const Graph& graph) {
   for (const Node* node : flattened(graph.nodes)) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       if (!graph.constant(node->inputs[i])) continue;
-      const bool is_product = i == 1 && (node->op == "gemm" || has_trait(*node, trait::kMultiplies)) && node->op != "attention";
-      const bool is_weight = !node->keep_fp32 && (is_product || (i == 0 && (node->op == "gather" || node->op == "transpose")));
-      std::optional<bool>& use = uses.try_emplace(node->inputs[i], node->op == "mat_mul" || (node->op == "gemm" && node->int_attr("transB", 0) == 0)).first->second;
+      const bool is_product =
+          i == 1 && (node->op == "gemm" || has_trait(*node, trait::kMultiplies)) && node->op != "attention";
+      const bool is_weight =
+          !node->keep_fp32 && (is_product || (i == 0 && (node->op == "gather" || node->op == "transpose")));
+      std::optional<bool>& use =
+          uses.try_emplace(node->inputs[i],
+                           node->op == "mat_mul" || (node->op == "gemm" && node->int_attr("transB", 0) == 0))
+              .first->second;
       if (!is_weight) use.reset();
     }
   }
@@ -48,8 +55,9 @@ std::vector<NarrowableWeight> narrowable_weights(const Graph& graph) {
   std::vector<NarrowableWeight> weights;
   for (const auto& [name, use] : uses) {
     const Tensor& values = *graph.constant(name);
-    if (!use || values.dtype() == DType::float64 || !is_float(values.dtype()) || values.count() < kLeastNarrowed || values.shape().size() < 2 ||
-        (*use && values.shape().size() > 2) || passes::largest_magnitude(values) > kLargestHalf)
+    if (!use || values.dtype() == DType::float64 || !is_float(values.dtype()) ||
+        values.count() < kLeastNarrowed || values.shape().size() < 2 || (*use && values.shape().size() > 2) ||
+        passes::largest_magnitude(values) > kLargestHalf)
       continue;
     weights.push_back({name, *use});
   }
@@ -58,12 +66,18 @@ std::vector<NarrowableWeight> narrowable_weights(const Graph& graph) {
 
 Graph narrowed(const Tensor& values, const NarrowableWeight& weight, WeightFormat format) {
   Graph made{.outputs = {weight.name}};
-  const auto constant = [&](const char* role, Tensor tensor) { return made.constants.emplace(weight.name + ":" + role, std::move(tensor)).first->first; };
+  const auto constant = [&](const char* role, Tensor tensor) {
+    return made.constants.emplace(weight.name + ":" + role, std::move(tensor)).first->first;
+  };
   if (format == WeightFormat::fp16) {
-    made.nodes.push_back({"copy", {constant("halves", values.cast(DType::float16))}, {weight.name}, {{"dtype", std::string(name_of(values.dtype()))}}});
+    made.nodes.push_back({"copy",
+                          {constant("halves", values.cast(DType::float16))},
+                          {weight.name},
+                          {{"dtype", std::string(name_of(values.dtype()))}}});
     return made;
   }
-  const Tensor matrix = (weight.has_columns_last ? passes::compute("transpose", {values}) : values).cast(DType::float32);
+  const Tensor matrix =
+      (weight.has_columns_last ? passes::compute("transpose", {values}) : values).cast(DType::float32);
   const int64_t rows = matrix.shape()[0];
   const int64_t columns = matrix.count() / rows;
   const int64_t bits = format == WeightFormat::int4 ? 4 : 8;
@@ -74,14 +88,23 @@ Graph narrowed(const Tensor& values, const NarrowableWeight& weight, WeightForma
   const auto code = [&](int64_t row, int64_t column) {
     const int64_t at = row * across + column / block;
     const double scale = blocks.scales.get_double(at);
-    return std::clamp<int64_t>((scale > 0 ? std::llround(matrix.get_double(row * columns + column) / scale) : 0) + blocks.zeros.get_int(at), 0, top);
+    return std::clamp<int64_t>(
+        (scale > 0 ? std::llround(matrix.get_double(row * columns + column) / scale) : 0) +
+            blocks.zeros.get_int(at),
+        0, top);
   };
   const auto zero = [&](int64_t row, int64_t at) { return blocks.zeros.get_int(row * across + at); };
   const std::string decoded = weight.name + ":decoded";
   made.nodes.push_back({"dequantize",
-      {constant("codes", packed_fields(rows, columns, bits, code)), constant("scales", blocks.scales.cast(values.dtype())), constant("zeros", packed_fields(rows, across, 8, zero))},
-      {decoded}, {{"bits", bits}, {"block", block}, {"columns", columns}}});
-  made.nodes.push_back(weight.has_columns_last ? Node{"transpose", {decoded}, {weight.name}} : Node{"reshape", {decoded, constant("shape", Tensor::list(values.shape()))}, {weight.name}});
+                        {constant("codes", packed_fields(rows, columns, bits, code)),
+                         constant("scales", blocks.scales.cast(values.dtype())),
+                         constant("zeros", packed_fields(rows, across, 8, zero))},
+                        {decoded},
+                        {{"bits", bits}, {"block", block}, {"columns", columns}}});
+  made.nodes.push_back(
+      weight.has_columns_last
+          ? Node{"transpose", {decoded}, {weight.name}}
+          : Node{"reshape", {decoded, constant("shape", Tensor::list(values.shape()))}, {weight.name}});
   return made;
 }
 

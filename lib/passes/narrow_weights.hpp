@@ -12,7 +12,8 @@ enum class WeightFormat { as_given, fp16, int8, int4 };
 // A large float constant that is read only as the weights of products, or as a table.
 struct NarrowableWeight {
   std::string name;
-  bool has_columns_last = false;  // so its last axis, and not its first, counts the rows that have their own scales
+  bool has_columns_last =
+      false;  // so its last axis, and not its first, counts the rows that have their own scales
 };
 std::vector<NarrowableWeight> narrowable_weights(const Graph& graph);
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/schema.hpp"
 #include "graph/encoding.hpp"
+#include "graph/schema.hpp"
 
 namespace vkfuse {
 namespace {
@@ -75,10 +75,11 @@ void PrecisionPlan::look_forward(const Node& node, bool keep_fp32) {
 Reach PrecisionPlan::reach_of(const Node& node) const {
   const auto onward_if = [](bool wide) { return wide ? Reach::onward : Reach::none; };
   if (has_trait(node, trait::kGrows | trait::kCompresses)) return onward_if(has_trait(node, trait::kGrows));
-  if (node.op == "copy" &&
-      !is_among(name_of(graph_->type_of(node.inputs[0]).dtype), {"float32", "float16", "bfloat16", "int8", "uint8", "bool"}))
+  if (node.op == "copy" && !is_among(name_of(graph_->type_of(node.inputs[0]).dtype),
+                                     {"float32", "float16", "bfloat16", "int8", "uint8", "bool"}))
     return onward_if(limit_of(node.outputs[0]).has_value());
-  if (const auto scale = facts_->magnitudes.find(node.op == "dequantize" ? node.inputs[kCodeScales] : ""); scale != facts_->magnitudes.end()) {
+  if (const auto scale = facts_->magnitudes.find(node.op == "dequantize" ? node.inputs[kCodeScales] : "");
+      scale != facts_->magnitudes.end()) {
     const double largest = scale->second * std::exp2(node.int_attr("bits", 0));
     return largest > kLargestHalf || largest < 4 * kLeastWeights ? Reach::to_next_product : Reach::none;
   }

@@ -18,7 +18,9 @@ constexpr size_t kMostRecipeNodes = 24;
 
 // Encoded weights, which are never stored in any other form.
 bool only_decodes(const std::vector<Node>& recipe, const Graph& graph) {
-  return recipe[0].op == "dequantize" && std::all_of(recipe.begin() + 1, recipe.end(), [&](const Node& node) { return moves_indices(node, graph); });
+  return recipe[0].op == "dequantize" && std::all_of(recipe.begin() + 1, recipe.end(), [&](const Node& node) {
+           return moves_indices(node, graph);
+         });
 }
 
 // Views and elementwise work are not stored at once. Each reader either computes such a value as it loads, or
@@ -84,7 +86,8 @@ class Drafter {
     const size_t readers = partition_.readers_of(value).size();
     const bool free = std::all_of(task.nodes.begin(), task.nodes.end(),
                                   [&](const Node& node) { return moves_indices(node, graph_); });
-    if (unit.outputs.size() == 1 && only_decodes(task.nodes, graph_)) return !partition_.host_reads.contains(value);
+    if (unit.outputs.size() == 1 && only_decodes(task.nodes, graph_))
+      return !partition_.host_reads.contains(value);
     return options_.fuse && unit.outputs.size() == 1 && task.anchors().empty() &&
            task.nodes.size() <= kMostRecipeNodes && !partition_.host_reads.contains(value) &&
            (free || readers == 1 || (readers == 2 && is_worth_repeating(task, value))) &&
@@ -102,8 +105,9 @@ class Drafter {
     });
     merged.nodes.insert(merged.nodes.begin(), recipe.begin(), recipe.end());
     find_inputs(merged, layouts_);
-    if (only_decodes(recipe, graph_) || (merged.inputs.size() <= kMostTaskInputs && merged.nodes.size() <= 8 * kMostRecipeNodes &&
-        worth_inlining(merged, value, recipe))) {
+    if (only_decodes(recipe, graph_) ||
+        (merged.inputs.size() <= kMostTaskInputs && merged.nodes.size() <= 8 * kMostRecipeNodes &&
+         worth_inlining(merged, value, recipe))) {
       task = std::move(merged);
       return;
     }

@@ -98,7 +98,8 @@ Results gather_nd(const NodeView& view, const TensorType& /*result*/) {
 Results last_writer(const NodeView& view, const TensorType& result) {
   Ints writers(result.count(), -1);
   for (int64_t i = 0; i < view.value(0).count(); ++i) {
-    if (const int64_t place = view.value(0).get_int(i); place >= 0 && place < std::ssize(writers)) writers[place] = i;
+    if (const int64_t place = view.value(0).get_int(i); place >= 0 && place < std::ssize(writers))
+      writers[place] = i;
   }
   return {Tensor::from_ints(result, writers)};
 }

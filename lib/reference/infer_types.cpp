@@ -3,11 +3,11 @@
 
 #include "base/error.hpp"
 #include "base/wording.hpp"
+#include "graph/branches.hpp"
 #include "graph/builder.hpp"
 #include "graph/refusal.hpp"
 #include "reference/evaluate.hpp"
 #include "reference/reference.hpp"
-#include "graph/branches.hpp"
 
 namespace vkfuse {
 namespace {

@@ -1,11 +1,11 @@
+#include <algorithm>
 #include "base/error.hpp"
 #include "base/interruption.hpp"
+#include "base/text.hpp"
 #include "graph/builder.hpp"
 #include "reference/evaluate.hpp"
 #include "reference/kernels.hpp"
 #include "reference/reference.hpp"
-#include "base/text.hpp"
-#include <algorithm>
 
 namespace vkfuse {
 namespace reference {
@@ -62,15 +62,18 @@ Kernel* kernel_of(std::string_view op) {
   return elementwise;
 }
 
-// Integers are computed as int64, which does for a uint64 with its top bit set only where order plays no part.
+// Integers are computed as int64, which does for a uint64 with its top bit set only where order plays no
+// part.
 void check_unsigned(const NodeView& view) {
   const Node& node = view.node();
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!node.has_input(i) || view.dtype(i) != DType::uint64) continue;
-    const bool is_blind = schema_of(node.op).kind == OpKind::view || node.op.starts_with("bitwise_") ||
+    const bool is_blind =
+        schema_of(node.op).kind == OpKind::view || node.op.starts_with("bitwise_") ||
         is_among(node.op, {"add", "sub", "mul", "equal", "where", "copy", "bit_cast", "scatter_nd"}) ||
         (node.op == "bit_shift" && (i > 0 || choice_of(node, "direction") == "LEFT"));
-    if (!is_blind && std::ranges::any_of(view.value(i).values<int64_t>(), [](int64_t bits) { return bits < 0; }))
+    if (!is_blind &&
+        std::ranges::any_of(view.value(i).values<int64_t>(), [](int64_t bits) { return bits < 0; }))
       unsupported("'{}' holds a uint64 of 2^63 or more", view.name(i));
   }
 }
@@ -170,7 +173,9 @@ Results run_nodes(Values values, const std::vector<Node>& nodes, const Names& wa
 std::vector<Tensor> evaluate(const NodeView& view, size_t most_bytes) {
   const Graph lowered = lower_alone(view);
   for (const auto& [name, type] : lowered.types) {
-    if (type.bytes() > most_bytes) invalid("{}: the data asks for {}; the limit is {} bytes", describe(view.node()), to_string(type), most_bytes);
+    if (type.bytes() > most_bytes)
+      invalid("{}: the data asks for {}; the limit is {} bytes", describe(view.node()), to_string(type),
+              most_bytes);
   }
   const Tensors no_inputs;
   return run_nodes({lowered, no_inputs}, lowered.nodes, view.node().outputs, run_primitive);

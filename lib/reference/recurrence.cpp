@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/threads.hpp"
+#include "graph/recurrence.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
-#include "graph/recurrence.hpp"
 
 namespace vkfuse::reference {
 namespace {
@@ -35,11 +35,14 @@ struct Stepper {
     const int64_t n = r.hidden;
     const Vector sums = product(state);
     Vector reset(n);
-    for (int64_t i = 0; i < n; ++i) reset[i] = activate(0, x[n + i] + sums[n + i]) * (r.cell == CellKind::gru ? state[i] : sums[2 * n + i] + extras[2 * n + i]);
+    for (int64_t i = 0; i < n; ++i)
+      reset[i] = activate(0, x[n + i] + sums[n + i]) *
+                 (r.cell == CellKind::gru ? state[i] : sums[2 * n + i] + extras[2 * n + i]);
     const Vector again = r.cell == CellKind::gru ? product(reset) : Vector();
     for (int64_t i = 0; i < n; ++i) {
       const double keep = activate(0, x[i] + sums[i]);
-      state[i] = (1 - keep) * activate(1, x[2 * n + i] + (again.empty() ? reset[i] : again[2 * n + i])) + keep * state[i];
+      state[i] = (1 - keep) * activate(1, x[2 * n + i] + (again.empty() ? reset[i] : again[2 * n + i])) +
+                 keep * state[i];
     }
   }
 
@@ -65,7 +68,8 @@ struct Stepper {
 
 Results recurrence(const NodeView& view, const TensorType& result) {
   const Recurrence r(view);
-  const Stepper stepper{r, view.value(kGateWeights).to_doubles(),
+  const Stepper stepper{
+      r, view.value(kGateWeights).to_doubles(),
       view.node().has_input(kGateExtras) ? view.value(kGateExtras).to_doubles() : Vector(r.gates * r.hidden)};
   Tensor states(result);
   for_ranges(r.batch, r.steps * std::ssize(stepper.weights), [&](int64_t begin, int64_t end) {

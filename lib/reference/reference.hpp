@@ -23,7 +23,8 @@ inline Tensors interpret(const Graph& graph, const Tensors& inputs) {
 }
 
 // Checks every node and fills `graph.types`, for a sorted graph with no open dimension. It computes whatever
-// decides a shape, and rewrites nothing but each "if", which gives way to its branch. One error lists everything that vkfuse cannot run.
+// decides a shape, and rewrites nothing but each "if", which gives way to its branch. One error lists
+// everything that vkfuse cannot run.
 void infer_types(Graph& graph);
 
 // The inputs of the graph whose values decide a shape, and so must be constants before `infer_types`.

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "base/threads.hpp"
+#include "graph/encoding.hpp"
 #include "graph/geometry.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
-#include "graph/encoding.hpp"
-#include "base/threads.hpp"
 
 namespace vkfuse::reference {
 namespace {
@@ -72,7 +72,9 @@ Results pad(const NodeView& view, const TensorType& result) {
   return {take(view.value(0), std::move(offsets), view.known(2))};
 }
 
-Results bit_cast(const NodeView& view, const TensorType& result) { return {view.value(0).reinterpreted(result)}; }
+Results bit_cast(const NodeView& view, const TensorType& result) {
+  return {view.value(0).reinterpreted(result)};
+}
 
 Results dequantize(const NodeView& view, const TensorType& result) {
   const EncodedMatrix matrix(view);

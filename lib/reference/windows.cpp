@@ -154,7 +154,9 @@ Results max_pool(const NodeView& view, const TensorType& result) {
   Tensor values(result);
   for_each_output(view, window, [&](int64_t index, int64_t position, std::span<const double> plane) {
     double most = -kInfinity;
-    Footprint(window, position).for_each([&](int64_t /*tap*/, int64_t at) { most = larger(plane[at], most); });
+    Footprint(window, position).for_each([&](int64_t /*tap*/, int64_t at) {
+      most = larger(plane[at], most);
+    });
     values.set_double(index, most);
   });
   return {values};

@@ -2,10 +2,10 @@
 
 #include "reports/devices.hpp"
 #include "reports/warnings.hpp"
-#include "session/promotion.hpp"
-#include "session/session.hpp"
 #include "script/outline.hpp"
 #include "session/binding.hpp"
+#include "session/promotion.hpp"
+#include "session/session.hpp"
 
 namespace vkfuse {
 namespace {
@@ -36,11 +36,13 @@ Json to_json(const Check* check) {
 namespace {
 
 Tolerances unless_given(const Tolerances& defaults, const VerificationRequest& request) {
-  return request.tolerance ? Tolerances{*request.tolerance, *request.tolerance, *request.tolerance} : defaults;
+  return request.tolerance ? Tolerances{*request.tolerance, *request.tolerance, *request.tolerance}
+                           : defaults;
 }
 
 // Checks each stage that these inputs reach, and then the outputs against those of the interpreter.
-Verification verify_script(const Target& target, const Graph& graph, const Tensors& inputs, const Options& options, const VerificationRequest& request) {
+Verification verify_script(const Target& target, const Graph& graph, const Tensors& inputs,
+                           const Options& options, const VerificationRequest& request) {
   Options plain = options;
   plain.set("require-gpu", "0");
   const Target interpreter({{"device", "cpu"}});
@@ -60,7 +62,8 @@ Verification verify_script(const Target& target, const Graph& graph, const Tenso
   for (const Work::Part& part : session.work(inputs).parts) {
     Graph bound = *part.open;
     const Tensors given = bind_inputs(bound, part.given);
-    const Verification own = verify_model(target, std::move(bound), given, options, {.tolerance = request.tolerance, .progress = request.progress});
+    const Verification own = verify_model(target, std::move(bound), given, options,
+                                          {.tolerance = request.tolerance, .progress = request.progress});
     done.verifier.add_checks(own.verifier, ++number);
     done.keep_fp32.insert(done.keep_fp32.end(), own.keep_fp32.begin(), own.keep_fp32.end());
   }
@@ -74,12 +77,14 @@ Verification verify_script(const Target& target, const Graph& graph, const Tenso
 
 Verification verify_model(const Target& target, Graph graph, const Tensors& inputs, const Options& options,
                           const VerificationRequest& request) {
-  if (graph.types.empty() && needs_script(graph)) return verify_script(target, graph, inputs, options, request);
+  if (graph.types.empty() && needs_script(graph))
+    return verify_script(target, graph, inputs, options, request);
   const size_t stages = pass_names().size() + 1;
   size_t stage = 0;
   request.progress(stage, stages, "reference");
   const Tensors expected = request.expected(graph);
-  Verification done{Verifier(graph, inputs, unless_given(default_tolerances(precision_of(options)), request), unless_given(kHalfTolerances, request))};
+  Verification done{Verifier(graph, inputs, unless_given(default_tolerances(precision_of(options)), request),
+                             unless_given(kHalfTolerances, request))};
   Verifier& verifier = done.verifier;
   PassOptions passes = pass_options(options);
   passes.after_each = [&](const PassReport& pass, const Graph& after) {

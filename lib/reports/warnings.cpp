@@ -25,14 +25,17 @@ Names warnings_of(const Work& work, const Target& target, const Options& options
   Names warnings;
   Plan on_cpu;
   for (const Work::Part& part : work.parts) {
-    for (const Stage& stage : part.model->plan().stages) on_cpu.stages.push_back({.cpu_nodes = stage.cpu_nodes});
+    for (const Stage& stage : part.model->plan().stages)
+      on_cpu.stages.push_back({.cpu_nodes = stage.cpu_nodes});
     if (const Names& stale = part.model->stale_tuning(); !stale.empty()) {
-      warnings.push_back(fmt::format("{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
-                                     part.model->tuning_file().string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
+      warnings.push_back(fmt::format(
+          "{}: its choice no longer applies to {}, which `vkfuse tune` would measure again: {}",
+          part.model->tuning_file().string(), count_of(stale.size(), "kernel"), abridge(stale, 2)));
     }
   }
   if (target.gpu() && on_cpu.cpu_node_count() > 0) warnings.push_back(cpu_nodes_warning(on_cpu));
-  if (const std::string tuning = options.text("tuning"); !tuning.empty() && tuning != "none" && work.tuning_file().empty())
+  if (const std::string tuning = options.text("tuning");
+      !tuning.empty() && tuning != "none" && work.tuning_file().empty())
     warnings.push_back(tuning + " is not used: it was made for another model, shape, precision or release");
   return warnings;
 }

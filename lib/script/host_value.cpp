@@ -13,9 +13,11 @@ namespace {
 size_t held_bytes(const Tensor& item) { return item.bytes().size() + 256; }
 
 int64_t place_in(std::span<const Tensor> items, const HostValue& position, bool may_be_end = false) {
-  if (position.tensor().count() != 1) invalid("its position is {}, not one value", to_string(position.tensor().type()));
+  if (position.tensor().count() != 1)
+    invalid("its position is {}, not one value", to_string(position.tensor().type()));
   const int64_t at = position.tensor().get_int(0);
-  if (at < -std::ssize(items) || at >= std::ssize(items) + (may_be_end ? 1 : 0)) invalid("position {} is past the end of a sequence of {}", at, items.size());
+  if (at < -std::ssize(items) || at >= std::ssize(items) + (may_be_end ? 1 : 0))
+    invalid("position {} is past the end of a sequence of {}", at, items.size());
   return at < 0 ? at + std::ssize(items) : at;
 }
 
@@ -49,7 +51,8 @@ Tensor concat_from_sequence(const Node& node, std::span<const Tensor> items) {
   };
   TensorType type{items[0].dtype(), others(items[0].shape())};
   for (const Tensor& item : items) {
-    if (item.dtype() != type.dtype || item.shape().size() != items[0].shape().size() || others(item.shape()) != others(items[0].shape()))
+    if (item.dtype() != type.dtype || item.shape().size() != items[0].shape().size() ||
+        others(item.shape()) != others(items[0].shape()))
       invalid("its items {} and {} do not go together", to_string(items[0].type()), to_string(item.type()));
     type.shape[axis] += stacks ? 1 : item.shape()[axis];
   }
@@ -57,7 +60,10 @@ Tensor concat_from_sequence(const Node& node, std::span<const Tensor> items) {
   const auto rows = static_cast<size_t>(element_count({type.shape.begin(), type.shape.begin() + axis}));
   std::byte* next = whole.writable_bytes().data();
   for (size_t row = 0; row < rows && whole.count() > 0; ++row) {
-    for (const Tensor& item : items) next = std::ranges::copy(item.bytes().subspan(row * (item.bytes().size() / rows), item.bytes().size() / rows), next).out;
+    for (const Tensor& item : items)
+      next = std::ranges::copy(
+                 item.bytes().subspan(row * (item.bytes().size() / rows), item.bytes().size() / rows), next)
+                 .out;
   }
   return whole;
 }
@@ -65,7 +71,8 @@ Tensor concat_from_sequence(const Node& node, std::span<const Tensor> items) {
 HostValue of_sequence(const Node& node, const std::vector<const HostValue*>& inputs) {
   const std::span<const Tensor> items = inputs[0]->items();
   if (node.op == "sequence_length") return Tensor::list({std::ssize(items)}).reshaped({});
-  if (node.op == "concat_from_sequence") return items.empty() && node.has_input(1) ? *inputs[1] : concat_from_sequence(node, items);
+  if (node.op == "concat_from_sequence")
+    return items.empty() && node.has_input(1) ? *inputs[1] : concat_from_sequence(node, items);
   if (node.op == "sequence_at") {
     const int64_t at = place_in(items, *inputs[1]);
     return items[node.int_attr("from_end", 0) != 0 ? std::ssize(items) - 1 - at : at];
@@ -83,16 +90,19 @@ HostValue of_sequence(const Node& node, const std::vector<const HostValue*>& inp
 }  // namespace
 
 void check_host_bytes(size_t bytes) {
-  if (bytes > kLargestHostBytes) invalid("the data asks for a value of {} bytes; the limit is {}", bytes, kLargestHostBytes);
+  if (bytes > kLargestHostBytes)
+    invalid("the data asks for a value of {} bytes; the limit is {}", bytes, kLargestHostBytes);
 }
 
-HostValue::HostValue(std::vector<Tensor> items) : items_(std::make_shared<std::vector<Tensor>>(std::move(items))), count_(items_->size()) {
+HostValue::HostValue(std::vector<Tensor> items)
+    : items_(std::make_shared<std::vector<Tensor>>(std::move(items))), count_(items_->size()) {
   for (const Tensor& item : *items_) bytes_ += held_bytes(item);
   check_host_bytes(bytes_);
 }
 
 const Tensor& HostValue::tensor() const {
-  if (!tensor_) unsupported("it is {} where a tensor is needed", items_ ? "a sequence" : "an empty optional value");
+  if (!tensor_)
+    unsupported("it is {} where a tensor is needed", items_ ? "a sequence" : "an empty optional value");
   return *tensor_;
 }
 
@@ -117,12 +127,16 @@ std::vector<HostValue> evaluate_on_host(const Node& node, const std::vector<cons
     if (node.op == "optional_get_element" && value.is_absent()) invalid("its optional value is empty");
     return {value};
   }
-  if (node.op == "sequence_at" && node.int_attr("passes_tensors", 0) != 0 && inputs[0]->is_tensor()) return {*inputs[0]};
-  if (node.op == "concat_from_sequence" || (node.op.starts_with("sequence_") && node.op != "sequence_construct")) return {of_sequence(node, inputs)};
+  if (node.op == "sequence_at" && node.int_attr("passes_tensors", 0) != 0 && inputs[0]->is_tensor())
+    return {*inputs[0]};
+  if (node.op == "concat_from_sequence" ||
+      (node.op.starts_with("sequence_") && node.op != "sequence_construct"))
+    return {of_sequence(node, inputs)};
   std::vector<const Tensor*> tensors;
   tensors.reserve(inputs.size());
   for (const HostValue* input : inputs) tensors.push_back(input ? &input->tensor() : nullptr);
-  if (node.op == "split_to_sequence") return {split_to_sequence(node, *tensors[0], node.has_input(1) ? tensors[1] : nullptr)};
+  if (node.op == "split_to_sequence")
+    return {split_to_sequence(node, *tensors[0], node.has_input(1) ? tensors[1] : nullptr)};
   std::vector<Tensor> results;
   if (node.op == "sequence_construct") {
     for (const Tensor* item : tensors) results.push_back(*item);

@@ -5,9 +5,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "graph/branches.hpp"
 #include "graph/refusal.hpp"
 #include "graph/schema.hpp"
-#include "graph/branches.hpp"
 
 namespace vkfuse {
 namespace {
@@ -16,8 +16,9 @@ using Source = Outline::Source;
 
 // Worth a trip to the device.
 bool is_heavy(const Node& node) {
-  return has_trait(node, trait::kMultiplies | trait::kPools | trait::kResamples) || node.op.ends_with("_normalization") ||
-         node.op.ends_with("_pool") || is_among(node.op, {"gemm", "einsum", "recurrence", "roi_align", "deform_conv", "dft", "lrn"});
+  return has_trait(node, trait::kMultiplies | trait::kPools | trait::kResamples) ||
+         node.op.ends_with("_normalization") || node.op.ends_with("_pool") ||
+         is_among(node.op, {"gemm", "einsum", "recurrence", "roi_align", "deform_conv", "dft", "lrn"});
 }
 
 // Follows what the values of a graph come from, node by node.
@@ -26,8 +27,11 @@ class Sources {
   explicit Sources(const Graph& graph) {
     for (const Input& input : graph.inputs) {
       const bool is_list = !is_float(input.dtype) && input.dims.size() <= 1;
-      const bool is_setting = could_be_setting(input) && (!is_open(input) || is_list || !input.default_value.empty());
-      of_[input.name] = !is_setting || input.is_carried ? Source::data : is_float(input.dtype) ? Source::float_settings : Source::integer_settings;
+      const bool is_setting =
+          could_be_setting(input) && (!is_open(input) || is_list || !input.default_value.empty());
+      of_[input.name] = !is_setting || input.is_carried ? Source::data
+                        : is_float(input.dtype)         ? Source::float_settings
+                                                        : Source::integer_settings;
     }
   }
 
@@ -52,8 +56,10 @@ class Sources {
       source = std::max(source, schema.is_type_only(i) ? std::min(given, Source::shapes) : given);
     }
     const bool compares = node.op.starts_with("less") || node.op.starts_with("greater") || node.op == "equal";
-    const bool mixes = schema.kind == OpKind::anchor ? node.op != "if" : has_trait(node, trait::kReduces) || is_heavy(node);
-    if (source > Source::shapes && (mixes || (compares && source == Source::float_settings))) source = Source::data;
+    const bool mixes =
+        schema.kind == OpKind::anchor ? node.op != "if" : has_trait(node, trait::kReduces) || is_heavy(node);
+    if (source > Source::shapes && (mixes || (compares && source == Source::float_settings)))
+      source = Source::data;
     for (const std::string& output : node.outputs) {
       if (!output.empty()) of_[output] = source;
     }
@@ -65,18 +71,21 @@ class Sources {
 };
 
 // For each node, the "loop_begin" nodes on whose trips it depends.
-std::vector<std::set<size_t>> loops_of(const std::vector<Node>& nodes, const std::unordered_map<std::string, size_t>& producers) {
+std::vector<std::set<size_t>> loops_of(const std::vector<Node>& nodes,
+                                       const std::unordered_map<std::string, size_t>& producers) {
   std::vector<std::set<size_t>> loops(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const std::string& input : nodes[i].inputs) {
-      if (const auto from = producers.find(input); from != producers.end()) loops[i].insert(loops[from->second].begin(), loops[from->second].end());
+      if (const auto from = producers.find(input); from != producers.end())
+        loops[i].insert(loops[from->second].begin(), loops[from->second].end());
     }
     if (nodes[i].op == "loop_begin") loops[i].insert(i);
     if (nodes[i].op != "loop_end") continue;
     const auto begin = producers.find(nodes[i].inputs[0]);
     const size_t count = nodes[i].inputs.size();
-    if (begin == producers.end() || nodes[begin->second].op != "loop_begin" || nodes[begin->second].inputs.size() != count ||
-        nodes[begin->second].outputs.size() != count || nodes[i].outputs.size() + 2 != count)
+    if (begin == producers.end() || nodes[begin->second].op != "loop_begin" ||
+        nodes[begin->second].inputs.size() != count || nodes[begin->second].outputs.size() != count ||
+        nodes[i].outputs.size() + 2 != count)
       invalid("{}: it must read the trip of a loop_begin that has as many values", describe(nodes[i]));
     loops[i].erase(begin->second);
   }
@@ -120,11 +129,13 @@ Outline::Outline(const Graph& graph) {
 }
 
 size_t Outline::open_region(size_t parent, Names results, std::optional<size_t> begin) {
-  regions_.push_back({.parent = parent, .depth = regions_[parent].depth + 1, .begin = begin, .results = std::move(results)});
+  regions_.push_back(
+      {.parent = parent, .depth = regions_[parent].depth + 1, .begin = begin, .results = std::move(results)});
   return regions_.size() - 1;
 }
 
-// A node belongs to the innermost region that holds all its readers, but not to a loop that does not change it.
+// A node belongs to the innermost region that holds all its readers, but not to a loop that does not change
+// it.
 void Outline::find_regions() {
   constexpr size_t kDeepest = 200;
   const std::vector<std::set<size_t>> loops = loops_of(nodes_, producers_);
@@ -146,10 +157,12 @@ void Outline::find_regions() {
     if (!owners_[i]) continue;
     const Node& node = nodes_[i];
     size_t owner = owners_[i].value_or(0);
-    while (regions_[owner].begin && !loops[i].contains(regions_[owner].begin.value_or(0))) owner = regions_[owner].parent;
+    while (regions_[owner].begin && !loops[i].contains(regions_[owner].begin.value_or(0)))
+      owner = regions_[owner].parent;
     if (node.op == "loop_begin" ? regions_[owner].begin != i : owner == 0 && !loops[i].empty())
       invalid("{}: its value changes with each trip of a loop, but is read outside it", describe(node));
-    if (regions_[owner].depth > kDeepest) invalid("branches and loops are nested more than {} deep", kDeepest);
+    if (regions_[owner].depth > kDeepest)
+      invalid("branches and loops are nested more than {} deep", kDeepest);
     owners_[i] = owner;
     if (node.op == "if") {
       inner_[i] = regions_.size();
@@ -159,7 +172,8 @@ void Outline::find_regions() {
       }
       demand({node.inputs[0]}, owner);
     } else if (node.op == "loop_end") {
-      inner_[i] = open_region(owner, {node.inputs.begin() + 1, node.inputs.end()}, producers_.at(node.inputs[0]));
+      inner_[i] =
+          open_region(owner, {node.inputs.begin() + 1, node.inputs.end()}, producers_.at(node.inputs[0]));
       demand(node.inputs, inner_[i]);
     } else {
       demand(node.inputs, node.op == "loop_begin" ? regions_[owner].parent : owner);
@@ -172,15 +186,21 @@ void Outline::find_places(const Graph& graph) {
   for (size_t i = 0; i < nodes_.size(); ++i) {
     const Node& node = nodes_[i];
     bool on_host = sources.waits_for_data(node);
-    // An "if" that shapes decide is compiled with its neighbours, unless it holds or hands on what the host makes.
+    // An "if" that shapes decide is compiled with its neighbours, unless it holds or hands on what the host
+    // makes.
     if (node.op == "if" && owners_[i]) {
       const auto is_from_host = [&](const std::string& value) {
         return producers_.contains(value) && places_[producers_.at(value)] == Place::host;
       };
-      on_host = on_host || regions_[inner_[i]].has_host_nodes || regions_[inner_[i] + 1].has_host_nodes || std::ranges::any_of(node.inputs, is_from_host);
+      on_host = on_host || regions_[inner_[i]].has_host_nodes || regions_[inner_[i] + 1].has_host_nodes ||
+                std::ranges::any_of(node.inputs, is_from_host);
     }
     const Source source = sources_.emplace_back(sources.note(node, on_host));
-    places_.push_back(on_host ? Place::host : node.op == "if" ? Place::device : source < Source::data ? Place::repeated : is_heavy(node) ? Place::device : Place::anywhere);
+    places_.push_back(on_host                 ? Place::host
+                      : node.op == "if"       ? Place::device
+                      : source < Source::data ? Place::repeated
+                      : is_heavy(node)        ? Place::device
+                                              : Place::anywhere);
     if (!owners_[i]) continue;
     ScriptRegion& region = regions_[owners_[i].value_or(0)];
     region.has_host_nodes |= on_host;
@@ -217,8 +237,8 @@ Names Outline::reads_of(size_t node) const {
   return reads;
 }
 
-// The nodes to repeat for these values, and what is then read. Those that are `known` are left out, and the rest
-// become so.
+// The nodes to repeat for these values, and what is then read. Those that are `known` are left out, and the
+// rest become so.
 Outline::Needs Outline::needs_of(Names values, std::unordered_set<std::string>& known) const {
   Needs needs;
   while (!values.empty()) {
@@ -238,15 +258,16 @@ Outline::Needs Outline::needs_of(Names values, std::unordered_set<std::string>& 
   return needs;
 }
 
-// Even stages are the device's and odd ones the host's. Each node goes into the first that suits it, and then a
-// light one leaves the host if only later stages read it.
+// Even stages are the device's and odd ones the host's. Each node goes into the first that suits it, and then
+// a light one leaves the host if only later stages read it.
 std::map<size_t, std::vector<size_t>> Outline::stage_nodes(const ScriptRegion& region) const {
   std::unordered_map<std::string, size_t> ready;
   std::unordered_map<size_t, size_t> stage_of;
   std::set<size_t> used;
   for (const size_t index : region.nodes) {
     size_t stage = 0;
-    for (const std::string& value : reads_of(index)) stage = std::max(stage, value.empty() ? 0 : ready[value]);
+    for (const std::string& value : reads_of(index))
+      stage = std::max(stage, value.empty() ? 0 : ready[value]);
     if (places_[index] == (stage % 2 == 0 ? Place::host : Place::device)) ++stage;
     for (const std::string& output : nodes_[index].outputs) ready[output] = stage;
     stage_of[index] = stage;
@@ -256,9 +277,12 @@ std::map<size_t, std::vector<size_t>> Outline::stage_nodes(const ScriptRegion& r
   std::unordered_map<std::string, size_t> due;
   for (auto index = region.nodes.rbegin(); index != region.nodes.rend(); ++index) {
     size_t first_reader = SIZE_MAX;
-    for (const std::string& output : nodes_[*index].outputs) first_reader = std::min(first_reader, due.contains(output) ? due[output] : SIZE_MAX);
+    for (const std::string& output : nodes_[*index].outputs)
+      first_reader = std::min(first_reader, due.contains(output) ? due[output] : SIZE_MAX);
     size_t stage = places_[*index] == Place::repeated ? first_reader : stage_of[*index];
-    if (places_[*index] == Place::anywhere && stage % 2 == 1 && first_reader > stage && used.contains(stage + 1)) ++stage;
+    if (places_[*index] == Place::anywhere && stage % 2 == 1 && first_reader > stage &&
+        used.contains(stage + 1))
+      ++stage;
     for (const std::string& value : reads_of(*index)) {
       if (!value.empty()) due[value] = std::min(due.contains(value) ? due[value] : SIZE_MAX, stage);
     }
@@ -281,8 +305,10 @@ void Outline::cut_into_stages(ScriptRegion& region) const {
         stage.nodes.push_back(part);
         on_device.insert(node.outputs.begin(), node.outputs.end());
         // The regions inside a node of the host repeat for themselves.
-        const Names& inputs = node.op == "loop_end" ? nodes_[producers_.at(node.inputs[0])].inputs : node.inputs;
-        wanted.insert(wanted.end(), inputs.begin(), node.op == "if" && !stage.on_device ? inputs.begin() + 1 : inputs.end());
+        const Names& inputs =
+            node.op == "loop_end" ? nodes_[producers_.at(node.inputs[0])].inputs : node.inputs;
+        wanted.insert(wanted.end(), inputs.begin(),
+                      node.op == "if" && !stage.on_device ? inputs.begin() + 1 : inputs.end());
       }
     }
     Needs needs = needs_of(std::move(wanted), stage.on_device ? on_device : on_host);
@@ -297,7 +323,9 @@ void Outline::cut_into_stages(ScriptRegion& region) const {
   auto stage = region.stages.rbegin();
   for (auto numbered = placed.rbegin(); numbered != placed.rend(); ++numbered, ++stage) {
     for (const size_t index : numbered->second)
-      std::ranges::copy_if(nodes_[index].outputs, std::back_inserter(stage->results), [&](const std::string& value) { return !value.empty() && read_later.contains(value); });
+      std::ranges::copy_if(
+          nodes_[index].outputs, std::back_inserter(stage->results),
+          [&](const std::string& value) { return !value.empty() && read_later.contains(value); });
     for (const size_t index : numbered->second) needs_of(reads_of(index), read_later);
   }
 }

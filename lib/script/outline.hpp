@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <unordered_set>
 #include <optional>
+#include <unordered_set>
 
 #include "graph/graph.hpp"
 

@@ -1,8 +1,8 @@
 #include "script/script.hpp"
 
 #include <algorithm>
-#include <numbers>
 #include <bit>
+#include <numbers>
 
 #include "base/error.hpp"
 #include "base/interruption.hpp"
@@ -15,14 +15,19 @@ namespace vkfuse {
 namespace {
 
 const Tensor& only_element(const HostValue& value, std::string_view what) {
-  if (value.tensor().count() != 1) invalid("its {} is {}, not one value", what, to_string(value.tensor().type()));
+  if (value.tensor().count() != 1)
+    invalid("its {} is {}, not one value", what, to_string(value.tensor().type()));
   return value.tensor();
 }
 
 }  // namespace
 
 Script::Script(const Graph& graph, StageMaker make_stage, Settings settings)
-    : graph_(&graph), outline_(graph), make_stage_(std::move(make_stage)), settings_(settings), has_run_(outline_.nodes().size()) {}
+    : graph_(&graph),
+      outline_(graph),
+      make_stage_(std::move(make_stage)),
+      settings_(settings),
+      has_run_(outline_.nodes().size()) {}
 
 std::vector<Tensor> Script::run(const Tensors& inputs) {
   inputs_ = &inputs;
@@ -35,7 +40,8 @@ std::vector<Tensor> Script::run(const Tensors& inputs) {
   run_region(0);
   std::vector<Tensor> results;
   for (const HostValue& value : values_of(outline_.regions()[0].results))
-    results.push_back(within(fmt::format("output '{}'", graph_->outputs[results.size()]), [&] { return value.tensor(); }));
+    results.push_back(
+        within(fmt::format("output '{}'", graph_->outputs[results.size()]), [&] { return value.tensor(); }));
   return results;
 }
 
@@ -43,7 +49,8 @@ std::vector<const Node*> Script::host_nodes() const {
   std::vector<const Node*> nodes;
   for (size_t i = 0; i < has_run_.size(); ++i) {
     const Node& node = outline_.nodes()[i];
-    const bool only_hands_on = is_among(node.op, {"if", "loop_end"}) || node.op.starts_with("sequence_") || node.op.starts_with("optional");
+    const bool only_hands_on = is_among(node.op, {"if", "loop_end"}) || node.op.starts_with("sequence_") ||
+                               node.op.starts_with("optional");
     if (has_run_[i] && outline_.reads_data(i) && !only_hands_on) nodes.push_back(&node);
   }
   return nodes;
@@ -85,11 +92,15 @@ Graph Script::graph_of(const ScriptStage& stage) {
   };
   for (const std::string& name : stage.reads) {
     const auto declared = std::ranges::find(graph_->inputs, name, &Input::name);
-    Input& input = graph.inputs.emplace_back(declared != graph_->inputs.end() ? *declared : Input{.name = name, .dtype = value_of(name).tensor().dtype(), .has_rank = false});
+    Input& input = graph.inputs.emplace_back(
+        declared != graph_->inputs.end()
+            ? *declared
+            : Input{.name = name, .dtype = value_of(name).tensor().dtype(), .has_rank = false});
     input.is_carried = false;
     bring(input.default_value);
   }
-  for (const size_t index : stage.nodes) std::ranges::for_each(graph.nodes.emplace_back(outline_.nodes()[index]).inputs, bring);
+  for (const size_t index : stage.nodes)
+    std::ranges::for_each(graph.nodes.emplace_back(outline_.nodes()[index]).inputs, bring);
   return graph;
 }
 
@@ -99,7 +110,8 @@ void Script::run_on_device(const ScriptStage& stage) {
   if (!runner) runner = make_stage_(graph_of(stage));
   Tensors given;
   for (const std::string& name : stage.reads) {
-    const bool has_default = !inputs_->contains(name) && std::ranges::count(graph_->inputs, name, &Input::name) > 0;
+    const bool has_default =
+        !inputs_->contains(name) && std::ranges::count(graph_->inputs, name, &Input::name) > 0;
     if (!has_default) given.emplace(name, within(name, [&] { return value_of(name).tensor(); }));
   }
   for (auto& [name, result] : runner(given)) values_[name] = std::move(result);
@@ -109,7 +121,8 @@ void Script::run_on_host(size_t index) {
   if (has_run_[index] && outline_.is_constant(index)) return;
   const Node& node = outline_.nodes()[index];
   if (node.op == "if") {
-    const Tensor condition = within(describe(node), [&] { return only_element(value_of(node.inputs[0]), "condition"); });
+    const Tensor condition =
+        within(describe(node), [&] { return only_element(value_of(node.inputs[0]), "condition"); });
     run_region(outline_.inner(index) + (condition.get_double(0) != 0 ? 0 : 1));
     set(node.outputs, values_of(results_of_branch(node, condition)));
   } else {
@@ -124,13 +137,15 @@ std::vector<HostValue> Script::run_loop(size_t end) {
   const Node& begin = outline_.nodes()[body.begin.value_or(0)];
   // The condition, and then the values.
   std::vector<HostValue> state = values_of({begin.inputs.begin() + 1, begin.inputs.end()});
-  const int64_t trips = within(place, [&] { return only_element(value_of(begin.inputs[0]), "count of trips").get_int(0); });
+  const int64_t trips =
+      within(place, [&] { return only_element(value_of(begin.inputs[0]), "count of trips").get_int(0); });
   for (int64_t trip = 0; trip < trips; ++trip) {
     state[0] = within(place, [&] { return only_element(state[0], "condition").reshaped({}); });
     if (state[0].tensor().get_double(0) == 0) break;
     allow_interruption();
     if (elapsed_.stop().ms() > 1000 * settings_.timeout_seconds)
-      invalid("{}: it has not ended after {} trips, and the timeout is {} s", place, trip, settings_.timeout_seconds);
+      invalid("{}: it has not ended after {} trips, and the timeout is {} s", place, trip,
+              settings_.timeout_seconds);
     state.insert(state.begin(), Tensor::list({trip}).reshaped({}));
     set(begin.outputs, std::move(state));
     run_region(outline_.inner(end));
@@ -149,11 +164,14 @@ std::vector<HostValue> Script::compute(size_t index) {
   try {
     if (node.op == "random") return {draw(index, inputs[0]->tensor())};
     if (has_trait(node, trait::kOnHost)) return evaluate_on_host(node, inputs);
-    for (const HostValue* input : inputs) types.push_back(tensors.emplace_back(input ? &input->tensor() : nullptr) ? &input->tensor().type() : nullptr);
+    for (const HostValue* input : inputs)
+      types.push_back(tensors.emplace_back(input ? &input->tensor() : nullptr) ? &input->tensor().type()
+                                                                               : nullptr);
   } catch (const Error& error) {
     throw error.within(describe(node));
   }
-  const std::vector<Tensor> results = reference::evaluate({node, std::move(types), std::move(tensors)}, kLargestHostBytes);
+  const std::vector<Tensor> results =
+      reference::evaluate({node, std::move(types), std::move(tensors)}, kLargestHostBytes);
   return {results.begin(), results.end()};
 }
 
@@ -162,8 +180,10 @@ Tensor Script::draw(size_t index, const Tensor& shape) {
   const Node& node = outline_.nodes()[index];
   const TensorType type{DType::float32, shape.to_ints()};
   check_host_bytes(type.bytes());
-  std::seed_seq seeds{settings_.seed, runs_, node.has_attr("seed") ? std::bit_cast<uint32_t>(static_cast<float>(node.float_attr("seed", 0)))
-                                                                    : static_cast<uint32_t>(stable_hash(node.outputs[0]))};
+  std::seed_seq seeds{settings_.seed, runs_,
+                      node.has_attr("seed")
+                          ? std::bit_cast<uint32_t>(static_cast<float>(node.float_attr("seed", 0)))
+                          : static_cast<uint32_t>(stable_hash(node.outputs[0]))};
   std::mt19937& generator = generators_.try_emplace(index, seeds).first->second;
   const auto uniform = [&] { return (static_cast<float>(generator() >> 9U) + 0.5F) * 0x1p-23F; };
   const bool is_normal = choice_of(node, "distribution") == "normal";

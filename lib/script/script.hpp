@@ -1,8 +1,8 @@
 #pragma once
 
-#include <random>
 #include <cmath>
 #include <functional>
+#include <random>
 
 #include "base/timing.hpp"
 #include "script/host_value.hpp"

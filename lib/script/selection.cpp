@@ -1,9 +1,9 @@
 #include "script/selection.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
-#include <bit>
 
 #include "base/error.hpp"
 #include "base/interruption.hpp"
@@ -70,7 +70,8 @@ std::vector<Tensor> unique(const Node& node, const Tensor& x, size_t axis) {
   std::map<Ints, Ints> places;  // by the elements of a slice
   for (int64_t at = 0; at < length; ++at) {
     Ints key(x.count() / length);
-    for (int64_t i = 0; i < std::ssize(key); ++i) key[i] = order_key(x, (i / inner * length + at) * inner + i % inner);
+    for (int64_t i = 0; i < std::ssize(key); ++i)
+      key[i] = order_key(x, (i / inner * length + at) * inner + i % inner);
     places[std::move(key)].push_back(at);
   }
   std::vector<Ints> groups;
@@ -104,7 +105,8 @@ struct Box {
 
   bool overlaps(const Box& other, float limit) const {
     float common = 1;
-    for (size_t i = 0; i < 2; ++i) common *= std::max(std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]), 0.0F);
+    for (size_t i = 0; i < 2; ++i)
+      common *= std::max(std::min(high[i], other.high[i]) - std::max(low[i], other.low[i]), 0.0F);
     return common > 0 && common / (area() + other.area() - common) > limit;
   }
 };
@@ -114,7 +116,8 @@ Tensor non_max_suppression(const Node& node, const std::vector<const Tensor*>& i
   const Tensor scores = inputs[1]->cast(DType::float32);
   const Shape& shape = scores.shape();
   if (shape.size() != 3 || boxes.shape() != Shape{shape[0], shape[2], 4})
-    invalid("its boxes {} and scores {} must be [batch,boxes,4] and [batch,classes,boxes]", to_string(boxes.shape()), to_string(shape));
+    invalid("its boxes {} and scores {} must be [batch,boxes,4] and [batch,classes,boxes]",
+            to_string(boxes.shape()), to_string(shape));
   const auto is_given = [&](size_t input) { return node.has_input(input) && inputs[input]->count() > 0; };
   const int64_t most = is_given(2) ? inputs[2]->get_int(0) : 0;
   const auto limit = static_cast<float>(is_given(3) ? inputs[3]->get_double(0) : 0);

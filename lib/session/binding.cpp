@@ -9,13 +9,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/wording.hpp"
+#include "formats/cut.hpp"
 #include "formats/tensor_file.hpp"
+#include "graph/branches.hpp"
 #include "plan/index_checks.hpp"
 #include "reference/reference.hpp"
-#include "session/state.hpp"
-#include "graph/branches.hpp"
-#include "formats/cut.hpp"
 #include "script/outline.hpp"
+#include "session/state.hpp"
 
 namespace vkfuse {
 namespace {

@@ -9,12 +9,15 @@
 namespace vkfuse {
 
 Scripted::Scripted(const Target& target, const Graph& graph, const Options& options)
-    : graph_(&graph), options_(&options),
-      script_(graph, [this, &target](Graph part) -> Script::StageRunner {
-            Stage& stage = stages_.emplace_back(Stage{std::make_unique<Session>(target, std::move(part), *options_, Staging::whole)});
-            return [this, &stage](const Tensors& inputs) { return run_stage(stage, inputs); };
-          },
-          {static_cast<uint32_t>(options.number("seed", 0)), options.number("timeout", HUGE_VAL)}) {}
+    : graph_(&graph),
+      options_(&options),
+      script_(graph,
+              [this, &target](Graph part) -> Script::StageRunner {
+                Stage& stage = stages_.emplace_back(
+                    Stage{std::make_unique<Session>(target, std::move(part), *options_, Staging::whole)});
+                return [this, &stage](const Tensors& inputs) { return run_stage(stage, inputs); };
+              },
+              {static_cast<uint32_t>(options.number("seed", 0)), options.number("timeout", HUGE_VAL)}) {}
 
 Tensors Scripted::run_stage(Stage& stage, const Tensors& inputs) {
   Tensors outputs = stage.session->run(inputs);
@@ -26,8 +29,10 @@ Tensors Scripted::run_stage(Stage& stage, const Tensors& inputs) {
 Tensors Scripted::run(const Tensors& inputs, Advance advance) {
   for (const Input& input : graph_->inputs) {
     const auto given = inputs.find(input.name);
-    if (given != inputs.end() && (given->second.dtype() != input.dtype || !allows(input, given->second.shape())))
-      invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input), to_string(given->second.type()));
+    if (given != inputs.end() &&
+        (given->second.dtype() != input.dtype || !allows(input, given->second.shape())))
+      invalid("input '{}' is {}, so it cannot be {}", input.name, declared_type(input),
+              to_string(given->second.type()));
   }
   require_values(*graph_, inputs);
   for (Stage& stage : stages_) stage.given.reset();
@@ -43,7 +48,8 @@ Tensors Scripted::run(const Tensors& inputs, Advance advance) {
 std::vector<CpuNode> Scripted::host_nodes() const {
   std::vector<CpuNode> nodes;
   for (const Node* node : script_.host_nodes())
-    nodes.push_back({*node, node->op == "random" ? "the host draws random numbers" : "the data decides its size, or that of an operand"});
+    nodes.push_back({*node, node->op == "random" ? "the host draws random numbers"
+                                                 : "the data decides its size, or that of an operand"});
   return nodes;
 }
 
@@ -63,7 +69,8 @@ size_t Scripted::compilations() const {
 
 Names Scripted::gathered(Names (Session::*list)() const) const {
   Names all;
-  for (const Stage& stage : stages_) std::ranges::copy((stage.session.get()->*list)(), std::back_inserter(all));
+  for (const Stage& stage : stages_)
+    std::ranges::copy((stage.session.get()->*list)(), std::back_inserter(all));
   return all;
 }
 

@@ -7,8 +7,8 @@
 #include "base/threads.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
-#include "sizes/boxes.hpp"
 #include "session/scripted.hpp"
+#include "sizes/boxes.hpp"
 
 namespace vkfuse {
 namespace {
@@ -62,7 +62,8 @@ Session::Session(const Target& target, Graph open, Options options, Staging stag
       carried_(staging == Staging::as_needed ? carried_values(open_, options_) : std::vector<Carried>()),
       output_names_(open_.outputs),
       history_(open_) {
-  if (staging == Staging::as_needed && needs_script(open_)) scripted_ = std::make_unique<Scripted>(target, open_, options_);
+  if (staging == Staging::as_needed && needs_script(open_))
+    scripted_ = std::make_unique<Scripted>(target, open_, options_);
   const Names deciding = scripted_ ? Names() : shape_deciding_inputs(open_);
   for (const Input& input : open_.inputs)
     givens_.push_back({.input = &input, .decides = is_among(input.name, deciding)});
@@ -342,9 +343,11 @@ void Session::run_scripted(const Tensors& inputs, Tensors& outputs, Advance adva
   }
   if (advance == Advance::no) return;
   for (const Carried& value : carried_) {
-    if (!value.is_final()) value.check(results.at(value.output()).dtype(), results.at(value.output()).shape());
+    if (!value.is_final())
+      value.check(results.at(value.output()).dtype(), results.at(value.output()).shape());
   }
-  for (Carried& value : carried_) value.advance(results.at(value.output()), results.at(value.output()).shape(), std::nullopt);
+  for (Carried& value : carried_)
+    value.advance(results.at(value.output()), results.at(value.output()).shape(), std::nullopt);
 }
 
 void Session::run(const Tensors& inputs, Tensors& outputs, Advance advance) {
@@ -396,7 +399,9 @@ Work Session::work(const Tensors& inputs) const {
   return {{{entry.model, is_direct(entry) ? inputs : entry.feed, &open_, inputs}}};
 }
 
-std::optional<double> Session::gpu_ms() const { return scripted_ ? scripted_->gpu_ms() : recent_.front().model->runner().gpu_ms(); }
+std::optional<double> Session::gpu_ms() const {
+  return scripted_ ? scripted_->gpu_ms() : recent_.front().model->runner().gpu_ms();
+}
 
 size_t Session::compilations() const { return scripted_ ? scripted_->compilations() : compilations_; }
 

@@ -51,7 +51,9 @@ class Session {
   Tensors run(const Tensors& inputs);
 
   // Of the last call:
-  const std::vector<Port>& output_types() const { return scripted_ ? scripted_outputs_ : recent_.front().outputs; }
+  const std::vector<Port>& output_types() const {
+    return scripted_ ? scripted_outputs_ : recent_.front().outputs;
+  }
   // These were its inputs.
   Work work(const Tensors& inputs) const;
   std::optional<double> gpu_ms() const;

@@ -1,6 +1,5 @@
 #include "session/work.hpp"
 
-
 namespace vkfuse {
 
 Plan Work::plan() const {

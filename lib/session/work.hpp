@@ -8,7 +8,7 @@ namespace vkfuse {
 struct Work {
   struct Part {
     std::shared_ptr<CompiledModel> model;
-    Tensors fed;  // to its runner
+    Tensors fed;                  // to its runner
     const Graph* open = nullptr;  // from which it was compiled
     Tensors given;                // for that one
   };

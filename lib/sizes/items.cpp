@@ -1,9 +1,9 @@
 // The rules of ops that treat the items along some axes apart, whatever else they do.
 
-#include "graph/recurrence.hpp"
-#include "graph/ops/support.hpp"
-#include "sizes/tracer.hpp"
 #include "base/text.hpp"
+#include "graph/ops/support.hpp"
+#include "graph/recurrence.hpp"
+#include "sizes/tracer.hpp"
 
 namespace vkfuse::sizes {
 namespace {

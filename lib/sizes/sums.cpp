@@ -75,7 +75,9 @@ std::optional<double> neutral_of(const Node& node, DType dtype) {
   if (node.op == "reduce_prod") return 1;
   if (is_among(node.op, {"reduce_mean", "global_average_pool"}))
     return dtype == DType::float32 ? std::optional(0.0) : std::nullopt;
-  if ((!is_float(dtype) && dtype != DType::int32 && dtype != DType::int64) || node.int_attr("select_last_index", 0) != 0) return std::nullopt;
+  if ((!is_float(dtype) && dtype != DType::int32 && dtype != DType::int64) ||
+      node.int_attr("select_last_index", 0) != 0)
+    return std::nullopt;
   return is_among(node.op, {"reduce_min", "arg_min"}) ? HUGE_VAL : -HUGE_VAL;
 }
 

@@ -3,9 +3,9 @@
 #include "base/error.hpp"
 #include "base/interruption.hpp"
 #include "base/text.hpp"
+#include "graph/branches.hpp"
 #include "graph/builder.hpp"
 #include "reference/reference.hpp"
-#include "graph/branches.hpp"
 
 namespace vkfuse::sizes {
 namespace {
@@ -34,7 +34,9 @@ Padding Tracer::run() {
     set_dims(input.name, sizes);
   }
   std::deque<Node> shown;
-  follow_branches(*source_, shown, [&](const Node& node) {
+  follow_branches(
+      *source_, shown,
+      [&](const Node& node) {
         allow_interruption();
         current_ = &node;
         visit(node);
@@ -84,8 +86,8 @@ void Tracer::visit(Node node) {
   for (size_t i = 0; i < node.inputs.size(); ++i)
     varies |= node.has_input(i) && (any_varies(dims(node.inputs[i])) ||
                                     (schema.is_static(i) && elements_.contains(node.inputs[i])));
-  if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) || trace_item(*this, node) ||
-                   trace_window(*this, node)))
+  if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) ||
+                   trace_item(*this, node) || trace_window(*this, node)))
     emit_fixed(node);
 }
 

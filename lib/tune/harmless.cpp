@@ -13,13 +13,15 @@ constexpr double kNegligible = 0.25;
 constexpr size_t kMostSingleTrials = 32;
 
 // Halves each block until its error is small, and shares that among its layers.
-void blame(const Layers& block, double error, double tolerance, const ErrorOf& error_of, std::map<size_t, double>& shares) {
+void blame(const Layers& block, double error, double tolerance, const ErrorOf& error_of,
+           std::map<size_t, double>& shares) {
   if (block.size() <= 1 || error <= kNegligible * tolerance) {
     for (const size_t layer : block) shares[layer] = error / std::sqrt(static_cast<double>(block.size()));
     return;
   }
   const auto middle = block.begin() + std::ssize(block) / 2;
-  for (const Layers& half : {Layers(block.begin(), middle), Layers(middle, block.end())}) blame(half, error_of(half), tolerance, error_of, shares);
+  for (const Layers& half : {Layers(block.begin(), middle), Layers(middle, block.end())})
+    blame(half, error_of(half), tolerance, error_of, shares);
 }
 
 }  // namespace
@@ -36,7 +38,9 @@ Layers harmless_layers(Layers layers, double error, double tolerance, const Erro
     (error_of({layers.begin(), layers.begin() + middle}) <= tolerance ? passing : failing) = middle;
   }
   Layers narrowed(layers.begin(), layers.begin() + passing);
-  for (size_t next = passing + 1; next < std::min(layers.size(), passing + 1 + kMostSingleTrials) && shares[layers[next]] <= tolerance; ++next) {
+  for (size_t next = passing + 1;
+       next < std::min(layers.size(), passing + 1 + kMostSingleTrials) && shares[layers[next]] <= tolerance;
+       ++next) {
     narrowed.push_back(layers[next]);
     if (error_of(narrowed) > tolerance) narrowed.pop_back();
   }

@@ -6,12 +6,11 @@
 #include "base/error.hpp"
 #include "graph/schema.hpp"
 #include "session/binding.hpp"
-#include "tune/sliced_error.hpp"
 #include "tune/harmless.hpp"
+#include "tune/sliced_error.hpp"
 
 namespace vkfuse {
 namespace {
-
 
 class PrecisionSearcher {
  public:
@@ -35,7 +34,8 @@ class PrecisionSearcher {
     Layers all(layers_.size());
     std::iota(all.begin(), all.end(), 0);
     const double before = error_with_halves_in(all);
-    const Layers halved = harmless_layers(all, before, tolerance_, std::bind_front(&PrecisionSearcher::error_with_halves_in, this));
+    const Layers halved = harmless_layers(all, before, tolerance_,
+                                          std::bind_front(&PrecisionSearcher::error_with_halves_in, this));
     PrecisionSearch found{
         .layers = all.size(), .error_before = before, .error_after = error_with_halves_in(halved)};
     if (found.error_after > tolerance_)
@@ -82,7 +82,9 @@ class PrecisionSearcher {
         worst = std::max(worst, sliced_error(got, answers_[i].at(name)));
     }
     widened_.clear();
-    for (const Work::Part& part : session->work({}).parts) std::ranges::copy(widened_nodes(part.model->graph(), part.model->promoted()), std::back_inserter(widened_));
+    for (const Work::Part& part : session->work({}).parts)
+      std::ranges::copy(widened_nodes(part.model->graph(), part.model->promoted()),
+                        std::back_inserter(widened_));
     last_trial_ = std::move(session);
     return worst;
   }

@@ -20,8 +20,13 @@ class WeightTrials {
  public:
   using Formats = std::vector<WeightFormat>;
 
-  WeightTrials(const Target& target, const Graph& graph, const Options& options, const std::vector<Tensors>& inputs)
-      : target_(target), graph_(graph), options_(options), inputs_(inputs), weights_(narrowable_weights(graph)) {
+  WeightTrials(const Target& target, const Graph& graph, const Options& options,
+               const std::vector<Tensors>& inputs)
+      : target_(target),
+        graph_(graph),
+        options_(options),
+        inputs_(inputs),
+        weights_(narrowable_weights(graph)) {
     Session session(target, graph, options);
     for (const Tensors& set : inputs) answers_.push_back(session.run(set));
   }
@@ -44,7 +49,8 @@ class WeightTrials {
     Session session(target_, graph_with(formats), options_);
     double worst = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      for (const auto& [name, got] : session.run(inputs_[i])) worst = std::max(worst, sliced_error(got, answers_[i].at(name)));
+      for (const auto& [name, got] : session.run(inputs_[i]))
+        worst = std::max(worst, sliced_error(got, answers_[i].at(name)));
     }
     return worst;
   }
@@ -82,11 +88,13 @@ WeightTrials::Formats narrowest_within(WeightTrials& trials, WeightFormat goal, 
 
 }  // namespace
 
-WeightSearch narrow_weights(const Target& target, Graph& graph, const Options& options, const std::vector<Tensors>& inputs,
-                            WeightFormat format, std::optional<double> tolerance) {
+WeightSearch narrow_weights(const Target& target, Graph& graph, const Options& options,
+                            const std::vector<Tensors>& inputs, WeightFormat format,
+                            std::optional<double> tolerance) {
   WeightTrials trials(target, graph, options, inputs);
   WeightSearch found{.weights = trials.weights().size(), .bytes_before = bytes_of_constants(graph)};
-  const WeightTrials::Formats formats = tolerance ? narrowest_within(trials, format, *tolerance) : WeightTrials::Formats(found.weights, format);
+  const WeightTrials::Formats formats =
+      tolerance ? narrowest_within(trials, format, *tolerance) : WeightTrials::Formats(found.weights, format);
   for (size_t i = 0; i < formats.size(); ++i) {
     if (formats[i] != format) found.kept_wider.push_back(trials.weights()[i].name);
   }

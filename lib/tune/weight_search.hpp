@@ -14,7 +14,8 @@ struct WeightSearch {
 };
 
 // Narrows the graph's weights to `format`. With a tolerance, each stays as wide as the inputs need it to.
-WeightSearch narrow_weights(const Target& target, Graph& graph, const Options& options, const std::vector<Tensors>& inputs,
-                            WeightFormat format, std::optional<double> tolerance);
+WeightSearch narrow_weights(const Target& target, Graph& graph, const Options& options,
+                            const std::vector<Tensors>& inputs, WeightFormat format,
+                            std::optional<double> tolerance);
 
 }  // namespace vkfuse

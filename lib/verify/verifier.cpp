@@ -53,7 +53,8 @@ bool overflows(const Placed& output, const Tensors& truth) {
 bool computes_halves(const Node& node, const Graph& graph) {
   return schema_of(node.op).kind != OpKind::view &&
          std::any_of(node.outputs.begin(), node.outputs.end(), [&](const std::string& value) {
-           return !value.empty() && is_float(graph.type_of(value).dtype) && size_of(graph.type_of(value).dtype) == 2;
+           return !value.empty() && is_float(graph.type_of(value).dtype) &&
+                  size_of(graph.type_of(value).dtype) == 2;
          });
 }
 
@@ -154,7 +155,8 @@ void Verifier::check_device(const Graph& graph, LoadedPlan& runner) {
 }
 
 void Verifier::add_checks(const Verifier& stage, size_t number) {
-  for (const Check& check : stage.checks_) checks_.emplace_back(check).name = fmt::format("stage {}: {}", number, check.name);
+  for (const Check& check : stage.checks_)
+    checks_.emplace_back(check).name = fmt::format("stage {}: {}", number, check.name);
 }
 
 void Verifier::check_session(const Tensors& outputs, std::string_view note) {

@@ -12,10 +12,10 @@ namespace {
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
   using Code = nb::dlpack::dtype_code;
-  const Code code = is_float(dtype)           ? Code::Float
-                    : dtype == DType::boolean ? Code::Bool
-                    : row_of(dtype).kind == 'u'   ? Code::UInt
-                                              : Code::Int;
+  const Code code = is_float(dtype)             ? Code::Float
+                    : dtype == DType::boolean   ? Code::Bool
+                    : row_of(dtype).kind == 'u' ? Code::UInt
+                                                : Code::Int;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 

@@ -112,7 +112,8 @@ Model::Outputs Model::run(const Tensors& given, News& news) {
   Tensors named;
   for (size_t i = 0; i < outputs.size(); ++i) named.emplace(output_names()[i], *outputs[i]);
   session_.run(inputs, named);
-  while (outputs.size() < output_names().size()) outputs.push_back(std::make_shared<Tensor>(named.at(output_names()[outputs.size()])));
+  while (outputs.size() < output_names().size())
+    outputs.push_back(std::make_shared<Tensor>(named.at(output_names()[outputs.size()])));
   tell_of_compilation(news);
   return outputs;
 }
@@ -136,10 +137,11 @@ Json Model::verify(const std::optional<Tensors>& given, const Tensors& expected,
   Tensors all = fitted_or_random(given, news);
   all.merge(session_.state());
   const Tensors inputs = session_.is_scripted() ? all : bind_inputs(bound, all);
-  const VerificationRequest request{.expected = [&](const Graph& typed) { return fitted_outputs(typed, expected); },
-                                    .tolerance = tolerance,
-                                    .open = graph().ranges.empty() ? nullptr : &graph(),
-                                    .given = all};
+  const VerificationRequest request{
+      .expected = [&](const Graph& typed) { return fitted_outputs(typed, expected); },
+      .tolerance = tolerance,
+      .open = graph().ranges.empty() ? nullptr : &graph(),
+      .given = all};
   const Verification done = verify_model(*target_, std::move(bound), inputs, options_, request);
   return Json::object(verification_json(done, *target_, options_, !given));
 }
@@ -161,8 +163,8 @@ void Model::reset() {
 
 Json Model::status() {
   const auto held = lock();
-  const bool is_typed =
-      (session_.compilations() > 0 || session_.is_scripted()) && session_.output_types().size() == output_names().size();
+  const bool is_typed = (session_.compilations() > 0 || session_.is_scripted()) &&
+                        session_.output_types().size() == output_names().size();
   std::vector<Json> outputs;
   for (size_t i = 0; i < output_names().size(); ++i) {
     const TensorType* type = is_typed ? &session_.output_types()[i].type : nullptr;

@@ -6,10 +6,10 @@
 #include "formats/cut.hpp"
 #include "formats/json/graph_writer.hpp"
 #include "formats/json/value.hpp"
+#include "formats/json/versions.hpp"
 #include "formats/reading.hpp"
 #include "formats/safetensors.hpp"
 #include "graph/schema.hpp"
-#include "formats/json/versions.hpp"
 
 namespace vkfuse {
 namespace {
@@ -223,8 +223,9 @@ ModelFile read_json_model(std::string_view text, const std::filesystem::path& pa
   Graph& graph = model.graph;
   graph.name = optional_string(root, "name");
   if (const auto metadata = root.find("metadata")) graph.metadata = metadata->dump();
-  read_items("input", root.at("inputs").list(),
-             [&](const JsonValue& json) { graph.inputs.push_back(read_input(json, root.at("vkfuse").integer())); });
+  read_items("input", root.at("inputs").list(), [&](const JsonValue& json) {
+    graph.inputs.push_back(read_input(json, root.at("vkfuse").integer()));
+  });
   read_items("constant", optional_list(root, "constants"),
              [&](const JsonValue& json) { read_constant(json, graph); });
   read_items("node", root.at("nodes").list(),

@@ -6,7 +6,6 @@
 
 namespace vkfuse {
 
-
 // Scalars, shapes and axes are worth reading. Anything larger is a weight.
 inline bool is_small(const Tensor& constant) { return constant.count() <= static_cast<int64_t>(kMaxRank); }
 

@@ -6,7 +6,8 @@ namespace vkfuse {
 namespace {
 
 // Each between spaces.
-constexpr std::string_view kFirstOps = " "
+constexpr std::string_view kFirstOps =
+    " "
     "abs acos acosh add and arg_max arg_min asin asinh atan atanh attention average_pool "
     "batch_normalization cast_like ceil celu clamp clip concat constant_of_shape conv conv2d "
     "conv_transpose copy cos cosh cum_sum depth_to_space div dropout einsum elu equal erf exp expand "
@@ -25,15 +26,19 @@ bool is_first_type(DType dtype) { return dtype <= DType::boolean; }
 
 bool is_first_form(const Node* node) {
   if (node->op == "attention" && (node->has_attr("zero_rows") || node->inputs.size() > 7)) return false;
-  return kFirstOps.find(" " + node->op + " ") != std::string_view::npos && is_first_type(parse_dtype(node->string_attr("dtype", "bool")));
+  return kFirstOps.find(" " + node->op + " ") != std::string_view::npos &&
+         is_first_type(parse_dtype(node->string_attr("dtype", "bool")));
 }
 
 }  // namespace
 
 int64_t least_version(const Graph& graph) {
-  const bool is_first = std::ranges::all_of(flattened(graph.nodes), is_first_form) &&
-      std::ranges::all_of(graph.inputs, [](const Input& input) { return input.has_rank && is_first_type(input.dtype); }) &&
-      std::ranges::all_of(graph.constants, [](const auto& constant) { return is_first_type(constant.second.dtype()); });
+  const bool is_first =
+      std::ranges::all_of(flattened(graph.nodes), is_first_form) &&
+      std::ranges::all_of(graph.inputs,
+                          [](const Input& input) { return input.has_rank && is_first_type(input.dtype); }) &&
+      std::ranges::all_of(graph.constants,
+                          [](const auto& constant) { return is_first_type(constant.second.dtype()); });
   return is_first ? 1 : 2;
 }
 

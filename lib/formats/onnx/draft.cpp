@@ -42,7 +42,8 @@ std::optional<int64_t> Draft::packed_bits(const std::string& name) const {
 void Draft::append(Node node) {
   while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
   check_node(node);
-  if (!has_trait(node, trait::kOnHost) && std::all_of(node.inputs.begin(), node.inputs.end(),
+  if (!has_trait(node, trait::kOnHost) &&
+      std::all_of(node.inputs.begin(), node.inputs.end(),
                   [&](const auto& name) { return name.empty() || is_fixed(name); }))
     fixed_.insert(node.outputs.begin(), node.outputs.end());
   graph_.nodes.push_back(std::move(node));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <unordered_set>
 #include <optional>
+#include <unordered_set>
 
 #include "graph/graph.hpp"
 

@@ -18,9 +18,13 @@ int64_t Expansion::integer(const char* key, std::optional<int64_t> fallback) {
   return node_->int_attr(*read_attrs_.insert(key).first, fallback.value_or(0));
 }
 
-double Expansion::number(const char* key, double fallback) { return node_->float_attr(*read_attrs_.insert(key).first, fallback); }
+double Expansion::number(const char* key, double fallback) {
+  return node_->float_attr(*read_attrs_.insert(key).first, fallback);
+}
 
-std::string Expansion::text(const char* key, std::string_view fallback) { return node_->string_attr(*read_attrs_.insert(key).first, fallback); }
+std::string Expansion::text(const char* key, std::string_view fallback) {
+  return node_->string_attr(*read_attrs_.insert(key).first, fallback);
+}
 
 Ints Expansion::integers(const char* key) { return node_->ints_attr(*read_attrs_.insert(key).first); }
 
@@ -49,7 +53,10 @@ void Expansion::finish(const Names& results) {
   for (size_t i = 0; i < node_->outputs.size(); ++i) {
     if (!node_->has_output(i)) continue;
     if (i >= results.size() || results[i].empty()) unsupported("its output {}", i + 1);
-    draft_->append({.op = "identity", .inputs = {results[i]}, .outputs = {node_->outputs[i]}, .origins = {node_->label()}});
+    draft_->append({.op = "identity",
+                    .inputs = {results[i]},
+                    .outputs = {node_->outputs[i]},
+                    .origins = {node_->label()}});
   }
 }
 
@@ -61,9 +68,13 @@ std::string Expansion::like(const std::string& x, double value) const {
   return add("cast_like", {draft_->constant(Tensor::scalar(DType::float64, value)), x});
 }
 
-std::string Expansion::cast(const std::string& x, DType dtype) const { return add("copy", {x}, {{"dtype", std::string(name_of(dtype))}}); }
+std::string Expansion::cast(const std::string& x, DType dtype) const {
+  return add("copy", {x}, {{"dtype", std::string(name_of(dtype))}});
+}
 
-std::string Expansion::size(const std::string& x, int64_t axis) const { return add("gather", {add("shape", {x}), list({axis})}); }
+std::string Expansion::size(const std::string& x, int64_t axis) const {
+  return add("gather", {add("shape", {x}), list({axis})});
+}
 
 std::string Expansion::shape(const std::vector<Extent>& parts) const {
   Names lists;
@@ -80,9 +91,12 @@ std::string Expansion::shape(const std::vector<Extent>& parts) const {
   return concat(lists, 0);
 }
 
-std::string Expansion::count(const std::string& size) const { return add("range", {scalar(0), reshape(size, {}), scalar(1)}); }
+std::string Expansion::count(const std::string& size) const {
+  return add("range", {scalar(0), reshape(size, {}), scalar(1)});
+}
 
-std::string Expansion::slice(const std::string& x, int64_t axis, const Extent& begin, const Extent& end) const {
+std::string Expansion::slice(const std::string& x, int64_t axis, const Extent& begin,
+                             const Extent& end) const {
   return add("slice", {x, shape({begin}), shape({end}), list({axis})});
 }
 
@@ -94,14 +108,19 @@ std::string Expansion::concat(Names parts, int64_t axis) const {
   return parts.size() == 1 ? parts[0] : add("concat", std::move(parts), {{"axis", axis}});
 }
 
-std::string Expansion::reduce(const char* op, const std::string& x, const Ints& axes) const { return add(op, {x, list(axes)}, {{"keepdims", 0}}); }
+std::string Expansion::reduce(const char* op, const std::string& x, const Ints& axes) const {
+  return add(op, {x, list(axes)}, {{"keepdims", 0}});
+}
 
-std::string Expansion::has_rank(const std::string& x, int64_t rank) const { return add("equal", {add("size", {add("shape", {x})}), scalar(rank)}); }
+std::string Expansion::has_rank(const std::string& x, int64_t rank) const {
+  return add("equal", {add("size", {add("shape", {x})}), scalar(rank)});
+}
 
 bool expand_operator(Draft& draft, const Node& node) {
   static const auto table = [] {
     std::map<std::string_view, Expander> all;
-    for (const auto family : {attention_expanders, classical_expanders, fused_expanders, quantized_expanders, recurrent_expanders, standard_expanders}) {
+    for (const auto family : {attention_expanders, classical_expanders, fused_expanders, quantized_expanders,
+                              recurrent_expanders, standard_expanders}) {
       for (const Expander& expander : family()) all[expander.op] = expander;
     }
     return all;

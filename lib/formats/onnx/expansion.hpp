@@ -14,7 +14,8 @@ namespace vkfuse::onnx {
 // A number, or the name of an int64 list.
 using Extent = std::variant<int64_t, std::string>;
 
-// One node, and the words to write it in. Each function that returns a string adds a value and gives its name.
+// One node, and the words to write it in. Each function that returns a string adds a value and gives its
+// name.
 class Expansion {
  public:
   Expansion(Draft& draft, const Node& node) : draft_(&draft), node_(&node) {}
@@ -35,15 +36,21 @@ class Expansion {
   // Gives the node's outputs these values.
   void finish(const Names& results);
 
-  std::string add(std::string op, Names inputs, Attrs attrs = {}) const { return draft_->add(std::move(op), std::move(inputs), std::move(attrs)); }
+  std::string add(std::string op, Names inputs, Attrs attrs = {}) const {
+    return draft_->add(std::move(op), std::move(inputs), std::move(attrs));
+  }
   std::string list(const Ints& values) const { return draft_->list(values); }
   std::string scalar(int64_t value) const { return draft_->constant(Tensor::list({value}).reshaped({})); }
   std::string floats(const std::vector<double>& values) const;
   // A scalar of the type of `x`, and `op` applied to `x` and such a scalar.
   std::string like(const std::string& x, double value) const;
-  std::string with(const char* op, const std::string& x, double value) const { return add(op, {x, like(x, value)}); }
+  std::string with(const char* op, const std::string& x, double value) const {
+    return add(op, {x, like(x, value)});
+  }
   // `x` itself if the other name is empty.
-  std::string plus(const std::string& x, const std::string& y) const { return y.empty() ? x : add("add", {x, y}); }
+  std::string plus(const std::string& x, const std::string& y) const {
+    return y.empty() ? x : add("add", {x, y});
+  }
   std::string cast(const std::string& x, DType dtype) const;
 
   // A list of one number.
@@ -52,19 +59,31 @@ class Expansion {
   // 0, 1, ... below a size.
   std::string count(const std::string& size) const;
   // A 0 keeps the size of its axis.
-  std::string reshape(const std::string& x, const std::vector<Extent>& parts) const { return add("reshape", {x, shape(parts)}); }
-  std::string expand(const std::string& x, const std::vector<Extent>& parts) const { return add("expand", {x, shape(parts)}); }
-  std::string slice(const std::string& x, int64_t axis, const Extent& begin, const Extent& end = INT64_MAX) const;
+  std::string reshape(const std::string& x, const std::vector<Extent>& parts) const {
+    return add("reshape", {x, shape(parts)});
+  }
+  std::string expand(const std::string& x, const std::vector<Extent>& parts) const {
+    return add("expand", {x, shape(parts)});
+  }
+  std::string slice(const std::string& x, int64_t axis, const Extent& begin,
+                    const Extent& end = INT64_MAX) const;
   // One place along an axis, which goes.
   std::string pick(const std::string& x, int64_t axis, int64_t place) const;
-  std::string unsqueeze(const std::string& x, const Ints& axes) const { return add("unsqueeze", {x, list(axes)}); }
-  std::string transpose(const std::string& x, const Ints& order) const { return add("transpose", {x}, {{"perm", order}}); }
+  std::string unsqueeze(const std::string& x, const Ints& axes) const {
+    return add("unsqueeze", {x, list(axes)});
+  }
+  std::string transpose(const std::string& x, const Ints& order) const {
+    return add("transpose", {x}, {{"perm", order}});
+  }
   std::string concat(Names parts, int64_t axis) const;
   // Over no axes means over all. They go.
   std::string reduce(const char* op, const std::string& x, const Ints& axes = {}) const;
 
   // Shapes decide the condition, and the other value is then dropped, whether or not it makes sense.
-  std::string choose(const std::string& condition, const std::string& chosen, const std::string& other) const { return add("if", {condition, chosen, other}); }
+  std::string choose(const std::string& condition, const std::string& chosen,
+                     const std::string& other) const {
+    return add("if", {condition, chosen, other});
+  }
   std::string has_rank(const std::string& x, int64_t rank) const;
 
  private:

@@ -107,7 +107,9 @@ ModelFile import_model(const FileBytes& file, const std::filesystem::path& path,
   sort_nodes(graph);
   cut_model(model, cut_at);
   // Expansions leave what only their other outputs would need, and resolved sequences leave their makers.
-  const auto may_be_left = [](const Node& node) { return is_blocker(node) || !node.origins.empty() || has_trait(node, trait::kOnHost); };
+  const auto may_be_left = [](const Node& node) {
+    return is_blocker(node) || !node.origins.empty() || has_trait(node, trait::kOnHost);
+  };
   if (std::ranges::any_of(graph.nodes, may_be_left)) drop_unneeded(graph);
   refuse_blockers(graph);
   return model;

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "formats/onnx/blockers.hpp"
+#include "formats/onnx/expansion.hpp"
+#include "formats/onnx/loops.hpp"
 #include "formats/onnx/operators.hpp"
 #include "formats/onnx/sequences.hpp"
 #include "formats/reading.hpp"
-#include "formats/onnx/expansion.hpp"
-#include "formats/onnx/loops.hpp"
-#include "base/text.hpp"
 
 namespace vkfuse::onnx {
 namespace {
@@ -124,7 +124,9 @@ class Inliner {
   }
 
  private:
-  void define(const std::string& name, const SparseTensorProto& proto) { draft_->define_constant(name, tensors_->read(proto)); }
+  void define(const std::string& name, const SparseTensorProto& proto) {
+    draft_->define_constant(name, tensors_->read(proto));
+  }
 
   void define(const std::string& name, const TensorProto& proto) {
     draft_->define_constant(name, tensors_->read(proto));
@@ -164,7 +166,8 @@ class Inliner {
 
   void add_operator(const NodeProto& proto, const Scope& scope) {
     const int64_t opset = scope.opset;
-    if (opset < 1 && proto.domain.empty()) invalid("the model imports no standard opset; is the file truncated?");
+    if (opset < 1 && proto.domain.empty())
+      invalid("the model imports no standard opset; is the file truncated?");
     if (opset > kNewestOpset)
       unsupported("opset {}, as the newest that vkfuse knows is {}", opset, kNewestOpset);
     const std::string op = proto.domain.empty() ? proto.op_type : proto.domain + "." + proto.op_type;
@@ -172,7 +175,8 @@ class Inliner {
       if (proto.attributes.size() != 1 || proto.outputs.size() != 1)
         invalid("it needs one value and one output");
       const AttributeProto& value = proto.attributes.begin()->second;
-      if (value.kind == AttributeProto::Kind::tensor) return define(proto.outputs[0], decode_tensor(value.message));
+      if (value.kind == AttributeProto::Kind::tensor)
+        return define(proto.outputs[0], decode_tensor(value.message));
       return draft_->define_constant(proto.outputs[0], tensors_->read(value));
     }
     Node node{.op = op, .inputs = proto.inputs, .outputs = proto.outputs, .name = proto.name};
@@ -186,18 +190,22 @@ class Inliner {
         node.attrs[key] = "";  // no op takes such a value, so the node is refused whatever stands here
       }
     }
-    if (is_among(op, {"Loop", "SequenceMap"}) || (op == "Scan" && opset > 8)) return add_loop(proto, node, scope);
+    if (is_among(op, {"Loop", "SequenceMap"}) || (op == "Scan" && opset > 8))
+      return add_loop(proto, node, scope);
     if (expand_operator(*draft_, node)) return;
-    if (!proto.domain.empty()) unsupported("an operator outside the standard domain, which vkfuse's provider leaves to ONNX Runtime");
+    if (!proto.domain.empty())
+      unsupported("an operator outside the standard domain, which vkfuse's provider leaves to ONNX Runtime");
     if (!sequences_.resolve(node)) append_operator(*draft_, std::move(node), opset);
   }
 
   void add_loop(const NodeProto& proto, const Node& node, const Scope& outer) {
     const auto attribute = proto.attributes.find("body");
-    if (attribute == proto.attributes.end() || attribute->second.kind != AttributeProto::Kind::graph) invalid("it has no body");
+    if (attribute == proto.attributes.end() || attribute->second.kind != AttributeProto::Kind::graph)
+      invalid("it has no body");
     const GraphProto body = decode_graph(attribute->second.message);
     append_loop(*draft_, node, body, [&](const Names& arguments) {
-      if (arguments.size() != body.inputs.size()) invalid("its body needs {} inputs, but has {}", arguments.size(), body.inputs.size());
+      if (arguments.size() != body.inputs.size())
+        invalid("its body needs {} inputs, but has {}", arguments.size(), body.inputs.size());
       Scope scope = outer.inner(node.label() + "/");
       for (size_t i = 0; i < arguments.size(); ++i) scope.names[body.inputs[i].name] = arguments[i];
       Names results;

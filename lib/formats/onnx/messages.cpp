@@ -179,7 +179,9 @@ GraphProto decode_graph(Bytes bytes) {
       case 2: graph.name = field.text(); break;
       case 5: graph.initializers.push_back(decode_tensor(field.bytes())); break;
       case 11: graph.inputs.push_back(decode_value_info(field.bytes())); break;
-      case 12: graph.outputs.push_back(graph.output_types.emplace_back(decode_value_info(field.bytes())).name); break;
+      case 12:
+        graph.outputs.push_back(graph.output_types.emplace_back(decode_value_info(field.bytes())).name);
+        break;
       case 15: graph.sparse_initializers.push_back(decode_sparse_tensor(field.bytes())); break;
       default: break;
     }

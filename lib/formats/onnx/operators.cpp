@@ -249,7 +249,9 @@ const std::vector<Upgrade>& upgrades() {
       {{"BatchNormalization"}, kEveryOpset, require_inference},
       {{"BatchNormalization"}, 9, upgrade_spatial},
       {{"BitCast"}, kEveryOpset, dtype_from("to")},
-      {{"BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix"}, kEveryOpset, dtype_from("output_datatype")},
+      {{"BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix"},
+       kEveryOpset,
+       dtype_from("output_datatype")},
       {{"Cast", "Tile"}, 6, refuse_old_form},
       {{"Cast"}, kEveryOpset, cast_to_copy},
       {{"CastLike"}, kEveryOpset, drop_attr("saturate")},  // both concern only 8-bit floats

@@ -43,7 +43,8 @@ bool Sequences::resolve(const Node& node) {
     const Tensor* position = draft_->graph().constant(node.inputs[1]);
     return position && position->count() == 1 && take_item(node, position->get_int(0));
   }
-  if (const auto split = splits_.find(node.inputs[0]); split != splits_.end() && node.op == "ConcatFromSequence") {
+  if (const auto split = splits_.find(node.inputs[0]);
+      split != splits_.end() && node.op == "ConcatFromSequence") {
     Attrs attrs = node.attrs;
     attrs["split_axis"] = split->second.int_attr("axis", 0);
     attrs["keepdims"] = split->second.int_attr("keepdims", 1);

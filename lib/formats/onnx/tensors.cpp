@@ -65,7 +65,8 @@ struct PlainTensor {
 }  // namespace
 
 DType to_dtype(int64_t data_type) {
-  if (const auto* row = std::ranges::find(kDTypes, data_type, &DTypeRow::onnx); row != kDTypes.end()) return row->dtype;
+  if (const auto* row = std::ranges::find(kDTypes, data_type, &DTypeRow::onnx); row != kDTypes.end())
+    return row->dtype;
   if (data_type < 0 || data_type >= std::ssize(kTypeNames)) unsupported("type number {}", data_type);
   unsupported("type {}", kTypeNames.at(data_type));
 }

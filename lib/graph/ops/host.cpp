@@ -7,9 +7,15 @@
 namespace vkfuse {
 namespace {
 
-Schema host_op(std::string_view name, size_t least, size_t most, std::vector<AttrSchema> attrs = {}, size_t outputs = 1) {
-  return {.name = name, .traits = trait::kOnHost, .min_inputs = least, .max_inputs = most, .max_outputs = outputs,
-          .attrs = std::move(attrs), .refuse = [](const NodeView&) { unsupported("{}", kDataDependentShape); }};
+Schema host_op(std::string_view name, size_t least, size_t most, std::vector<AttrSchema> attrs = {},
+               size_t outputs = 1) {
+  return {.name = name,
+          .traits = trait::kOnHost,
+          .min_inputs = least,
+          .max_inputs = most,
+          .max_outputs = outputs,
+          .attrs = std::move(attrs),
+          .refuse = [](const NodeView&) { unsupported("{}", kDataDependentShape); }};
 }
 
 }  // namespace

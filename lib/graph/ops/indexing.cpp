@@ -107,17 +107,23 @@ Names lower_tensor_scatter(const NodeView& view, Builder& builder) {
   require_rank(view, 1, cache.size(), cache.size());
   const int64_t count = view.shape(1)[axis];
   require_shape(view, 1, joined(joined(part(cache, 0, axis), {count}), part(cache, axis + 1)));
-  if (axis == 0 || count > cache[axis]) invalid("{} and {}, which do not fit axis {}", state_input(view, 0), state_input(view, 1), axis);
+  if (axis == 0 || count > cache[axis])
+    invalid("{} and {}, which do not fit axis {}", state_input(view, 0), state_input(view, 1), axis);
   if (count == 0) return {view.name(0)};
   const bool wraps = choice_of(view.node(), "mode") == "circular";
   std::string from = builder.cast(positions(builder, cache, axis), DType::int64);
   if (view.node().has_input(2)) {
-    const std::string first = wraps ? view.name(2) : builder.add("gather", {positions(builder, {cache[axis] - count + 1}, 0), view.name(2)});
-    from = builder.add("sub", {from, builder.reshape(builder.cast(first, DType::int64), joined({cache[0]}, Shape(cache.size() - 1, 1)))});
+    const std::string first =
+        wraps ? view.name(2)
+              : builder.add("gather", {positions(builder, {cache[axis] - count + 1}, 0), view.name(2)});
+    from = builder.add("sub", {from, builder.reshape(builder.cast(first, DType::int64),
+                                                     joined({cache[0]}, Shape(cache.size() - 1, 1)))});
   }
   if (wraps) from = with_scalar(builder, "mod", from, static_cast<double>(cache[axis]));
-  const std::string held = builder.add("clamp", {from}, {{"min", 0.0}, {"max", static_cast<double>(count - 1)}});
-  const std::string updates = builder.add("gather_elements", {view.name(1), builder.broadcast(held, cache)}, {{"axis", static_cast<int64_t>(axis)}});
+  const std::string held =
+      builder.add("clamp", {from}, {{"min", 0.0}, {"max", static_cast<double>(count - 1)}});
+  const std::string updates = builder.add("gather_elements", {view.name(1), builder.broadcast(held, cache)},
+                                          {{"axis", static_cast<int64_t>(axis)}});
   return {builder.add("where", {builder.add("equal", {held, from}), updates, view.name(0)})};
 }
 
@@ -133,7 +139,8 @@ Names lower_reverse_sequence(const NodeView& view, Builder& builder) {
   const std::string step = positions(builder, shape, time);
   const std::string mirror = with_scalar(builder, "sub", builder.add("sub", {lengths, step}), 1);
   const std::string from = builder.add("where", {builder.add("less", {step, lengths}), mirror, step});
-  return {builder.add("gather_elements", {view.name(0), builder.broadcast(from, shape)}, {{"axis", static_cast<int64_t>(time)}})};
+  return {builder.add("gather_elements", {view.name(0), builder.broadcast(from, shape)},
+                      {{"axis", static_cast<int64_t>(time)}})};
 }
 
 }  // namespace
@@ -164,8 +171,18 @@ std::vector<Schema> indexing_ops() {
        .attrs = {{"batch_dims"}},
        .infer = infer_gather_nd},
       {.name = "last_writer", .attrs = {{"size"}}, .infer = infer_last_writer},
-      {.name = "reverse_sequence", .kind = composite, .min_inputs = 2, .max_inputs = 2, .attrs = {{"batch_axis"}, {"time_axis"}}, .lower = lower_reverse_sequence},
-      {.name = "tensor_scatter", .kind = composite, .min_inputs = 2, .max_inputs = 3, .attrs = {{"axis"}, {"mode", AttrType::string, 0, {"linear", "circular"}}}, .lower = lower_tensor_scatter},
+      {.name = "reverse_sequence",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attrs = {{"batch_axis"}, {"time_axis"}},
+       .lower = lower_reverse_sequence},
+      {.name = "tensor_scatter",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 3,
+       .attrs = {{"axis"}, {"mode", AttrType::string, 0, {"linear", "circular"}}},
+       .lower = lower_tensor_scatter},
       {.name = "scatter_elements",
        .kind = composite,
        .min_inputs = 3,

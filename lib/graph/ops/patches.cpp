@@ -61,7 +61,8 @@ Names lower_col2im(const NodeView& view, Builder& builder) {
   const Tensor places = tap_table(window);
   const int64_t blocks = places.shape()[0];
   const int64_t taps = places.shape()[1];
-  if (x[1] % taps != 0 || x[2] != blocks) invalid("{}, but it needs {} blocks of {} taps", state_input(view, 0), blocks, taps);
+  if (x[1] % taps != 0 || x[2] != blocks)
+    invalid("{}, but it needs {} blocks of {} taps", state_input(view, 0), blocks, taps);
   Tensor sources = new_table(DType::int32, {taps, element_count(window.input)});
   Tensor is_reached({DType::boolean, sources.shape()});
   for (int64_t i = 0; i < places.count(); ++i) {
@@ -71,9 +72,12 @@ Names lower_col2im(const NodeView& view, Builder& builder) {
     is_reached.set_int(at, 1);
   }
   const std::string planes = builder.reshape(view.name(0), {x[0] * x[1] / taps, taps * blocks});
-  const std::string terms = builder.add("where", {builder.constant(is_reached),
-      builder.add("gather", {planes, builder.constant(sources)}, {{"axis", 1}}), builder.scalar_like(planes, 0)});
-  return {builder.reshape(builder.add("reduce_sum", {terms, builder.list({1})}), joined({x[0], x[1] / taps}, window.input))};
+  const std::string terms =
+      builder.add("where", {builder.constant(is_reached),
+                            builder.add("gather", {planes, builder.constant(sources)}, {{"axis", 1}}),
+                            builder.scalar_like(planes, 0)});
+  return {builder.reshape(builder.add("reduce_sum", {terms, builder.list({1})}),
+                          joined({x[0], x[1] / taps}, window.input))};
 }
 
 // The indices count in the shape that is asked for, as those of the pool that it undoes do.
@@ -89,11 +93,14 @@ Names lower_max_unpool(const NodeView& view, Builder& builder) {
     invalid("{}, so its kernel, strides and pads must be for {} axes", state_input(view, 0), rank);
   Shape shape = view.shape(0);
   for (size_t axis = 0; axis < rank; ++axis)
-    shape[axis + 2] = checked_product(shape[axis + 2], strides[axis]) - strides[axis] + kernel[axis] - pads[axis] - pads[rank + axis];
+    shape[axis + 2] = checked_product(shape[axis + 2], strides[axis]) - strides[axis] + kernel[axis] -
+                      pads[axis] - pads[rank + axis];
   shape = static_ints(view, 2, shape);
   const int64_t count = view.type(0).count();
   const std::string zeros = builder.broadcast(builder.scalar_like(view.name(0), 0), {element_count(shape)});
-  return {builder.reshape(builder.add("scatter_nd", {zeros, builder.reshape(view.name(1), {count, 1}), builder.reshape(view.name(0), {count})}), shape)};
+  return {builder.reshape(builder.add("scatter_nd", {zeros, builder.reshape(view.name(1), {count, 1}),
+                                                     builder.reshape(view.name(0), {count})}),
+                          shape)};
 }
 
 // The two whole neighbours of coordinates along an axis, held inside it, each with its weight.
@@ -107,10 +114,12 @@ std::array<Neighbour, 2> neighbours(Builder& builder, const std::string& at, int
   const std::string below = builder.add("floor", {at});
   const std::string share = builder.add("sub", {at, below});
   const auto neighbour = [&](const std::string& whole, const std::string& weight) {
-    const std::string held = builder.add("clamp", {builder.cast(whole, DType::int32)}, {{"min", 0.0}, {"max", static_cast<double>(size - 1)}});
+    const std::string held = builder.add("clamp", {builder.cast(whole, DType::int32)},
+                                         {{"min", 0.0}, {"max", static_cast<double>(size - 1)}});
     return Neighbour{held, builder.add("equal", {builder.cast(held, builder.type(at).dtype), whole}), weight};
   };
-  return {neighbour(below, builder.add("sub", {builder.scalar_like(share, 1), share})), neighbour(with_scalar(builder, "add", below, 1), share)};
+  return {neighbour(below, builder.add("sub", {builder.scalar_like(share, 1), share})),
+          neighbour(with_scalar(builder, "add", below, 1), share)};
 }
 
 // [batch, offset groups, their channels, taps * outputs]
@@ -122,9 +131,11 @@ std::string moved_taps(const NodeView& view, Builder& builder, const Window& win
   const std::string offsets = builder.reshape(widened(view, 2, builder), {x[0], groups, taps, 2, outputs});
   const auto along = [&](size_t axis) {
     Tensor places = new_table(builder.type(offsets).dtype, {taps * outputs});
-    for (int64_t i = 0; i < places.count(); ++i) places.set_int(i, tap_place(window, i % outputs, i / outputs)[axis]);
+    for (int64_t i = 0; i < places.count(); ++i)
+      places.set_int(i, tap_place(window, i % outputs, i / outputs)[axis]);
     const auto first = static_cast<int64_t>(axis);
-    const std::string moves = builder.reshape(builder.slice(offsets, 3, first, first + 1), {x[0], groups, 1, shape[3]});
+    const std::string moves =
+        builder.reshape(builder.slice(offsets, 3, first, first + 1), {x[0], groups, 1, shape[3]});
     return neighbours(builder, builder.add("add", {moves, builder.constant(places)}), x[2 + axis]);
   };
   const std::string planes = builder.reshape(view.name(0), {x[0], groups, shape[2], x[2] * x[3]});
@@ -132,10 +143,14 @@ std::string moved_taps(const NodeView& view, Builder& builder, const Window& win
   Names corners;
   for (const Neighbour& row : along(0)) {
     for (const Neighbour& column : columns) {
-      const std::string flat = builder.add("add", {with_scalar(builder, "mul", row.index, static_cast<double>(x[3])), column.index});
-      const std::string value = builder.add("gather_elements", {planes, builder.broadcast(flat, shape)}, {{"axis", 3}});
-      const std::string inside = builder.add("where", {builder.add("and", {row.is_inside, column.is_inside}), value, builder.scalar_like(value, 0)});
-      corners.push_back(builder.add("mul", {inside, builder.cast(builder.add("mul", {row.weight, column.weight}), view.dtype(0))}));
+      const std::string flat = builder.add(
+          "add", {with_scalar(builder, "mul", row.index, static_cast<double>(x[3])), column.index});
+      const std::string value =
+          builder.add("gather_elements", {planes, builder.broadcast(flat, shape)}, {{"axis", 3}});
+      const std::string inside = builder.add("where", {builder.add("and", {row.is_inside, column.is_inside}),
+                                                       value, builder.scalar_like(value, 0)});
+      corners.push_back(builder.add(
+          "mul", {inside, builder.cast(builder.add("mul", {row.weight, column.weight}), view.dtype(0))}));
     }
   }
   return builder.add("sum", corners);
@@ -163,7 +178,8 @@ Names lower_deform_conv(const NodeView& view, Builder& builder) {
     values = builder.add("mul", {values, builder.reshape(view.name(4), {x[0], moved, 1, taps * outputs})});
   }
   const Names operands{builder.reshape(values, joined({x[0], x[1] * taps}, window.output)),
-                       builder.reshape(view.name(1), {w[0], w[1] * taps, 1, 1}), node.has_input(3) ? view.name(3) : ""};
+                       builder.reshape(view.name(1), {w[0], w[1] * taps, 1, 1}),
+                       node.has_input(3) ? view.name(3) : ""};
   return {builder.add("conv2d", operands, {{"groups", groups}})};
 }
 
@@ -185,8 +201,10 @@ Names lower_affine_grid(const NodeView& view, Builder& builder) {
   for (int64_t i = 0; i < rank; ++i) {
     const auto count = static_cast<double>(sizes[rank - 1 - i]);
     const double step = 2 / (at_corners ? std::max(count - 1, 1.0) : count);
-    const std::string places = builder.cast(positions(builder, joined(sizes, {1}), rank - 1 - i), builder.type(theta).dtype);
-    const std::string base = with_scalar(builder, "add", with_scalar(builder, "mul", places, step), at_corners ? -1 : step / 2 - 1);
+    const std::string places =
+        builder.cast(positions(builder, joined(sizes, {1}), rank - 1 - i), builder.type(theta).dtype);
+    const std::string base = with_scalar(builder, "add", with_scalar(builder, "mul", places, step),
+                                         at_corners ? -1 : step / 2 - 1);
     grid = builder.add("add", {grid, builder.add("mul", {base, column(i)})});
   }
   return {builder.cast(grid, view.dtype(0))};
@@ -235,13 +253,21 @@ std::string places_of_maxima(const NodeView& view, Builder& builder) {
     told.set_int(i, place);
   }
   const int64_t plane = element_count(window.input);
-  const std::string planes = builder.reshape(is_float(view.dtype(0)) ? view.name(0) : builder.cast(view.name(0), DType::float32), {x[0] * x[1], plane});
-  const std::string best = builder.add("arg_max", {builder.add("gather", {planes, builder.constant(read)}, {{"axis", 1}})}, {{"axis", 2}, {"keepdims", 0}});
+  const std::string planes =
+      builder.reshape(is_float(view.dtype(0)) ? view.name(0) : builder.cast(view.name(0), DType::float32),
+                      {x[0] * x[1], plane});
+  const std::string best =
+      builder.add("arg_max", {builder.add("gather", {planes, builder.constant(read)}, {{"axis", 1}})},
+                  {{"axis", 2}, {"keepdims", 0}});
   const auto starts = [&](size_t axis, int64_t step) {
-    return with_scalar(builder, "mul", builder.cast(positions(builder, builder.shape(best), axis), DType::int64), static_cast<double>(step));
+    return with_scalar(builder, "mul",
+                       builder.cast(positions(builder, builder.shape(best), axis), DType::int64),
+                       static_cast<double>(step));
   };
-  const std::string within = builder.add("gather", {builder.constant(told), builder.add("add", {best, starts(1, taps)})});
-  return builder.reshape(builder.add("add", {within, starts(0, plane)}), joined(part(x, 0, 2), window.output));
+  const std::string within =
+      builder.add("gather", {builder.constant(told), builder.add("add", {best, starts(1, taps)})});
+  return builder.reshape(builder.add("add", {within, starts(0, plane)}),
+                         joined(part(x, 0, 2), window.output));
 }
 
 std::vector<Schema> patch_ops() {
@@ -251,14 +277,47 @@ std::vector<Schema> patch_ops() {
   const AttrSchema kernel{"kernel_shape", integers};
   const AttrSchema pads{"pads", integers};
   const AttrSchema strides{"strides", integers};
-  const std::vector<AttrSchema> of_regions{{"coordinate_transformation_mode", string, 0, {"half_pixel", "output_half_pixel"}},
-      {"mode", string, 0, {"avg", "max"}}, {"output_height"}, {"output_width"}, {"sampling_ratio"}, {"spatial_scale", number}};
+  const std::vector<AttrSchema> of_regions{
+      {"coordinate_transformation_mode", string, 0, {"half_pixel", "output_half_pixel"}},
+      {"mode", string, 0, {"avg", "max"}},
+      {"output_height"},
+      {"output_width"},
+      {"sampling_ratio"},
+      {"spatial_scale", number}};
   return {
-      {.name = "affine_grid", .kind = composite, .min_inputs = 2, .max_inputs = 2, .attrs = {{"align_corners"}}, .static_inputs = {1}, .lower = lower_affine_grid},
-      {.name = "col2im", .kind = composite, .min_inputs = 3, .max_inputs = 3, .attrs = {dilations, pads, strides}, .static_inputs = {1, 2}, .lower = lower_col2im},
-      {.name = "deform_conv", .kind = composite, .min_inputs = 3, .max_inputs = 5, .attrs = {dilations, kernel, pads, strides, {"group"}, {"offset_group"}}, .lower = lower_deform_conv},
-      {.name = "max_unpool", .kind = composite, .min_inputs = 2, .max_inputs = 3, .attrs = {kernel, pads, strides}, .static_inputs = {2}, .lower = lower_max_unpool},
-      {.name = "roi_align", .kind = composite, .min_inputs = 3, .max_inputs = 3, .attrs = of_regions, .lower = lower_roi_align},
+      {.name = "affine_grid",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attrs = {{"align_corners"}},
+       .static_inputs = {1},
+       .lower = lower_affine_grid},
+      {.name = "col2im",
+       .kind = composite,
+       .min_inputs = 3,
+       .max_inputs = 3,
+       .attrs = {dilations, pads, strides},
+       .static_inputs = {1, 2},
+       .lower = lower_col2im},
+      {.name = "deform_conv",
+       .kind = composite,
+       .min_inputs = 3,
+       .max_inputs = 5,
+       .attrs = {dilations, kernel, pads, strides, {"group"}, {"offset_group"}},
+       .lower = lower_deform_conv},
+      {.name = "max_unpool",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 3,
+       .attrs = {kernel, pads, strides},
+       .static_inputs = {2},
+       .lower = lower_max_unpool},
+      {.name = "roi_align",
+       .kind = composite,
+       .min_inputs = 3,
+       .max_inputs = 3,
+       .attrs = of_regions,
+       .lower = lower_roi_align},
       {.name = "roi_pool", .min_inputs = 3, .max_inputs = 3, .attrs = of_regions, .infer = infer_roi_pool},
   };
 }

@@ -1,10 +1,10 @@
 // Between floats and the integers that stand for them.
 
-#include "graph/encoding.hpp"
+#include <cmath>
 #include "base/error.hpp"
+#include "graph/encoding.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/support.hpp"
-#include <cmath>
 
 namespace vkfuse {
 namespace {
@@ -16,11 +16,13 @@ Types infer_dequantize(const NodeView& view) {
     require_rank(view, input, 2, 2);
     const int64_t rows = view.shape(input)[0] == 1 ? 1 : view.shape(kCodes)[0];
     require_shape(view, input, {rows, input == kCodeScales ? width : std::max(width, view.shape(input)[1])});
-    if (input != kCodeScales && view.dtype(input) != DType::int32) invalid("{}, but must hold int32", state_input(view, input));
+    if (input != kCodeScales && view.dtype(input) != DType::int32)
+      invalid("{}, but must hold int32", state_input(view, input));
   };
   require_matrix(kCodes, ceil_div(encoding.columns * encoding.bits, 32));
   require_matrix(kCodeScales, encoding.blocks());
-  if (view.node().has_input(kCodeZeros)) require_matrix(kCodeZeros, ceil_div(encoding.blocks() * encoding.zero_bits(), 32));
+  if (view.node().has_input(kCodeZeros))
+    require_matrix(kCodeZeros, ceil_div(encoding.blocks() * encoding.zero_bits(), 32));
   return {{view.dtype(kCodeScales), {view.shape(kCodes)[0], encoding.columns}}};
 }
 
@@ -38,7 +40,8 @@ std::string spread(const NodeView& view, Builder& builder, size_t input) {
   Shape blocks = shape;
   blocks[axis] = ceil_div(shape[axis], block);
   require_shape(view, input, blocks);
-  const std::string which = with_scalar(builder, "div", positions(builder, {shape[axis]}, 0), static_cast<double>(block));
+  const std::string which =
+      with_scalar(builder, "div", positions(builder, {shape[axis]}, 0), static_cast<double>(block));
   return builder.add("gather", {value, which}, {{"axis", static_cast<int64_t>(axis)}});
 }
 
@@ -48,20 +51,25 @@ Names lower_dequantize_linear(const NodeView& view, Builder& builder) {
   require_type(view, 1, Accepts::floats);
   std::string steps = builder.cast(view.name(0), DType::float32);
   if (node.has_input(2)) steps = builder.add("sub", {steps, spread(view, builder, 2)});
-  return {builder.cast(builder.add("mul", {steps, spread(view, builder, 1)}), parse_dtype(node.string_attr("dtype", name_of(view.dtype(1)))))};
+  return {builder.cast(builder.add("mul", {steps, spread(view, builder, 1)}),
+                       parse_dtype(node.string_attr("dtype", name_of(view.dtype(1)))))};
 }
 
 // "bits" narrows the range of the type that holds the result.
 Names lower_quantize_linear(const NodeView& view, Builder& builder) {
   const Node& node = view.node();
-  const DType dtype = parse_dtype(node.string_attr("dtype", name_of(node.has_input(2) ? view.dtype(2) : DType::uint8)));
+  const DType dtype =
+      parse_dtype(node.string_attr("dtype", name_of(node.has_input(2) ? view.dtype(2) : DType::uint8)));
   const auto width = static_cast<int64_t>(8 * size_of(dtype));
   const int64_t bits = node.int_attr("bits", width);
-  if (is_float(dtype) || bits < 1 || bits > std::min<int64_t>(width, 16)) unsupported("{} bits of {}", bits, name_of(dtype));
-  std::string steps = builder.add("round_div", {builder.cast(view.name(0), DType::float32), spread(view, builder, 1)});
+  if (is_float(dtype) || bits < 1 || bits > std::min<int64_t>(width, 16))
+    unsupported("{} bits of {}", bits, name_of(dtype));
+  std::string steps =
+      builder.add("round_div", {builder.cast(view.name(0), DType::float32), spread(view, builder, 1)});
   if (node.has_input(2)) steps = builder.add("add", {steps, spread(view, builder, 2)});
   const double lowest = lowest_of(dtype) / std::exp2(width - bits);
-  return {builder.cast(builder.add("clamp", {steps}, {{"min", lowest}, {"max", lowest + std::exp2(bits) - 1}}), dtype)};
+  return {builder.cast(
+      builder.add("clamp", {steps}, {{"min", lowest}, {"max", lowest + std::exp2(bits) - 1}}), dtype)};
 }
 
 }  // namespace
@@ -70,9 +78,24 @@ std::vector<Schema> quantized_ops() {
   using enum OpKind;
   const AttrSchema dtype{"dtype", AttrType::string};
   return {
-      {.name = "dequantize", .kind = view, .min_inputs = 2, .max_inputs = 3, .attrs = {{"bits"}, {"block"}, {"columns"}, {"zero"}}, .infer = infer_dequantize},
-      {.name = "dequantize_linear", .kind = composite, .min_inputs = 2, .max_inputs = 3, .attrs = {{"axis"}, {"block_size"}, dtype}, .lower = lower_dequantize_linear},
-      {.name = "quantize_linear", .kind = composite, .min_inputs = 2, .max_inputs = 3, .attrs = {{"axis"}, {"block_size"}, dtype, {"bits"}}, .lower = lower_quantize_linear},
+      {.name = "dequantize",
+       .kind = view,
+       .min_inputs = 2,
+       .max_inputs = 3,
+       .attrs = {{"bits"}, {"block"}, {"columns"}, {"zero"}},
+       .infer = infer_dequantize},
+      {.name = "dequantize_linear",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 3,
+       .attrs = {{"axis"}, {"block_size"}, dtype},
+       .lower = lower_dequantize_linear},
+      {.name = "quantize_linear",
+       .kind = composite,
+       .min_inputs = 2,
+       .max_inputs = 3,
+       .attrs = {{"axis"}, {"block_size"}, dtype, {"bits"}},
+       .lower = lower_quantize_linear},
   };
 }
 

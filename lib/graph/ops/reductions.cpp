@@ -97,8 +97,13 @@ Types infer_along_axis(const NodeView& view) {
 }
 
 Schema scan_op(std::string_view name) {
-  return {.name = name, .traits = trait::kScans | trait::kGrows, .min_inputs = 2, .max_inputs = 2,
-          .attrs = {{"exclusive"}, {"reverse"}}, .static_inputs = {1}, .infer = infer_along_axis};
+  return {.name = name,
+          .traits = trait::kScans | trait::kGrows,
+          .min_inputs = 2,
+          .max_inputs = 2,
+          .attrs = {{"exclusive"}, {"reverse"}},
+          .static_inputs = {1},
+          .infer = infer_along_axis};
 }
 
 Types infer_top_k(const NodeView& view) {

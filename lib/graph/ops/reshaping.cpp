@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "graph/ops/support.hpp"
 #include "graph/geometry.hpp"
+#include "graph/ops/support.hpp"
 
 // Ops that only move elements, and lower to views.
 namespace vkfuse {
@@ -80,11 +80,14 @@ Names lower_concat_of_split(const NodeView& view, Builder& builder) {
   const int64_t along = node.int_attr("axis", 0);
   Names parts;
   int64_t begin = 0;
-  for (const int64_t size : sequence_sizes(view.shape(0)[axis], node.has_input(1) ? &view.value(1) : nullptr)) {
+  for (const int64_t size :
+       sequence_sizes(view.shape(0)[axis], node.has_input(1) ? &view.value(1) : nullptr)) {
     std::string one = builder.slice(view.name(0), axis, begin, begin + size);
     begin += size;
-    if (!node.has_input(1) && node.int_attr("keepdims", 1) == 0) one = builder.add("squeeze", {one, builder.list({static_cast<int64_t>(axis)})});
-    parts.push_back(node.int_attr("new_axis", 0) != 0 ? builder.add("unsqueeze", {one, builder.list({along})}) : one);
+    if (!node.has_input(1) && node.int_attr("keepdims", 1) == 0)
+      one = builder.add("squeeze", {one, builder.list({static_cast<int64_t>(axis)})});
+    parts.push_back(node.int_attr("new_axis", 0) != 0 ? builder.add("unsqueeze", {one, builder.list({along})})
+                                                      : one);
   }
   return {builder.add("concat", parts, {{"axis", along}})};
 }
@@ -146,7 +149,12 @@ Names lower_space_to_depth(const NodeView& view, Builder& builder) {
 std::vector<Schema> reshaping_ops() {
   using enum OpKind;
   return {
-      {.name = "concat_of_split", .kind = composite, .max_inputs = 2, .attrs = {{"axis"}, {"keepdims"}, {"new_axis"}, {"split_axis"}}, .static_inputs = {1}, .lower = lower_concat_of_split},
+      {.name = "concat_of_split",
+       .kind = composite,
+       .max_inputs = 2,
+       .attrs = {{"axis"}, {"keepdims"}, {"new_axis"}, {"split_axis"}},
+       .static_inputs = {1},
+       .lower = lower_concat_of_split},
       {.name = "depth_to_space",
        .kind = composite,
        .attrs = {{"blocksize"}, {"mode", AttrType::string, 0, {"DCR", "CRD"}}},

@@ -1,8 +1,8 @@
 // Fourier transforms, and the tables that go with them.
 
-#include <numbers>
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "base/error.hpp"
 #include "graph/geometry.hpp"
@@ -22,8 +22,11 @@ DType table_type(const Node& node) { return parse_dtype(node.string_attr("dtype"
 Names lower_window(const NodeView& view, Builder& builder) {
   const Node& node = view.node();
   const int64_t size = static_int(view, 0);
-  const std::array<double, 3> terms = node.op == "hann_window" ? std::array{0.5, 0.5, 0.0}
-      : node.op == "hamming_window" ? std::array{node.float_attr("alpha", 0.54), node.float_attr("beta", 0.46), 0.0} : std::array{0.42, 0.5, 0.08};
+  const std::array<double, 3> terms =
+      node.op == "hann_window" ? std::array{0.5, 0.5, 0.0}
+      : node.op == "hamming_window"
+          ? std::array{node.float_attr("alpha", 0.54), node.float_attr("beta", 0.46), 0.0}
+          : std::array{0.42, 0.5, 0.08};
   const auto period = static_cast<double>(node.int_attr("periodic", 1) != 0 ? size : size - 1);
   Tensor window({table_type(node), {size}});
   for (int64_t i = 0; i < size; ++i) {
@@ -40,9 +43,12 @@ Names lower_mel_weights(const NodeView& view, Builder& builder) {
   const auto mel = [&](size_t input) { return 2595 * std::log10(1 + view.value(input).get_double(0) / 700); };
   Tensor weights({table_type(view.node()), {length / 2 + 1, bands}});
   const auto bin = [&](int64_t point) {
-    const double pitch = mel(3) + (mel(4) - mel(3)) * static_cast<double>(point) / static_cast<double>(bands + 2);
-    const double at = std::floor(static_cast<double>(length + 1) * 700 * (std::pow(10, pitch / 2595) - 1) / static_cast<double>(static_int(view, 2)));
-    if (std::isnan(at) || at < 0 || at >= static_cast<double>(weights.shape()[0])) invalid("its frequencies lie outside the spectrum");
+    const double pitch =
+        mel(3) + (mel(4) - mel(3)) * static_cast<double>(point) / static_cast<double>(bands + 2);
+    const double at = std::floor(static_cast<double>(length + 1) * 700 * (std::pow(10, pitch / 2595) - 1) /
+                                 static_cast<double>(static_int(view, 2)));
+    if (std::isnan(at) || at < 0 || at >= static_cast<double>(weights.shape()[0]))
+      invalid("its frequencies lie outside the spectrum");
     return static_cast<int64_t>(at);
   };
   for (int64_t band = 0; band < bands; ++band) {
@@ -50,7 +56,8 @@ Names lower_mel_weights(const NodeView& view, Builder& builder) {
     weights.set_double(centre * bands + band, 1);
     for (const int64_t foot : {bin(band), bin(band + 2)}) {
       for (int64_t at = std::min(foot, centre) + 1; at < std::max(foot, centre); ++at)
-        weights.set_double(at * bands + band, static_cast<double>(at - foot) / static_cast<double>(centre - foot));
+        weights.set_double(at * bands + band,
+                           static_cast<double>(at - foot) / static_cast<double>(centre - foot));
     }
   }
   return {builder.constant(weights)};
@@ -80,7 +87,8 @@ struct Fourier {
       matrix.set_double(2 * at + 1, is_imaginary ? cos : sin);
     }
     const std::string rows = builder.reshape(x, {element_count(front), length * parts});
-    return builder.reshape(builder.add("mat_mul", {rows, builder.constant(matrix)}), joined(front, {bins, 2}));
+    return builder.reshape(builder.add("mat_mul", {rows, builder.constant(matrix)}),
+                           joined(front, {bins, 2}));
   }
 
   // x is [rows, a, b, 2].
@@ -94,7 +102,8 @@ struct Fourier {
       crossed.set_double(2 * at + 1, sin);
     }
     const std::string swapped = builder.add("gather", {x, builder.list({1, 0})}, {{"axis", 3}});
-    return builder.add("add", {builder.add("mul", {x, builder.constant(same)}), builder.add("mul", {swapped, builder.constant(crossed)})});
+    return builder.add("add", {builder.add("mul", {x, builder.constant(same)}),
+                               builder.add("mul", {swapped, builder.constant(crossed)})});
   }
 
   // The first `bins` of the transform. A long one is two short ones, by Cooley and Tukey.
@@ -106,7 +115,8 @@ struct Fourier {
     if (length <= kLongestDirect || a == 1) return direct(x, bins);
     const int64_t b = length / a;
     const auto swapped = [&](const std::string& value) { return builder.transpose(value, {0, 2, 1, 3}); };
-    const std::string first = of(swapped(builder.reshape(x, {element_count(front), b, a, builder.shape(x).back()})), b);
+    const std::string first =
+        of(swapped(builder.reshape(x, {element_count(front), b, a, builder.shape(x).back()})), b);
     const std::string second = swapped(of(swapped(twiddled(first, a, b)), a));
     return builder.slice(builder.reshape(second, joined(front, {length, 2})), front.size(), 0, bins);
   }
@@ -116,7 +126,8 @@ struct Fourier {
 std::string with_length(Builder& builder, const std::string& x, int64_t length) {
   const size_t axis = builder.shape(x).size() - 2;
   const int64_t more = length - builder.shape(x)[axis];
-  return more <= 0 ? builder.slice(x, axis, 0, length) : builder.add("pad", {x, builder.list({0, more}), "", builder.list({-2})});
+  return more <= 0 ? builder.slice(x, axis, 0, length)
+                   : builder.add("pad", {x, builder.list({0, more}), "", builder.list({-2})});
 }
 
 // The real part of the inverse is that of the bins which are given, if those with a mirror image count twice.
@@ -137,7 +148,9 @@ Names lower_dft(const NodeView& view, Builder& builder) {
   const bool inverse = node.int_attr("inverse", 0) != 0;
   const bool onesided = node.int_attr("onesided", 0) != 0;
   const int64_t given = view.shape(0)[axis];
-  const int64_t length = node.has_input(1) ? static_int(view, 1) : inverse && onesided ? 2 * (given - 1) : given;
+  const int64_t length = node.has_input(1)     ? static_int(view, 1)
+                         : inverse && onesided ? 2 * (given - 1)
+                                               : given;
   if (length < 1 || length > 1 << 24) invalid("its length is {}, but must be from 1 to {}", length, 1 << 24);
 
   builder.keep_fp32();
@@ -145,8 +158,11 @@ Names lower_dft(const NodeView& view, Builder& builder) {
   std::swap(order[axis], order[last]);
   std::string x = builder.transpose(widened(view, 0, builder), order);
   if (inverse && onesided) x = doubled_for_mirrors(builder, x, length);
-  x = Fourier{builder, builder.type(x).dtype, inverse ? 1.0 : -1.0}.of(with_length(builder, x, length), onesided && !inverse ? length / 2 + 1 : length);
-  if (inverse) x = with_scalar(builder, "div", onesided ? builder.slice(x, last + 1, 0, 1) : x, static_cast<double>(length));
+  x = Fourier{builder, builder.type(x).dtype, inverse ? 1.0 : -1.0}.of(
+      with_length(builder, x, length), onesided && !inverse ? length / 2 + 1 : length);
+  if (inverse)
+    x = with_scalar(builder, "div", onesided ? builder.slice(x, last + 1, 0, 1) : x,
+                    static_cast<double>(length));
   return {builder.cast(builder.transpose(x, order), view.dtype(0))};
 }
 
@@ -155,12 +171,27 @@ Names lower_dft(const NodeView& view, Builder& builder) {
 std::vector<Schema> signal_ops() {
   using enum OpKind;
   const AttrSchema dtype{"dtype", AttrType::string};
-  std::vector<Schema> schemas{
-      {.name = "dft", .kind = composite, .max_inputs = 3, .attrs = {{"inverse"}, {"onesided"}}, .static_inputs = {1, 2}, .lower = lower_dft},
-      {.name = "mel_weight_matrix", .kind = composite, .min_inputs = 5, .max_inputs = 5, .attrs = {dtype}, .static_inputs = {0, 1, 2, 3, 4}, .lower = lower_mel_weights}};
+  std::vector<Schema> schemas{{.name = "dft",
+                               .kind = composite,
+                               .max_inputs = 3,
+                               .attrs = {{"inverse"}, {"onesided"}},
+                               .static_inputs = {1, 2},
+                               .lower = lower_dft},
+                              {.name = "mel_weight_matrix",
+                               .kind = composite,
+                               .min_inputs = 5,
+                               .max_inputs = 5,
+                               .attrs = {dtype},
+                               .static_inputs = {0, 1, 2, 3, 4},
+                               .lower = lower_mel_weights}};
   for (const char* name : {"blackman_window", "hamming_window", "hann_window"})
-    schemas.push_back({.name = name, .kind = composite, .attrs = {dtype, {"periodic"}}, .static_inputs = {0}, .lower = lower_window});
-  for (const char* name : {"alpha", "beta"}) std::ranges::find(schemas, "hamming_window", &Schema::name)->attrs.push_back({name, AttrType::number});
+    schemas.push_back({.name = name,
+                       .kind = composite,
+                       .attrs = {dtype, {"periodic"}},
+                       .static_inputs = {0},
+                       .lower = lower_window});
+  for (const char* name : {"alpha", "beta"})
+    std::ranges::find(schemas, "hamming_window", &Schema::name)->attrs.push_back({name, AttrType::number});
   return schemas;
 }
 

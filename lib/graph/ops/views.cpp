@@ -64,7 +64,8 @@ Types infer_concat(const NodeView& view) {
 
 Types infer_bit_cast(const NodeView& view) {
   const DType dtype = parse_dtype(view.node().string_attr("dtype", name_of(view.dtype(0))));
-  if (size_of(dtype) != size_of(view.dtype(0))) invalid("{}, but {} has another width", state_input(view, 0), name_of(dtype));
+  if (size_of(dtype) != size_of(view.dtype(0)))
+    invalid("{}, but {} has another width", state_input(view, 0), name_of(dtype));
   return {{dtype, view.shape(0)}};
 }
 

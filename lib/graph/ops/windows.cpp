@@ -56,7 +56,8 @@ Names lower_max_pool(const NodeView& view, Builder& builder) {
   const DType dtype = view.dtype(0);
   const bool of_bytes = dtype == DType::int8 || dtype == DType::uint8;
   if (!of_bytes && !node.has_output(1)) return {};
-  std::string most = builder.add("max_pool", {of_bytes ? builder.cast(view.name(0), DType::float32) : view.name(0)}, node.attrs);
+  std::string most = builder.add(
+      "max_pool", {of_bytes ? builder.cast(view.name(0), DType::float32) : view.name(0)}, node.attrs);
   if (of_bytes) most = builder.cast(builder.add("clamp", {most}, {{"min", lowest_of(dtype)}}), dtype);
   return {most, node.has_output(1) ? places_of_maxima(view, builder) : ""};
 }
@@ -154,7 +155,8 @@ std::vector<Schema> window_ops() {
        .traits = trait::kPools | trait::kStaysBetween,
        .max_outputs = 2,
        .attrs = window_attrs({{"ceil_mode"}, {"storage_order"}}),
-       .infer = infer_pool, .lower = lower_max_pool},
+       .infer = infer_pool,
+       .lower = lower_max_pool},
   };
 }
 

@@ -33,7 +33,7 @@ typedef enum vkfuse_error_kind {
 /* An input or an output: dense and row-major. A bool is a byte that is 0 or 1. */
 typedef struct vkfuse_tensor_info {
   const char* name;
-  const char* dtype; /* "float32", "float16", "float64", "int8", "uint8", "int32", "int64" or "bool" */
+  const char* dtype; /* such as "float32", "bfloat16", "int64", "uint8" or "bool" */
   size_t rank;
   const int64_t* shape; /* -1 for a dimension that is still open, and then `bytes` is 0 */
   size_t bytes;

@@ -8,8 +8,8 @@
 namespace vkfuse {
 namespace {
 
-// The words of each fragment of columns, in rows of one uvec4 a lane, and then a word of a scale and a zero for
-// each of its columns in each block.
+// The words of each fragment of columns, in rows of one uvec4 a lane, and then a word of a scale and a zero
+// for each of its columns in each block.
 struct EncodedLayout {
   int64_t fragments_beside;  // of all batches
   int64_t fragments_down;
@@ -24,7 +24,8 @@ struct EncodedLayout {
 };
 
 // One mask takes two neighbouring elements out of a word, one from each half.
-void pack_encoded(const EncodedWeights& weights, const EncodedLayout& layout, const LaneMap& map, int64_t columns, std::span<uint32_t> out) {
+void pack_encoded(const EncodedWeights& weights, const EncodedLayout& layout, const LaneMap& map,
+                  int64_t columns, std::span<uint32_t> out) {
   const Ints rows = weights.rows();
   const Ints places = weights.places();
   const Ints elements = map.w.value_or(Runs{}).elements;
@@ -39,14 +40,18 @@ void pack_encoded(const EncodedWeights& weights, const EncodedLayout& layout, co
         for (int64_t e = 0; e < std::ssize(elements); ++e) {
           const auto [column, k] = map.weights[(elements[e] / 8 * layout.lanes + lane) * 8 + elements[e] % 8];
           const int64_t shift = e % 2 * 16 + e % in_word / 2 * weights.bits();
-          for (int64_t depth = k, word = e / in_word; depth < std::ssize(places); depth += map.depth, word += layout.words)
-            out[((beside * layout.quads() + word / 4) * layout.lanes + lane) * 4 + word % 4] |= static_cast<uint32_t>(weights.matrix.code(own[column], places[depth])) << shift;
+          for (int64_t depth = k, word = e / in_word; depth < std::ssize(places);
+               depth += map.depth, word += layout.words)
+            out[((beside * layout.quads() + word / 4) * layout.lanes + lane) * 4 + word % 4] |=
+                static_cast<uint32_t>(weights.matrix.code(own[column], places[depth])) << shift;
         }
       }
       for (int64_t i = 0; i < layout.blocks * map.columns; ++i) {
         const int64_t row = own[map.sums.order[i % map.columns]];
         const auto zero = static_cast<uint32_t>(weights.matrix.zero(row, i / map.columns));
-        out[layout.code_words() + beside * layout.blocks * map.columns + i] = float_to_half(static_cast<float>(weights.matrix.scale(row, i / map.columns))) | (0x6400U + zero) << 16U;
+        out[layout.code_words() + beside * layout.blocks * map.columns + i] =
+            float_to_half(static_cast<float>(weights.matrix.scale(row, i / map.columns))) | (0x6400U + zero)
+                                                                                                << 16U;
       }
     }
   });
@@ -64,30 +69,39 @@ std::optional<EncodedWeights> encoded_weights(const Task& task, const Gemm& gemm
     if (!source) return std::nullopt;
     element.position = *source;
   }
-  if (!node || !std::ranges::all_of(node->inputs, [&](const std::string& name) { return task.graph->constant(name) != nullptr; })) return std::nullopt;
+  if (!node || !std::ranges::all_of(node->inputs, [&](const std::string& name) {
+        return task.graph->constant(name) != nullptr;
+      }))
+    return std::nullopt;
   const EncodedMatrix matrix(NodeView(*node, *task.graph));
   const Encoding& encoding = matrix.encoding;
   const Index row = element.position[0];
   const Index place = element.position[1];
-  if (encoding.bits > 8 || encoding.zero < 0 || encoding.zero > 255 || row.with(k.name, 0) != row || place.with(column.name, 0).with(gemm.batch.name, 0) != place ||
-      (encoding.blocks() > 1 && (encoding.block % 16 != 0 || place != k.index() || gemm.depth != encoding.columns)))
+  if (encoding.bits > 8 || encoding.zero < 0 || encoding.zero > 255 || row.with(k.name, 0) != row ||
+      place.with(column.name, 0).with(gemm.batch.name, 0) != place ||
+      (encoding.blocks() > 1 &&
+       (encoding.block % 16 != 0 || place != k.index() || gemm.depth != encoding.columns)))
     return std::nullopt;
 
-  WeightId id = WeightId{task.facts->digests.at(node->inputs[kCodes])}.then(fmt::format("decoded {} {} {} {} {} {} {} {}",
-      encoding.bits, encoding.block, encoding.zero, gemm.batch.count, gemm.columns, gemm.depth, row.glsl(), place.glsl()));
-  for (const std::string& name : std::span(node->inputs).subspan(1)) id = id.then(to_string(task.facts->digests.at(name)));
+  WeightId id = WeightId{task.facts->digests.at(node->inputs[kCodes])}.then(
+      fmt::format("decoded {} {} {} {} {} {} {} {}", encoding.bits, encoding.block, encoding.zero,
+                  gemm.batch.count, gemm.columns, gemm.depth, row.glsl(), place.glsl()));
+  for (const std::string& name : std::span(node->inputs).subspan(1))
+    id = id.then(to_string(task.facts->digests.at(name)));
   const auto rows = [=, batch = gemm.batch, last = matrix.codes.shape()[0] - 1] {
     Ints all;
     for (int64_t b = 0; b < batch.count; ++b) {
       const Index of_batch = row.with(batch.name, b);
-      for (int64_t i = 0; i < column.count; ++i) all.push_back(std::clamp<int64_t>(of_batch.evaluate(column.name, i), 0, last));
+      for (int64_t i = 0; i < column.count; ++i)
+        all.push_back(std::clamp<int64_t>(of_batch.evaluate(column.name, i), 0, last));
     }
     return all;
   };
   // Where k is padding, the activations are zero.
   const auto places = [=, last = encoding.columns - 1] {
     Ints all;
-    for (int64_t i = 0; i < k.count; ++i) all.push_back(std::clamp<int64_t>(place.evaluate(k.name, i), 0, last));
+    for (int64_t i = 0; i < k.count; ++i)
+      all.push_back(std::clamp<int64_t>(place.evaluate(k.name, i), 0, last));
     return all;
   };
   return EncodedWeights{matrix, rows, places, id};
@@ -99,13 +113,19 @@ void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, co
   const Encoding& encoding = weights.matrix.encoding;
   const int64_t lanes = program.task().capabilities->subgroup_size;
   const Variable column{"column", round_up(gemm.columns, 16) / map.columns};
-  const EncodedLayout layout{gemm.batch.count * column.count, gemm.blocks() * 16 / map.depth, lanes,
-                             std::ssize(map.weights) / lanes * weights.bits() / 32, encoding.blocks(), map.columns};
-  const Address address = program.add_constant({{DType::int32, {layout.all_words()}}, Storage::i32},
-      weights.id.then(Packing{map.columns, map.depth, 16, true, map.weights}.text()),
-      [=, columns = gemm.columns](std::span<std::byte> memory) {
-        pack_encoded(weights, layout, map, columns, {reinterpret_cast<uint32_t*>(memory.data()), memory.size() / 4});
-      });
+  const EncodedLayout layout{gemm.batch.count * column.count,
+                             gemm.blocks() * 16 / map.depth,
+                             lanes,
+                             std::ssize(map.weights) / lanes * weights.bits() / 32,
+                             encoding.blocks(),
+                             map.columns};
+  const Address address =
+      program.add_constant({{DType::int32, {layout.all_words()}}, Storage::i32},
+                           weights.id.then(Packing{map.columns, map.depth, 16, true, map.weights}.text()),
+                           [=, columns = gemm.columns](std::span<std::byte> memory) {
+                             pack_encoded(weights, layout, map, columns,
+                                          {reinterpret_cast<uint32_t*>(memory.data()), memory.size() / 4});
+                           });
 
   const Variable k{"k", tile.step_blocks * 16 / map.depth};
   const Variable word{"word", layout.words};
@@ -115,12 +135,17 @@ void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, co
   const Index down = tile.step(gemm).index() * k.count + k.index();
   const Index at = down * layout.words + word.index();
   const Index quad = (beside * layout.quads() + at / 4) * lanes + member.index();
-  const std::string codes = k.count * layout.words % 4 == 0 ? fmt::format("{}[{}]", program.unchecked_load(address, 4, quad), (at % 4).glsl())
-                                                           : program.unchecked_load(address, 1, quad * 4 + at % 4);
+  const std::string codes =
+      k.count * layout.words % 4 == 0
+          ? fmt::format("{}[{}]", program.unchecked_load(address, 4, quad), (at % 4).glsl())
+          : program.unchecked_load(address, 1, quad * 4 + at % 4);
   const Index block = encoding.blocks() == 1 ? Index(0) : down / (encoding.block / map.depth);
-  program.add_code(fmt::format("uint load_codes({}) {{ return uint({}); }}\n\nuint load_units({}) {{ return uint({}); }}\n",
-      parameters({gemm.batch, column, tile.step(gemm), k, word, member}), codes, parameters({gemm.batch, column, tile.step(gemm), k, row}),
-      program.unchecked_load(address, 1, (beside * layout.blocks + block) * map.columns + row.index() + layout.code_words())));
+  program.add_code(fmt::format(
+      "uint load_codes({}) {{ return uint({}); }}\n\nuint load_units({}) {{ return uint({}); }}\n",
+      parameters({gemm.batch, column, tile.step(gemm), k, word, member}), codes,
+      parameters({gemm.batch, column, tile.step(gemm), k, row}),
+      program.unchecked_load(
+          address, 1, (beside * layout.blocks + block) * map.columns + row.index() + layout.code_words())));
   program.define({{"CODE_BITS", weights.bits()}, {"CODE_WORDS", layout.words}});
   program.include("weights_encoded.comp");
 }

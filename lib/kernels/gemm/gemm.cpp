@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "codegen/taps.hpp"
-#include "kernels/gemm/forms.hpp"
 #include "kernels/gemm/encoded.hpp"
+#include "kernels/gemm/forms.hpp"
 
 namespace vkfuse {
 namespace {
@@ -106,7 +106,10 @@ double Gemm::bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_byte
   // The taps along one row of the kernel find each other's inputs in the cache.
   const double a_lines =
       static_cast<double>(std::min(tile_rows, row.count)) / static_cast<double>(std::min<int64_t>(taps, 3));
-  return (a_lines + static_cast<double>(std::min(tile_columns, columns)) * (encoded ? static_cast<double>(encoded->bits() + 1) / static_cast<double>(8 * element_bytes) : 1)) *
+  return (a_lines +
+          static_cast<double>(std::min(tile_columns, columns)) *
+              (encoded ? static_cast<double>(encoded->bits() + 1) / static_cast<double>(8 * element_bytes)
+                       : 1)) *
          static_cast<double>(depth * element_bytes);
 }
 

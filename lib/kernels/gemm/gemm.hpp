@@ -2,8 +2,8 @@
 
 #include "codegen/epilogue.hpp"
 #include "codegen/weights.hpp"
-#include "kernels/families.hpp"
 #include "graph/encoding.hpp"
+#include "kernels/families.hpp"
 
 namespace vkfuse {
 

@@ -3,10 +3,10 @@
 
 #include "base/error.hpp"
 #include "codegen/expression.hpp"
+#include "executable/executable.hpp"
 #include "graph/geometry.hpp"
 #include "kernels/offers.hpp"
 #include "kernels/rows/reduction.hpp"
-#include "executable/executable.hpp"
 
 namespace vkfuse {
 namespace {
@@ -36,8 +36,7 @@ void define_value_state(Program& program, const Node& node, const Reduction& red
   const std::string mean =
       fmt::format("{}(total, vec4({}))", function_for("div", dtype, node, program.task()),
                   float_literal(static_cast<double>(element_count(reduction.reduced))));
-  const std::string total =
-      is_float(dtype) ? "total" : convert("total", word_type(dtype), dtype);
+  const std::string total = is_float(dtype) ? "total" : convert("total", word_type(dtype), dtype);
   program.define("RESULT(total)", node.op == "reduce_mean" ? mean : total);
   define_load(program, "element", variables, reduction.element(node.inputs[0], variables[2].index()),
               "IDENTITY");

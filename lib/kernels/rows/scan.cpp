@@ -1,9 +1,9 @@
 // Running sums, products and log-sum-exps.
 
 #include "codegen/expression.hpp"
+#include "executable/executable.hpp"
 #include "kernels/offers.hpp"
 #include "kernels/rows/reduction.hpp"
-#include "executable/executable.hpp"
 
 namespace vkfuse {
 namespace {
@@ -23,12 +23,12 @@ void write_scan(Program& program, const Node& node, const Reduction& reduction, 
   const auto [op, neutral] = scan_step(node);
   define_number_state(program, dtype);
   define_load(program, "load_x", {sweep.quad, sweep.row, any_step},
-              {node.inputs[0], position_at(any_step), {{any_step.index(), step.count}}}, splat(dtype, neutral));
+              {node.inputs[0], position_at(any_step), {{any_step.index(), step.count}}},
+              splat(dtype, neutral));
   define_epilogue(program, {{sweep.quad, sweep.row, step}, position_at(step), sweep.axis, node.outputs[0]});
   program.define("IDENTITY", splat(dtype, neutral));
   program.define("combine", function_for(op, dtype, node, program.task()));
-  program.define("RESULT(sum)",
-                 is_float(dtype) ? "sum" : convert("sum", word_type(dtype), dtype));
+  program.define("RESULT(sum)", is_float(dtype) ? "sum" : convert("sum", word_type(dtype), dtype));
   program.define("EXCLUSIVE", node.int_attr("exclusive", 0) != 0 ? 1 : 0);
   reduction.define(program, teams, 1);
   program.launch("scan.comp", Ints(teams.parts > 1 ? 2 : 1, reduction.groups(teams) * teams.parts),
