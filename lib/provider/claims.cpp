@@ -36,10 +36,7 @@ class NodeJudge {
     const std::vector<Ort::ConstValueInfo> outputs = present(node.GetOutputs());
     for (const Ort::ConstValueInfo& input : inputs) {
       if (input.IsConstantInitializer()) known_ahead_.insert(input.GetName());
-      if (dequantized_.contains(input.GetName()))
-        unsupported("ONNX Runtime can run it on the quantized values");
     }
-    if (node.GetOperatorType() == "DequantizeLinear") dequantized_.insert(outputs.at(0).GetName());
     Graph meaning = onnx::import_model(
                         bytes_of(encoder_.encode({&node, 1}, outputs, Encoder::Weights::as_inputs)), {}, {})
                         .graph;
@@ -53,7 +50,7 @@ class NodeJudge {
       check_form(part, meaning);
       if (!reads_data(part)) {
         known_ahead_.insert(part.outputs.begin(), part.outputs.end());
-      } else if (has_doubles || !may_run_on_gpu(part.op)) {
+      } else if (has_doubles || (part.op != "if" && !may_run_on_gpu(part.op))) {
         unsupported("no kernel takes it");
       }
     }
@@ -75,7 +72,6 @@ class NodeJudge {
 
   Encoder encoder_;
   NameSet known_ahead_;  // from constants and shapes alone
-  NameSet dequantized_;
 };
 
 // Products are what pays for a trip to the device. Two composite ops lower to them.
