@@ -46,10 +46,10 @@ def test_shapes_and_ranks_vary_within_one_piece():
 
 def test_what_it_cannot_run_is_left_between_the_fewest_pieces():
     text = """g (float[n, 8] x, string[1] s) => (float[n, 8] y, int64[2, k] i, string[1] t) {
-        a = MatMul(x, w) b = MatMul(a, w) top, where = TopK(a, eight) low, there = TopK<largest=0>(b, eight)
+        a = MatMul(x, w) b = MatMul(a, w) top = Compress<axis=1>(a, every) low = Compress<axis=1>(b, every)
         c = MatMul(top, w) d = MatMul(low, w) y = Add(c, d) i = NonZero(y) t = Identity(s) }"""
     feed = {"x": rows(3), "s": np.array(["猫"], object)}
-    assert compare(model(text, w=W / 3, eight=[8]), feed) == (2, {"TopK", "NonZero", "Identity"})
+    assert compare(model(text, w=W / 3, every=[True] * 8), feed) == (2, {"Compress", "NonZero", "Identity"})
 
 
 def test_a_shape_that_follows_the_data_is_left():

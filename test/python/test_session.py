@@ -166,8 +166,15 @@ def test_state_can_be_read_set_and_reset():
         session.state = {"x": [[1]]}
 
 
+def test_the_data_may_decide_an_outputs_size():
+    session = vkfuse.Session(model("g (float[4] x) => (int64[1, n] y) { r = Relu(x) y = NonZero(r) }"))
+    results = [session.run(np.float32(x))["y"] for x in ([1, -1, 2, 0], [0, 0, 0, -1], [0, 3, 0, 0])]
+    assert [result.tolist() for result in results] == [[[0, 2]], [[]], [[1]]]
+    assert session.verify(np.float32([1, -1, 2, 0]))["passed"]
+
+
 def test_errors_have_a_kind():
-    blocked = model("g (float[999] x) => (int64[1, n] y) { r = Relu(x) y = NonZero(r) }")
+    blocked = model("g (float[9, 9] x) => (float y) { r = Relu(x) y = Det(r) }")
     for given, kind in ((blocked, "unsupported"), (layer()[:-9], "invalid"), (7, "usage")):
         with pytest.raises(vkfuse.Error) as raised:
             vkfuse.Session(given)
