@@ -1,4 +1,10 @@
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/variants.hpp"
+#include "reference/reference.hpp"
+#include "session/binding.hpp"
+#include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;
@@ -75,4 +81,42 @@ TEST_CASE("transposed convolution whose padding shifts its phases") {
   const auto y = net.op("conv_transpose", {net.stored({2, 8, 5}), net.weight({8, 4, 7}, 18)},
                         {{"strides", Ints{3}}, {"pads", Ints{4, 1}}, {"group", 2}});
   check_families(net.optimized({y}), {"fma", "lanes"});
+}
+
+TEST_CASE("an fp32 product on matrices is as exact as a plain one, at any magnitude") {
+  const double size = GENERATE(1e-30, 1.0, 1e30);
+  Capabilities capabilities = test_device().capabilities();
+  capabilities.software = false;
+  if (!capabilities.matrix) return;  // which the tests of the families do not excuse in CI
+  Net net;
+  const Graph graph =
+      net.optimized({net.op("mat_mul", {net.input({1, 32, 512}), net.weight({512, 32}, 512)})});
+  Tensors inputs = random_inputs(graph);
+  Tensor& x = inputs.begin()->second;
+  for (int64_t i = 0; i < x.count(); ++i) x.set_double(i, x.get_double(i) * size);
+  x.set_double(3, HUGE_VAL);
+  x.set_double(512 + 5, std::nan(""));
+  const Tensor want = interpret(graph, inputs).begin()->second;
+
+  const auto error_of = [&](const std::string& family) {
+    PlanOptions planning;
+    const Plan first = make_plan(graph, capabilities);
+    const Step& step = *first.steps().at(0);
+    const auto variant = std::ranges::find(step.candidates, family, &Candidate::family);
+    REQUIRE(variant != step.candidates.end());
+    planning.choices[step.key] = variant->name;
+    const Tensor got = LoadedPlan(test_device(), graph, make_plan(graph, capabilities, planning))
+                           .run(inputs)
+                           .begin()
+                           ->second;
+    double squares = 0;
+    for (int64_t i = 0; i < want.count(); ++i) {
+      const double exact = want.get_double(i);
+      if (std::isfinite(exact)) squares += std::pow(got.get_double(i) - exact, 2);
+      if (!std::isfinite(exact))
+        CHECK((got.get_double(i) == exact || (std::isnan(exact) && std::isnan(got.get_double(i)))));
+    }
+    return std::sqrt(squares);
+  };
+  CHECK(error_of("twofold") <= 2 * error_of("tiled"));
 }

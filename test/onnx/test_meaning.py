@@ -1,7 +1,5 @@
 """Corners of ONNX's meaning, which no rewrite or driver may change. Each element counts on its own scale."""
 
-import re
-
 import numpy as np
 import pytest
 from onnx_models import build, call, floats, ints, normal, refusal, run, save
@@ -231,21 +229,3 @@ def test_an_index_out_of_range_is_an_error_wherever_it_comes_from(tmp_path, body
 def test_a_constant_index_out_of_range_is_an_error(tmp_path):
     path = save(build("y = Gather(x, i)", {"x": [4]}, {"i": ints(0, 7, 2)}), tmp_path)
     assert "index 7" in call("run", path, status=2)["error"]["message"]
-
-
-@pytest.mark.parametrize("size", [1e-30, 1.0, 1e30])
-def test_an_fp32_product_on_matrices_is_as_exact_as_a_plain_one(tmp_path, size):
-    x, w = normal(32, 512) * np.float32(size), normal(512, 32)
-    x[0, 3], x[1, 5] = np.inf, np.nan
-    path = save(build("y = MatMul(x, w)", {"x": x}, {"w": w}), tmp_path)
-    want = x.astype(np.float64) @ w
-    tuning = tmp_path / "tuning.json"
-    call("tune", path, "--budget=0.1", "-o", tuning)
-    tuning.write_text(
-        re.sub(r'"[a-z]+ [0-9x]+ group[^"]*"', '"twofold 16x16x64 group1x1 split8"', tuning.read_text())
-    )
-    outputs, report = run(path, {"x": x}, "--tuning", tuning, "--profile")
-    assert any(kernel["variant"].startswith("twofold") for kernel in report["profile"]["kernels"])
-    plain = run(path, {"x": x}, "--no-matrix")[0]["y"]
-    np.testing.assert_array_equal(outputs["y"][:2], want[:2])
-    assert np.linalg.norm(outputs["y"][2:] - want[2:]) <= 2 * np.linalg.norm(plain[2:] - want[2:])
