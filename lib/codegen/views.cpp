@@ -73,10 +73,12 @@ std::string read_concat(Function& function, const Node& node, const Position& po
   const TensorType& type = graph.type_of(node.outputs[0]);
   std::string result = function.let(vector_type(type.dtype), "concat", splat(type.dtype, 0));
   // A row that is added to one long input, as to a cache, is the same at every position. Then nothing need
-  // branch, and a loop's loads can travel together.
+  // branch, and a loop's loads can travel together. So they should in a small value, whose time is latency.
+  constexpr int64_t kSmallCount = 4096;
   const auto is_long = [&](const std::string& input) { return graph.shape_of(input)[axis] > 1; };
   const bool branches =
-      node.inputs.size() > 2 || std::ranges::all_of(node.inputs, is_long) || position[axis].uses_lane();
+      node.inputs.size() > 2 || (type.count() > kSmallCount &&
+                                 (std::ranges::all_of(node.inputs, is_long) || position[axis].uses_lane()));
   int64_t start = 0;
   for (const std::string& input : node.inputs) {
     const int64_t size = graph.shape_of(input)[axis];

@@ -64,6 +64,7 @@ Executable assemble(const Graph& graph, const Plan& plan, std::vector<Module> mo
   for (const std::string& output : graph.outputs) {
     executable.outputs.push_back({output, graph.type_of(output)});
     carry_if_known(output);
+    executable.host_reads.insert(output);
   }
   for (const Stage& stage : plan.stages) {
     executable.submissions.push_back({transfers_of(stage.uploads),
@@ -71,7 +72,12 @@ Executable assemble(const Graph& graph, const Plan& plan, std::vector<Module> mo
                                       transfers_of(stage.downloads),
                                       stage.alarms,
                                       stage.checks});
-    for (const IndexCheck& check : stage.checks) carry_if_known(check.value);
+    for (const IndexCheck& check : stage.checks) {
+      carry_if_known(check.value);
+      executable.host_reads.insert(check.value);
+    }
+    for (const CpuNode& cpu : stage.cpu_nodes)
+      executable.host_reads.insert(cpu.node.inputs.begin(), cpu.node.inputs.end());
   }
   return executable;
 }

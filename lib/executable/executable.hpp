@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 
 #include "base/spirv.hpp"
 #include "executable/index_check.hpp"
@@ -84,7 +85,8 @@ struct Submission {
 struct Executable {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  Tensors constants;  // those that are outputs, or that are checked
+  std::set<std::string> host_reads;  // the values that are checked, are outputs, or feed the host's work
+  Tensors constants;                 // those that are outputs, or that are checked
   std::vector<BufferPlan> buffers;
   std::vector<Module> shaders;
   std::vector<Submission> submissions;

@@ -31,11 +31,14 @@ std::vector<const Step*> Plan::steps() const {
   return all;
 }
 
+Planner::Planner(const Graph& graph) : graph_(&graph), bounds_(graph), facts_(facts_of(graph, bounds_)) {}
+
 // A step's needs are known only once its layouts are. One that the device cannot hold comes apart
 // or sends its nodes to the CPU, which changes its neighbours, so planning starts again.
-Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options) {
-  const ValueBounds bounds(graph);
-  ValueFacts facts = facts_of(graph, bounds);
+Plan Planner::plan(const Capabilities& capabilities, const PlanOptions& options) const {
+  const Graph& graph = *graph_;
+  const ValueBounds& bounds = bounds_;
+  ValueFacts facts = facts_;
   PlanOptions granted = options;
   Evictions evictions;
   while (true) {

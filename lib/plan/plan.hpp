@@ -6,6 +6,7 @@
 
 #include "codegen/kernel.hpp"
 #include "executable/executable.hpp"
+#include "graph/bounds.hpp"
 #include "kernels/catalog.hpp"
 #include "plan/precision.hpp"
 
@@ -101,8 +102,25 @@ struct Plan {
   std::vector<const Step*> steps() const;
 };
 
-// A pure function of an optimized graph and a description of a device.
-Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options = {});
+// Plans an optimized graph, which must outlive it, any number of times. It reads the weights only once.
+// Threads may share it.
+class Planner {
+ public:
+  explicit Planner(const Graph& graph);
+
+  const Graph& graph() const { return *graph_; }
+  // A pure function of the graph and a description of a device.
+  Plan plan(const Capabilities& capabilities, const PlanOptions& options = {}) const;
+
+ private:
+  const Graph* graph_;
+  ValueBounds bounds_;
+  ValueFacts facts_;
+};
+
+inline Plan make_plan(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options = {}) {
+  return Planner(graph).plan(capabilities, options);
+}
 
 // The labels of the user's nodes that these promotions move to fp32.
 Names widened_nodes(const Graph& graph, const Promotions& promoted);

@@ -40,6 +40,22 @@ size_t copiers_for(const Executable& executable) {
   return std::min(largest / (kPiecesForAThread * kPieceBytes), kMostCopiers);
 }
 
+// So many elements from `first` on, in their `word_type`.
+void write_words(const Tensor& tensor, int64_t first, int64_t count, std::byte* memory) {
+  const DType dtype = tensor.dtype();
+  if (dtype == word_type(dtype)) {
+    std::memcpy(memory, tensor.bytes().data() + first * size_of(dtype), count * size_of(dtype));
+  } else if (is_float(dtype)) {
+    for (int64_t i = 0; i < count; ++i)
+      reinterpret_cast<float*>(memory)[i] = static_cast<float>(tensor.get_double(first + i));
+  } else if (is_long(dtype)) {
+    for (int64_t i = 0; i < count; ++i) reinterpret_cast<int64_t*>(memory)[i] = tensor.get_int(first + i);
+  } else {
+    for (int64_t i = 0; i < count; ++i)
+      reinterpret_cast<int32_t*>(memory)[i] = static_cast<int32_t>(tensor.get_int(first + i));
+  }
+}
+
 // Calls `copy(begin, end)` for pieces that cover the tensor's elements.
 template <typename Copy>
 void in_pieces(Workers& workers, const Tensor& tensor, const Copy& copy) {
@@ -100,28 +116,36 @@ std::vector<vulkan::Range> DeviceMemory::ranges(const std::vector<Region>& regio
   return result;
 }
 
-void DeviceMemory::write(const Transfer& value, const Tensor& tensor, const Rows* only) {
+void DeviceMemory::write(const Transfer& value, const Tensor& tensor) {
   const Buffer& buffer = slots_.at(value.region.buffer).host_side();
-  std::byte* const memory = &buffer.mapped()[value.region.offset];
-  const DType dtype = tensor.dtype();
-  const auto copy = [&](int64_t begin, int64_t end) {
-    if (dtype == word_type(dtype)) {
-      std::memcpy(memory + begin * size_of(dtype), &tensor.bytes()[begin * size_of(dtype)],
-                  (end - begin) * size_of(dtype));
-    } else if (is_float(dtype)) {
-      for (int64_t i = begin; i < end; ++i)
-        reinterpret_cast<float*>(memory)[i] = static_cast<float>(tensor.get_double(i));
-    } else if (is_long(dtype)) {
-      for (int64_t i = begin; i < end; ++i) reinterpret_cast<int64_t*>(memory)[i] = tensor.get_int(i);
-    } else {
-      for (int64_t i = begin; i < end; ++i)
-        reinterpret_cast<int32_t*>(memory)[i] = static_cast<int32_t>(tensor.get_int(i));
-    }
-  };
-  if (!only) in_pieces(copiers_, tensor, copy);
-  for (int64_t row = 0; only && row < only->count; ++row)
-    copy(row * only->stride + only->begin, row * only->stride + only->end);
+  const size_t word = size_of(word_type(tensor.dtype()));
+  in_pieces(copiers_, tensor, [&](int64_t begin, int64_t end) {
+    write_words(tensor, begin, end - begin, &buffer.mapped()[value.region.offset + begin * word]);
+  });
   buffer.flush();
+}
+
+void DeviceMemory::write_rows(const Transfer& value, const Rows& rows, const Tensor& source) {
+  if (rows.count == 0) return;
+  const Slot& slot = slots_.at(value.region.buffer);
+  const size_t word = size_of(word_type(source.dtype()));
+  const int64_t length = rows.end - rows.begin;
+  const int64_t stride = source.count() / rows.count;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const uint64_t offset = value.region.offset + (row * rows.stride + rows.begin) * word;
+    write_words(source, row * stride + (stride == length ? 0 : rows.begin), length,
+                slot.host_side().mapped().data() + offset);
+    if (slot.twin)
+      unsent_.push_back({{&slot.buffer, offset, length * word}, {&*slot.twin, offset, length * word}});
+  }
+  slot.host_side().flush();
+}
+
+void DeviceMemory::send_rows() {
+  if (unsent_.empty()) return;
+  Commands commands(*device_, "changed rows");
+  for (const auto& [on_device, on_host] : std::exchange(unsent_, {})) commands.copy(on_host, on_device);
+  commands.run();
 }
 
 void DeviceMemory::read(const Transfer& value, Tensor& tensor) {
@@ -150,7 +174,7 @@ std::vector<std::pair<vulkan::Range, vulkan::Range>> DeviceMemory::copies_of(
     const Region& region = value.region;
     const Slot& slot = slots_.at(region.buffer);
     if (const vulkan::Range* route = route_of(routes, value)) {
-      copies.emplace_back(range({region.buffer, region.offset, route->bytes}), *route);
+      if (route->bytes > 0) copies.emplace_back(range({region.buffer, region.offset, route->bytes}), *route);
     } else if (slot.twin) {
       copies.emplace_back(range(region), vulkan::Range{&slot.host_side(), region.offset, region.bytes});
     }

@@ -27,12 +27,17 @@ class DeviceMemory {
   // A value goes in by `write` and then the commands of `record_uploads`, and comes out by the commands of
   // `record_downloads` and then `read`. Both kinds of commands include their barriers. A value with a route
   // needs only them.
-  void write(const Transfer& value, const Tensor& tensor, const Rows* only = nullptr);
+  void write(const Transfer& value, const Tensor& tensor);
   void record_uploads(vulkan::Commands& commands, const std::vector<Transfer>& values,
                       const Routes& routes = {}) const;
   void record_downloads(vulkan::Commands& commands, const Submission& submission,
                         const Routes& routes = {}) const;
   void read(const Transfer& value, Tensor& tensor);
+  // Instead of the first two, for a value that is there but for some rows. `source` is all of it, or only
+  // those.
+  void write_rows(const Transfer& value, const Rows& rows, const Tensor& source);
+  void send_rows();
+  const std::vector<WeightStore::Held>& weights() const { return weights_; }
   bool has_twin(const Transfer& value) const { return slots_.at(value.region.buffer).twin.has_value(); }
   // Adds the values of those that are set, and clears them.
   void take_alarms(const std::vector<Alarm>& alarms, Names& raised) const;
@@ -60,10 +65,11 @@ class DeviceMemory {
   void clear() const;
 
   vulkan::Device* device_;
-  std::map<size_t, Slot> slots_;             // by buffer, as are
-  std::vector<WeightStore::Held> weights_;   // these
-  Workers copiers_;                          // since one thread cannot fill the bus
-  std::optional<vulkan::Buffer> inspected_;  // kept, since pinning host memory is slow
+  std::map<size_t, Slot> slots_;                                 // by buffer, as are
+  std::vector<WeightStore::Held> weights_;                       // these
+  std::vector<std::pair<vulkan::Range, vulkan::Range>> unsent_;  // rows in twins, as `copies_of` gives them
+  Workers copiers_;                                              // since one thread cannot fill the bus
+  std::optional<vulkan::Buffer> inspected_;                      // kept, since pinning host memory is slow
 };
 
 }  // namespace vkfuse

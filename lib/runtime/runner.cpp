@@ -31,6 +31,13 @@ Runner::Runner(Gpu* gpu, Executable executable, const Host& host, const RunnerOp
   for (const Submission& submission : executable_.submissions) {
     for (const Transfer& value : submission.downloads) values_.emplace(value.name, Tensor(value.type));
   }
+  std::map<std::string_view, Upload*> by_name;
+  for (const Submission& submission : executable_.submissions) {
+    std::vector<Upload>& uploads = uploads_.emplace_back();
+    for (const Transfer& value : submission.uploads) uploads.push_back({&value, &values_[value.name]});
+    for (Upload& upload : uploads) by_name[upload.transfer->name] = &upload;
+  }
+  for (const Port& port : executable_.inputs) input_uploads_.push_back(by_name[port.name]);
   if (gpu_ == nullptr) return;
   auto building = in_background([this] { return gpu_->pipelines(executable_.shaders); });
   memory_ = std::make_unique<DeviceMemory>(*gpu_, executable_, host.weights);
@@ -58,7 +65,7 @@ Commands Runner::record(const Submission& submission, const Routes& routes, bool
   return commands;
 }
 
-void Runner::submit_plainly(size_t number) {
+void Runner::submit_plainly(size_t number, const std::function<void()>& meanwhile) {
   constexpr size_t kMostRecordings = 4;
   std::list<Recording>& recent = recordings_[number];
   const auto known = std::ranges::find(recent, routes_, &Recording::routes);
@@ -68,19 +75,26 @@ void Runner::submit_plainly(size_t number) {
     recent.push_front({routes_, record(executable_.submissions[number], routes_, false)});
   }
   if (recent.size() > kMostRecordings) recent.pop_back();
-  recent.front().commands.run();
+  recent.front().commands.run(meanwhile);
 }
 
-// An upload through a twin keeps that, since a later run may change only some rows of it.
-void Runner::find_routes(size_t number, const Changes& changes) {
-  const Submission& submission = executable_.submissions[number];
+void Runner::find_routes(size_t number) {
   const auto forget = [this, number] { recordings_[number].clear(); };
-  for (const Transfer& value : submission.uploads) {
-    if (!changes.contains(value.name) && !memory_->has_twin(value))
-      imports_->route(value, values_.at(value.name), routes_, forget);
+  for (const auto& [transfer, value, change] : uploads_[number]) {
+    if (!change) imports_->route(*transfer, *value, routes_, forget);
+    // An empty route keeps the whole of a twin from being copied.
+    if (change && memory_->has_twin(*transfer)) routes_.emplace_back(transfer, vulkan::Range{});
   }
-  for (const Transfer& value : submission.downloads)
+  for (const Transfer& value : executable_.submissions[number].downloads)
     imports_->route(value, values_.at(value.name), routes_, forget);
+}
+
+void Runner::upload(size_t number) {
+  for (const auto& [transfer, value, change] : uploads_[number]) {
+    if (change) memory_->write_rows(*transfer, change->rows, *change->source);
+    if (!change && !route_of(routes_, *transfer)) memory_->write(*transfer, *value);
+  }
+  if (memory_) memory_->send_rows();
 }
 
 void Runner::record(Commands& commands, const Dispatch& dispatch) {
@@ -101,13 +115,21 @@ void Runner::record(Commands& commands, const Dispatch& dispatch) {
   }
 }
 
-void Runner::borrow(const Tensors& inputs, Tensors& outputs) {
+void Runner::borrow(const Tensors& inputs, Tensors& outputs, const Changes* changes) {
+  for (Upload* upload : input_uploads_) {
+    if (upload) upload->change = nullptr;
+  }
+  for (const Change& change : changes ? std::span(changes->inputs) : std::span<const Change>()) {
+    if (input_uploads_[change.input]) input_uploads_[change.input]->change = &change;
+  }
   for (const Port& port : executable_.outputs) {
     Tensor& output = outputs[port.name];
     if (output.type() != port.type) output = Tensor(port.type);
     if (!executable_.constants.contains(port.name)) values_[port.name] = output;
   }
-  for (const Port& port : executable_.inputs) {
+  for (size_t i = 0; i < executable_.inputs.size(); ++i) {
+    if (input_uploads_[i] && input_uploads_[i]->change) continue;
+    const Port& port = executable_.inputs[i];
     const auto given = inputs.find(port.name);
     if (given == inputs.end()) invalid("input '{}' has no value", port.name);
     if (given->second.type() != port.type) {
@@ -121,18 +143,15 @@ void Runner::borrow(const Tensors& inputs, Tensors& outputs) {
 void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,
                      const Changes* changes) {
   if (gpu_) gpu_->device().check_process();
-  borrow(inputs, outputs);
+  borrow(inputs, outputs, changes);
   if (options_.poison && memory_) memory_->poison();
   overflowed_.clear();
   for (size_t i = 0; i < executable_.submissions.size(); ++i) {
     const Submission& submission = executable_.submissions[i];
     if (host_work_) host_work_(i, values_);
     routes_.clear();
-    if (changes && imports_) find_routes(i, *changes);
-    for (const Transfer& value : submission.uploads) {
-      const Rows* rows = changes && changes->contains(value.name) ? &changes->at(value.name) : nullptr;
-      if (!route_of(routes_, value)) memory_->write(value, values_.at(value.name), rows);
-    }
+    if (changes && imports_) find_routes(i);
+    upload(i);
     if (uses_device(submission)) submit(i);
     if (memory_) memory_->take_alarms(submission.alarms, overflowed_);
     if (!overflowed_.empty()) return;
@@ -150,7 +169,8 @@ void Runner::execute(const Tensors& inputs, Tensors& outputs, const std::functio
 
 void Runner::run(const Tensors& inputs, Tensors& outputs, const Changes& changes) {
   execute(
-      inputs, outputs, [this](size_t submission) { submit_plainly(submission); }, &changes);
+      inputs, outputs, [this, &changes](size_t submission) { submit_plainly(submission, changes.meanwhile); },
+      &changes);
 }
 
 Tensors Runner::run(const Tensors& inputs) {

@@ -13,7 +13,17 @@ struct Host {
   std::function<void(size_t submission, Tensors& values)> work;
 };
 
-using Changes = std::map<std::string, Rows>;
+// An input that is still on the device from the last run, but for some rows. The host must not read it.
+struct Change {
+  size_t input = 0;  // in Executable::inputs
+  Rows rows;
+  const Tensor* source = nullptr;  // the whole input, or those rows alone
+};
+
+struct Changes {
+  std::vector<Change> inputs;
+  std::function<void()> meanwhile;  // the caller's own work, for while the device is busy. It must not throw
+};
 
 struct RunnerOptions {
   bool poison = false;  // fill all that kernels write with NaN before each run, to expose stray reads
@@ -35,10 +45,12 @@ class Runner {
   Runner(Gpu* gpu, Executable executable, const Host& host, const RunnerOptions& options = {});
 
   const Executable& executable() const { return executable_; }
+  const Pipelines& pipelines() const { return pipelines_; }  // by shader
+  // Lets the weights outlive it.
+  const std::vector<WeightStore::Held>& weights() const { return memory_->weights(); }
 
   // Writes into those of `outputs` that have the right type, and makes the others. With none to make and no
   // work on the host, it soon allocates nothing.
-  // An input that `changes` names is still on the device from the last run, but for those rows.
   void run(const Tensors& inputs, Tensors& outputs, const Changes& changes = {});
   // The values that were too large for halves in the last run. If there are any, its outputs mean nothing.
   const Names& overflowed() const { return overflowed_; }
@@ -56,17 +68,24 @@ class Runner {
   std::span<const std::byte> inspect(const Region& region) { return memory_->inspect(region); }
 
  private:
+  struct Upload {
+    const Transfer* transfer;
+    Tensor* value;
+    const Change* change = nullptr;  // in the run under way
+  };
+
   struct Recording {
     Routes routes;
     vulkan::Commands commands;
   };
 
   vulkan::Commands record(const Submission& submission, const Routes& routes, bool time_each_step);
-  void submit_plainly(size_t number);
-  void find_routes(size_t number, const Changes& changes);
+  void submit_plainly(size_t number, const std::function<void()>& meanwhile);
+  void find_routes(size_t number);
   double last_ms() const;
   void record(vulkan::Commands& commands, const Dispatch& dispatch);
-  void borrow(const Tensors& inputs, Tensors& outputs);
+  void borrow(const Tensors& inputs, Tensors& outputs, const Changes* changes);
+  void upload(size_t number);
   void execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,
                const Changes* changes = nullptr);
 
@@ -76,6 +95,8 @@ class Runner {
   RunnerOptions options_;
   Names overflowed_;
   Tensors values_;  // on the host. An output's download goes straight into the caller's tensor
+  std::vector<std::vector<Upload>> uploads_;  // by submission
+  std::vector<Upload*> input_uploads_;        // null for an input that no kernel reads
   std::unique_ptr<DeviceMemory> memory_;
   Pipelines pipelines_;  // by shader
   std::unique_ptr<Imports> imports_;

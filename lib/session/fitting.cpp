@@ -49,13 +49,6 @@ double Fitting::excess(const SizeHistory& history) const {
   return ratio;
 }
 
-Tensor Fitting::result(const std::string& name, const Tensors& results) const {
-  const sizes::PaddedOutput& part = output(name);
-  const Tensor& whole = results.at(part.value);
-  const TensorType type{whole.dtype(), shape_at(part.dims, padding_.assumed.capacity)};
-  return {type, nullptr, whole.bytes().subspan(part.offset * size_of(type.dtype), type.bytes())};
-}
-
 void Fitting::fill(const Givens& givens, Tensors& feed) {
   for (size_t i = 0; i < givens.size(); ++i) {
     if (!dims_[i]) continue;

@@ -19,9 +19,8 @@ class Fitting {
   // The rest are for the last sizes that it accepted.
   const Shape& capacity_of(size_t input) const { return capacities_[input]; }
   const sizes::PaddedOutput& output(const std::string& name) const { return padding_.outputs.at(name); }
-  Shape live_shape(const std::string& name) const { return shape_at(output(name).dims, point_); }
-  // The part of the results that an output is, with its spare room. It borrows their bytes.
-  Tensor result(const std::string& name, const Tensors& results) const;
+  Shape shape_of(const sizes::Sizes& dims) const { return shape_at(dims, point_); }
+  Shape capacity_of(const sizes::Sizes& dims) const { return shape_at(dims, padding_.assumed.capacity); }
   // Sets the padded graph's inputs. A value that has its capacity already is not copied.
   void fill(const Givens& givens, Tensors& feed);
 

@@ -70,6 +70,7 @@ Session::Session(const Target& target, Graph open, Options options, Staging stag
   for (const Carried& value : carried_) std::erase(output_names_, value.output());
   std::ranges::sort(carried_, {},
                     [&](const Carried& value) { return &find_input(open_, value.input().name); });
+  changes_.meanwhile = [this] { std::ranges::for_each(carried_, &Carried::settle); };
 }
 
 Session::~Session() = default;
@@ -157,7 +158,7 @@ void Session::list_outputs(Entry& entry) const {
   entry.outputs.clear();
   for (const std::string& name : output_names_) {
     TensorType type = entry.model->graph().type_of(name);
-    if (entry.fitting) type.shape = entry.fitting->live_shape(name);
+    if (entry.fitting) type.shape = entry.fitting->shape_of(entry.fitting->output(name).dims);
     entry.outputs.push_back({name, std::move(type)});
   }
 }
@@ -259,11 +260,14 @@ void Session::add(Entry entry, Graph graph, const Tensors& inputs) {
 
 void Session::execute(Entry& entry, const Tensors& inputs, Tensors& outputs) {
   CompiledModel& model = *entry.model;
-  if (std::exchange(synchronized_, nullptr) != &model.runner()) changes_.clear();
+  const bool made_last_run = std::exchange(synchronized_, nullptr) == &model.runner();
   for (size_t round = 0;; ++round) {
+    if (!entry.handover)
+      entry.handover = std::make_unique<Handover>(carried_, entry.fitting.get(), model.runner().executable());
+    entry.handover->list_changes(carried_, made_last_run && round == 0, changes_.inputs);
     model.runner().run(inputs, outputs, changes_);
     if (model.runner().overflowed().empty()) break;
-    changes_.clear();
+    entry.handover.reset();  // since the next plan may read other values on the host
     model.widen(*target_, options_, round);
     promoted_.insert(model.promoted().begin(), model.promoted().end());
     ++compilations_;
@@ -279,9 +283,7 @@ void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
     const std::string& name = given.input->name;
     if (given.input->is_carried) {
       value->resize(fitting && !given.decides ? fitting->capacity_of(i) : value->shape());
-      const std::optional<Rows> rows = value++->take_changes();
-      if (rows) changes_[name] = *rows;
-      if (!rows) changes_.erase(name);
+      ++value;
     }
     if (!given.stored) entry.feed.erase(name);
     if (!fitting && given.stored) entry.feed[name] = *given.stored;
@@ -302,31 +304,7 @@ void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
   for (const Port& port : entry.outputs) {
     if (!fits(port)) sizes::copy_box(entry.results.at(port.name), port.type.shape, outputs.at(port.name));
   }
-  if (advance == Advance::yes) advance_state(entry);
-}
-
-void Session::advance_state(Entry& entry) {
-  constexpr size_t kBytesForAThread = 1 << 20;
-  const Fitting* fitting = entry.fitting.get();
-  size_t bytes = 0;
-  for (const Carried& next : carried_) {
-    const std::string& name = next.output();
-    const Tensor result = fitting ? fitting->result(name, entry.results) : entry.results.at(name);
-    bytes += result.bytes().size();
-    if (next.is_final() || (fitting && fitting->output(name).appended_along)) continue;
-    next.check(result.dtype(), fitting ? fitting->live_shape(name) : result.shape());
-  }
-  Workers(fitting ? bytes / kBytesForAThread : 0).for_each(carried_.size(), [&](size_t i) {
-    const std::string& name = carried_[i].output();
-    if (fitting) {
-      carried_[i].advance(fitting->result(name, entry.results), fitting->live_shape(name),
-                          fitting->output(name).appended_along);
-    } else if (std::ranges::count(carried_, name, &Carried::output) == 1) {
-      carried_[i].exchange(entry.results.at(name));
-    } else {
-      carried_[i].advance(entry.results.at(name), entry.results.at(name).shape(), std::nullopt);
-    }
-  });
+  if (advance == Advance::yes) entry.handover->advance(carried_, entry.results);
 }
 
 void Session::run_scripted(const Tensors& inputs, Tensors& outputs, Advance advance) {

@@ -4,6 +4,7 @@
 
 #include "session/compiled_model.hpp"
 #include "session/fitting.hpp"
+#include "session/handover.hpp"
 #include "session/state.hpp"
 #include "session/work.hpp"
 
@@ -77,6 +78,7 @@ class Session {
     std::shared_ptr<CompiledModel> model;
     std::unique_ptr<Fitting> fitting;  // null if it is for those shapes alone
     bool is_ahead = false;  // for a stated range, so it serves whatever it can, and never gives way
+    std::unique_ptr<Handover> handover;
     std::vector<Port> outputs;
     Tensors feed;
     Tensors results;
@@ -93,7 +95,6 @@ class Session {
   void list_outputs(Entry& entry) const;
   bool is_direct(const Entry& entry) const { return !entry.fitting && carried_.empty(); }
   void execute(Entry& entry, const Tensors& inputs, Tensors& outputs);
-  void advance_state(Entry& entry);
   void run_scripted(const Tensors& inputs, Tensors& outputs, Advance advance);
   void run_staged(Entry& entry, Tensors& outputs, Advance advance);
 

@@ -1,5 +1,7 @@
 #include "session/state.hpp"
 
+#include <cstring>
+#include <numeric>
 #include "base/text.hpp"
 #include "base/wording.hpp"
 #include "formats/tensor_file.hpp"
@@ -63,9 +65,19 @@ std::map<std::string, size_t> growing_axes(const Graph& graph) {
 }  // namespace
 
 Tensor Carried::value() const {
+  Carried(*this).settle();  // whose `stored_` has the same bytes
   Tensor live({input_.dtype, shape_});
   sizes::copy_box(stored_, shape_, live);
   return live;
+}
+
+void Carried::settle() {
+  if (!unsettled_) return;
+  const auto [count, stride, begin, end] = *std::exchange(unsettled_, std::nullopt);
+  const size_t unit = size_of(input_.dtype);
+  for (int64_t row = 0; row < count; ++row)
+    std::memcpy(&stored_.writable_bytes()[(row * stride + begin) * unit],
+                &tail_.bytes()[row * (end - begin) * unit], (end - begin) * unit);
 }
 
 void Carried::check(DType dtype, const Shape& live) const {
@@ -80,7 +92,7 @@ void Carried::exchange(Tensor& result) {
   shape_ = result.shape();
   stored_ = std::exchange(result, std::exchange(spare_, {}));
   is_final_ = first_only_;
-  changes_.reset();
+  changes_ = unsettled_ = std::nullopt;
 }
 
 void Carried::replace(const Tensor& from, const Shape& live) {
@@ -90,7 +102,7 @@ void Carried::replace(const Tensor& from, const Shape& live) {
   shape_ = live;
   stored_ = fresh;
   is_set_ = true;
-  changes_.reset();
+  changes_ = unsettled_ = std::nullopt;
 }
 
 void Carried::set(const Tensor& value) {
@@ -124,6 +136,7 @@ void Carried::start(const Graph& graph, const Tensors& inputs) {
 
 void Carried::resize(const Shape& capacity) {
   if (stored_.shape() == capacity) return;
+  settle();
   Tensor other({input_.dtype, capacity});
   sizes::copy_box(stored_, shape_, other);
   is_exchanged_ = false;
@@ -131,24 +144,33 @@ void Carried::resize(const Shape& capacity) {
   changes_.reset();
 }
 
+void Carried::append(const Tensor& result, const Shape& live, size_t axis) {
+  constexpr size_t kMostTailBytes = 32 << 10;
+  settle();
+  const int64_t end = shape_[axis] + live[axis];
+  if (end > stored_.shape()[axis]) {
+    Shape room = stored_.shape();
+    room[axis] = end;
+    resize(room);
+  }
+  const Shape& room = stored_.shape();
+  const int64_t inner =
+      std::reduce(room.begin() + static_cast<ptrdiff_t>(axis) + 1, room.end(), int64_t{1}, std::multiplies());
+  const int64_t stride = inner * room[axis];
+  const Rows rows{stride > 0 ? stored_.count() / stride : 0, stride, shape_[axis] * inner, end * inner};
+  shape_[axis] = end;
+  if (changes_) changes_ = changes_->count == 0 ? std::optional(rows) : std::nullopt;
+  const bool fills_rows = live == result.shape() && result.count() == rows.count * (rows.end - rows.begin);
+  if (!fills_rows || result.count() == 0 || result.bytes().size() > kMostTailBytes)
+    return sizes::copy_box(result, live, stored_, rows.begin);
+  if (tail_.type() != result.type()) tail_ = Tensor(result.type());
+  std::ranges::copy(result.bytes(), tail_.writable_bytes().begin());
+  unsettled_ = rows;
+}
+
 void Carried::advance(const Tensor& result, const Shape& live, std::optional<size_t> axis) {
   if (is_final_) return;
-  if (!axis) {
-    replace(result, live);
-  } else {
-    const int64_t end = shape_[*axis] + live[*axis];
-    if (Shape room = stored_.shape(); end > room[*axis]) {
-      room[*axis] = end;
-      resize(room);
-    }
-    const int64_t inner = strides_of(stored_.shape())[*axis];
-    const int64_t stride = inner * stored_.shape()[*axis];
-    sizes::copy_box(result, live, stored_, shape_[*axis] * inner);
-    if (changes_ && stride > 0)
-      changes_ = {stored_.count() / stride, stride,
-                  changes_->count > 0 ? changes_->begin : shape_[*axis] * inner, end * inner};
-    shape_[*axis] = end;
-  }
+  axis ? append(result, live, *axis) : replace(result, live);
   is_final_ = first_only_;
 }
 

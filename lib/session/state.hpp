@@ -19,7 +19,7 @@ class Carried {
   bool is_final() const { return is_final_; }
   bool is_set() const { return is_set_; }
   const Shape& shape() const { return shape_; }
-  // With zeros in its spare room.
+  // With zeros in its spare room, and perhaps in place of the last rows until it is settled.
   const Tensor& stored() const { return stored_; }
   Tensor value() const;
 
@@ -34,12 +34,17 @@ class Carried {
   void exchange(Tensor& result);
   // Takes the live part of a run's result, or adds it to the end of `axis`.
   void advance(const Tensor& result, const Shape& live, std::optional<size_t> axis);
+  // Brings `stored` up to date. A short addition waits for this, so that it can be done while the device
+  // works.
+  void settle();
 
-  // What has changed since the last call, unless that is all of it.
+  // What has changed since the last call, unless that is all of it, and the tensor that has those rows.
   std::optional<Rows> take_changes() { return std::exchange(changes_, Rows{}); }
+  const Tensor& changed() const { return unsettled_ ? tail_ : stored_; }
 
  private:
   void replace(const Tensor& from, const Shape& live);
+  void append(const Tensor& result, const Shape& live, size_t axis);
 
   std::string output_;
   Input input_;
@@ -52,6 +57,8 @@ class Carried {
   Tensor spare_;  // an earlier result, since fresh pages cost more than a copy
   Shape shape_;
   std::optional<Rows> changes_;
+  Tensor tail_;
+  std::optional<Rows> unsettled_;  // where `tail_` belongs
 };
 
 // Those that "carry" and "carry-first" name. Where both name one, the second holds.

@@ -39,14 +39,14 @@ Choices choices_of(const Plan& plan) {
   return choices;
 }
 
-std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capabilities,
+std::vector<Grouping> groupings_of(const Planner& planner, const Capabilities& capabilities,
                                    const PlanOptions& options) {
   std::vector<Grouping> groupings;
   const auto add = [&](Merging merging, Choices choices) {
     PlanOptions forced = options;
     forced.choices = std::move(choices);
     forced.merging = merging;
-    Plan plan = make_plan(graph, capabilities, forced);
+    Plan plan = planner.plan(capabilities, forced);
     const auto same = [&](const Grouping& other) { return choices_of(other.plan) == choices_of(plan); };
     if (merging == Merging::never) std::erase_if(groupings, same);
     if (std::none_of(groupings.begin(), groupings.end(), same))
@@ -71,7 +71,7 @@ std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capab
 }
 
 Grouping fastest_grouping(const std::vector<Grouping>& groupings,
-                          const std::function<double(const Step&)>& time_of, const Graph& graph,
+                          const std::function<double(const Step&)>& time_of, const Planner& planner,
                           const Capabilities& capabilities) {
   PlanOptions options = groupings[0].options;
   options.merging = Merging::never;
@@ -85,7 +85,7 @@ Grouping fastest_grouping(const std::vector<Grouping>& groupings,
     const auto fastest = std::min_element(times.rbegin(), times.rend());
     for (const Step* step : stretch[times.rend() - fastest - 1]) add_merges(*step, options.choices);
   }
-  return {options, make_plan(graph, capabilities, options)};
+  return {options, planner.plan(capabilities, options)};
 }
 
 }  // namespace vkfuse

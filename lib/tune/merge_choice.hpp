@@ -14,11 +14,11 @@ struct Grouping {
 
 // With the earliest merges of each chain, with those that the earliest preclude, with shorter chains, and
 // with none. Equal plans appear once, and the one with no merge is last.
-std::vector<Grouping> groupings_of(const Graph& graph, const Capabilities& capabilities,
+std::vector<Grouping> groupings_of(const Planner& planner, const Capabilities& capabilities,
                                    const PlanOptions& options);
 
 Grouping fastest_grouping(const std::vector<Grouping>& groupings,
-                          const std::function<double(const Step&)>& time_of, const Graph& graph,
+                          const std::function<double(const Step&)>& time_of, const Planner& planner,
                           const Capabilities& capabilities);
 
 // The choices that give this plan again, whatever the heuristic.

@@ -17,12 +17,13 @@ constexpr uint64_t kMostAtOnce = 6;
 
 }  // namespace
 
-Trials::Trials(const Target& target, const Graph& graph, const Tensors& inputs, const PlanOptions& baseline)
+Trials::Trials(const Target& target, const Planner& planner, const Tensors& inputs,
+               const PlanOptions& baseline)
     : target_(&target),
-      graph_(&graph),
+      planner_(&planner),
       capabilities_(target.capabilities()),
       inputs_(&inputs),
-      baseline_(target, graph, make_plan(graph, capabilities_, baseline)) {
+      baseline_(target, planner.graph(), planner.plan(capabilities_, baseline)) {
   const Plan& plan = baseline_.plan();
   if (plan.steps().empty()) return;
   runs_ = static_cast<size_t>(std::clamp(kSamplingMs / baseline_.profile(inputs, 2).gpu_ms, 3.0, 21.0));
@@ -36,7 +37,7 @@ Trials::Trials(const Target& target, const Graph& graph, const Tensors& inputs, 
 
 std::vector<std::unique_ptr<LoadedPlan>> Trials::build(std::span<const PlanOptions> options) {
   std::vector<Plan> plans(options.size());
-  parallel_for(plans.size(), [&](size_t i) { plans[i] = make_plan(*graph_, capabilities_, options[i]); });
+  parallel_for(plans.size(), [&](size_t i) { plans[i] = planner_->plan(capabilities_, options[i]); });
   // All the shaders together, since the plans share most of them.
   std::map<std::string_view, const Shader*> distinct;
   for (const Plan& plan : plans) {
@@ -48,7 +49,7 @@ std::vector<std::unique_ptr<LoadedPlan>> Trials::build(std::span<const PlanOptio
   target_->gpu()->pipelines(target_->compile(shaders));
   std::vector<std::unique_ptr<LoadedPlan>> runners(plans.size());
   parallel_for(plans.size(), [&](size_t i) {
-    runners[i] = std::make_unique<LoadedPlan>(*target_, *graph_, std::move(plans[i]));
+    runners[i] = std::make_unique<LoadedPlan>(*target_, planner_->graph(), std::move(plans[i]));
   });
   return runners;
 }
@@ -58,7 +59,11 @@ void Trials::for_each(const std::vector<PlanOptions>& plans, const std::function
     const auto some = std::span(plans).subspan(first, std::min(at_once_, plans.size() - first));
     auto building = in_background([&] { return build(some); });
     while (!capabilities_.software && !is_ready(building)) time_once(baseline_);
-    for (const std::unique_ptr<LoadedPlan>& runner : building.get()) use(*runner);
+    for (const std::unique_ptr<LoadedPlan>& runner : building.get()) {
+      use(*runner);
+      if (target_->gpu()->weights().bytes() > target_->gpu()->info().memory_bytes / 4) packings_.clear();
+      for (const WeightStore::Held& weight : runner->weights()) packings_.insert(weight.buffer);
+    }
   }
 }
 

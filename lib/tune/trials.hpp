@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "session/loaded_plan.hpp"
 
 namespace vkfuse {
@@ -8,7 +9,7 @@ namespace vkfuse {
 // a third of its clock, so a baseline plan keeps it busy, and tells how fast it is going.
 class Trials {
  public:
-  Trials(const Target& target, const Graph& graph, const Tensors& inputs, const PlanOptions& baseline);
+  Trials(const Target& target, const Planner& planner, const Tensors& inputs, const PlanOptions& baseline);
 
   LoadedPlan& baseline() { return baseline_; }
   // How many plans it pays to build together, and memory allows.
@@ -27,10 +28,12 @@ class Trials {
   double slowdown();
 
   const Target* target_;
-  const Graph* graph_;
+  const Planner* planner_;
   Capabilities capabilities_;
   const Tensors* inputs_;
   Tensors outputs_;
+  std::set<std::shared_ptr<const vulkan::Buffer>>
+      packings_;  // of earlier trials, since packing takes longer than compiling
   LoadedPlan baseline_;
   double best_ms_ = 0;
   double overhead_ms_ = 0;  // of one step's timestamp, which would otherwise count as a gain of every merge

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/threads.hpp"
 #include "base/timing.hpp"
 #include "reference/compare.hpp"
 #include "reference/reference.hpp"
@@ -15,9 +16,20 @@
 namespace vkfuse {
 namespace {
 
-// The last part of the budget goes to measuring the leaders again, and to checking the winners.
-constexpr double kExploringShare = 0.8;
+constexpr double kLeastExploringShare = 0.3;
+// Of the reference interpreter, on each core.
+constexpr double kJudgedFlopsASecond = 4e9;
+constexpr double kJudgedBytesASecond = 2e7;
 constexpr size_t kLeaders = 4;
+
+double judging_seconds(const Plan& plan) {
+  std::map<std::string, double> by_key;
+  for (const Step* step : plan.steps())
+    by_key[step->key] = step->flops / kJudgedFlopsASecond + step->bytes / kJudgedBytesASecond;
+  double seconds = 0;
+  for (const auto& [key, own] : by_key) seconds += own;
+  return seconds / static_cast<double>(core_count());
+}
 
 class Tuner {
  public:
@@ -26,19 +38,21 @@ class Tuner {
         capabilities_(target.capabilities()),
         inputs_(inputs),
         options_(options),
-        trials_(target, graph, inputs, options.plan) {}
+        planner_(graph),
+        trials_(target, planner_, inputs, options.plan) {}
 
   TuneResult run() {
     if (trials_.baseline().plan().steps().empty()) return {};
-    groupings_ = groupings_of(graph_, capabilities_, options_.plan);
+    groupings_ = groupings_of(planner_, capabilities_, options_.plan);
     for (const Grouping& grouping : groupings_) enlist(grouping);
     measure(trials_.baseline());
+    judging_ = judging_seconds(trials_.baseline().plan()) / options_.budget_seconds;
     explore();
     const Grouping leading = fastest();
     std::vector<PlanOptions> plans;
     for (size_t rank = 0; rank < kLeaders; ++rank)
       plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
-    if (!stopped_) round(plans);
+    if (!stopped_ && spent() + longest_round_ + judging_ < 1) round(plans);
     return conclude();
   }
 
@@ -64,7 +78,7 @@ class Tuner {
 
   Grouping fastest() {
     Grouping mixture = fastest_grouping(
-        groupings_, [&](const Step& step) { return time_of(step.key); }, graph_, capabilities_);
+        groupings_, [&](const Step& step) { return time_of(step.key); }, planner_, capabilities_);
     enlist(mixture);
     return mixture;
   }
@@ -94,7 +108,9 @@ class Tuner {
   }
 
   void round(const std::vector<PlanOptions>& plans) {
+    const double before = spent();
     trials_.for_each(plans, [&](LoadedPlan& runner) { measure(runner); });
+    longest_round_ = std::max(0.7 * longest_round_, spent() - before);
     stopped_ = options_.progress && !options_.progress(std::min(spent(), 1.0));
   }
 
@@ -117,9 +133,14 @@ class Tuner {
     return keys;
   }
 
+  // For this round, for one of the leaders, and for checking the winners.
+  bool has_time_to_explore() const {
+    return spent() < kLeastExploringShare || spent() + 2 * longest_round_ + judging_ < 0.97;
+  }
+
   // Each grouping has its turn, and once all have had a few, every other turn goes to the fastest mixture.
   void explore() {
-    for (size_t turn = 0; !stopped_ && spent() < kExploringShare;) {
+    for (size_t turn = 0; !stopped_ && has_time_to_explore();) {
       const std::optional<Grouping> leading =
           turn < 2 * groupings_.size() ? std::nullopt : std::optional(fastest());
       std::vector<PlanOptions> plans;
@@ -185,8 +206,11 @@ class Tuner {
   const Tensors& inputs_;
   const TuneOptions& options_;
   Interval started_;
+  Planner planner_;
   Trials trials_;
   bool stopped_ = false;
+  double longest_round_ = 0;  // of the recent ones, as a share of the budget, as is
+  double judging_ = 0;        // this guess
   std::vector<Grouping> groupings_;
   std::map<std::string, Search> searches_;
   std::map<std::string, double> credits_;

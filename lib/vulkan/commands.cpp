@@ -32,19 +32,31 @@ Commands::Commands(Device& device, const std::string& name, uint32_t timestamps)
   const VkCommandPoolCreateInfo pool_info{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                           .queueFamilyIndex = device.adapter().queue_family};
   pool_ = {device, api.vkCreateCommandPool, api.vkDestroyCommandPool, pool_info, "making a command pool"};
-  const VkCommandBufferAllocateInfo buffer_info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                                .commandPool = pool_.get(),
-                                                .commandBufferCount = 1};
-  check(api.vkAllocateCommandBuffers(device.get(), &buffer_info, &buffer_), "making a command buffer");
+  begin();
   device.set_name(VK_OBJECT_TYPE_COMMAND_BUFFER, reinterpret_cast<uint64_t>(buffer_), name);
-  const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  check(api.vkBeginCommandBuffer(buffer_, &begin), "recording commands");
+
   if (timestamps == 0 || !device.info().timestamps) return;
   const VkQueryPoolCreateInfo query_info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                          .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                          .queryCount = timestamps};
   queries_ = {device, api.vkCreateQueryPool, api.vkDestroyQueryPool, query_info, "making timestamps"};
   api.vkCmdResetQueryPool(buffer_, queries_.get(), 0, timestamps);
+}
+
+void Commands::begin() {
+  const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                         .commandPool = pool_.get(),
+                                         .commandBufferCount = 1};
+  check(device_->api().vkAllocateCommandBuffers(device_->get(), &info, &buffer_), "making a command buffer");
+  buffers_.push_back(buffer_);
+  bound_ = VK_NULL_HANDLE;
+  const VkCommandBufferBeginInfo start{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  check(device_->api().vkBeginCommandBuffer(buffer_, &start), "recording commands");
+}
+
+void Commands::cut() {
+  check(device_->api().vkEndCommandBuffer(buffer_), "recording commands");
+  begin();
 }
 
 VkDescriptorSet Commands::make_set(const Pipeline& pipeline, const std::vector<Range>& bindings) {
@@ -83,7 +95,7 @@ VkDescriptorSet Commands::make_set(const Pipeline& pipeline, const std::vector<R
 
 void Commands::dispatch(const Pipeline& pipeline, const std::vector<Range>& bindings,
                         const std::vector<uint32_t>& push_constants, const std::array<uint32_t, 3>& groups,
-                        const std::string& label) {
+                        const std::string& label, const std::array<uint32_t, 3>& first_group) {
   const DeviceFunctions& api = device_->api();
   device_->begin_label(buffer_, label);
   if (std::exchange(bound_, pipeline.get()) != pipeline.get()) {
@@ -99,7 +111,12 @@ void Commands::dispatch(const Pipeline& pipeline, const std::vector<Range>& bind
                            static_cast<uint32_t>(push_constants.size() * sizeof(uint32_t)),
                            push_constants.data());
   }
-  api.vkCmdDispatch(buffer_, groups[0], groups[1], groups[2]);
+  if (first_group == std::array<uint32_t, 3>{}) {
+    api.vkCmdDispatch(buffer_, groups[0], groups[1], groups[2]);
+  } else {
+    api.vkCmdDispatchBase(buffer_, first_group[0], first_group[1], first_group[2], groups[0], groups[1],
+                          groups[2]);
+  }
   device_->end_label(buffer_);
 }
 
@@ -136,12 +153,14 @@ void Commands::end() {
   check(device_->api().vkEndCommandBuffer(buffer_), "recording commands");
 }
 
-void Commands::run() {
+void Commands::run(const std::function<void()>& meanwhile) {
   if (std::exchange(recording_, false)) end();
   std::byte& receipt = receipt_.mapped()[0];
   receipt = std::byte{0};
   receipt_.flush();
-  device_->execute(buffer_, fence_.get());
+  device_->submit(buffers_, fence_.get());
+  if (meanwhile) meanwhile();
+  device_->wait(fence_.get());
   receipt_.invalidate();
   if (receipt == std::byte{0}) device_->check_work(VK_ERROR_DEVICE_LOST, "waiting for the device");
 }

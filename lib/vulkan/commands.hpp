@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "vulkan/buffer.hpp"
 #include "vulkan/pipeline.hpp"
@@ -18,7 +19,7 @@ class Commands {
 
   void dispatch(const Pipeline& pipeline, const std::vector<Range>& bindings,
                 const std::vector<uint32_t>& push_constants, const std::array<uint32_t, 3>& groups,
-                const std::string& label);
+                const std::string& label, const std::array<uint32_t, 3>& first_group = {});
   void copy(const Range& from, const Range& to);
   // Of the whole buffer.
   void fill(const Buffer& buffer, uint32_t word);
@@ -27,14 +28,18 @@ class Commands {
   // Notes when all that is recorded so far has finished. Does nothing on a device with no clock.
   void timestamp();
 
-  // Ends the recording if it is open, submits it, and waits.
-  void run();
+  // What follows goes to the driver separately, so that its watchdog sees progress. Barriers reach across.
+  void cut();
+
+  // Ends the recording if it is open, submits it, calls `meanwhile`, and waits.
+  void run(const std::function<void()>& meanwhile = {});
   // The milliseconds from each timestamp to the next, in the last run.
   std::vector<double> intervals_ms() const;
 
  private:
   VkDescriptorSet make_set(const Pipeline& pipeline, const std::vector<Range>& bindings);
 
+  void begin();
   void end();
 
   Device* device_;
@@ -46,7 +51,8 @@ class Commands {
   uint32_t timestamps_ = 0;
   Handle<VkFence> fence_;
   Handle<VkCommandPool> pool_;
-  VkCommandBuffer buffer_ = VK_NULL_HANDLE;
+  std::vector<VkCommandBuffer> buffers_;
+  VkCommandBuffer buffer_ = VK_NULL_HANDLE;  // the last of them
   VkPipeline bound_ = VK_NULL_HANDLE;
   bool recording_ = true;
 };

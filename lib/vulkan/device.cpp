@@ -106,19 +106,18 @@ void Device::end_label(VkCommandBuffer commands) const {
   if (end_label_) end_label_(commands);
 }
 
-void Device::execute(VkCommandBuffer commands, VkFence fence) {
+void Device::submit(std::span<const VkCommandBuffer> pieces, VkFence fence) {
   if (hung_) fail(ErrorKind::device, "{} hung earlier, and must be opened again", info().name);
   if (lost_) check(VK_ERROR_DEVICE_LOST, "submitting work");
   check_validation();  // invalid commands could crash the driver
-  const VkSubmitInfo submission{
-      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-  {
-    const std::lock_guard lock(queue_mutex_);
-    check_work(api_.vkQueueSubmit(queue_, 1, &submission, fence), "submitting work");
+  const std::lock_guard lock(queue_mutex_);
+  for (const VkCommandBuffer& commands : pieces) {
+    const VkSubmitInfo submission{
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+    check_work(
+        api_.vkQueueSubmit(queue_, 1, &submission, &commands == &pieces.back() ? fence : VK_NULL_HANDLE),
+        "submitting work");
   }
-  wait(fence);
-  check(api_.vkResetFences(device_, 1, &fence), "resetting a fence");
-  check_validation();
 }
 
 void Device::check_work(VkResult result, std::string_view doing) {
@@ -144,6 +143,8 @@ void Device::wait(VkFence fence) {
          info().name, timeout_seconds_, spelled("timeout"), spelled("device"));
   }
   check_work(result, "waiting for the device");
+  check(api_.vkResetFences(device_, 1, &fence), "resetting a fence");
+  check_validation();
 }
 
 }  // namespace vkfuse::vulkan

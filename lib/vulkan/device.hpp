@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "vulkan/adapter.hpp"
@@ -30,9 +31,11 @@ class Device {
   void begin_label(VkCommandBuffer commands, const std::string& name) const;
   void end_label(VkCommandBuffer commands) const;
 
-  // Returns when the commands have finished, with the fence reset.
-  void execute(VkCommandBuffer commands, VkFence fence);
-  // Throws as `check` does. Once the device is lost, `execute` refuses all work.
+  // Each by itself, with the fence on the last.
+  void submit(std::span<const VkCommandBuffer> pieces, VkFence fence);
+  // Returns when that work has finished, with the fence reset.
+  void wait(VkFence fence);
+  // Throws as `check` does. Once the device is lost, `submit` refuses all work.
   void check_work(VkResult result, std::string_view doing);
   // A child of fork has the driver's memory but none of its threads, so any call could wait for ever.
   bool is_inherited() const;
@@ -47,7 +50,6 @@ class Device {
 
  private:
   void create();
-  void wait(VkFence fence);
 
   Instance instance_;
   Adapter adapter_;

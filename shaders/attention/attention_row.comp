@@ -6,6 +6,7 @@
 // With several PARTS, a workgroup takes PART_KEYS keys, and a second round combines their states.
 
 const uint ITEMS = SHARERS * STEP;
+const uint OWN_ITEMS = (ITEMS + ACROSS - 1) / ACROSS;  // whose scores a thread completes
 
 shared float products[TEAM][ITEMS][ACROSS + 1];  // the spare word spreads the keys over the banks
 shared float scores[TEAM][ITEMS];
@@ -41,21 +42,29 @@ void attend(uint first_row, uint first_key) {
   vec4 q[SHARERS];
   [[unroll]] for (uint s = 0u; s < SHARERS; ++s) q[s] = load_q((first_row + s) / QUERIES, (first_row + s) % QUERIES, d);
   for (uint first = first_key + member; first < first_key + PART_KEYS; first += STEP * TEAM) {
+    // All the loads start before any is used.
+    vec4 keys[STEP];
     vec4 values[STEP];
+    Masks masks[OWN_ITEMS];
     [[unroll]] for (uint i = 0u; i < STEP; ++i) {
       uint key = min(first + i * TEAM, KEYS - 1);
-      vec4 k = load_k(first_row / QUERIES, key, d);
+      keys[i] = load_k(first_row / QUERIES, key, d);
       values[i] = load_v(first_row / QUERIES, key, min(quad, VALUE_QUADS - 1));
-      [[unroll]] for (uint s = 0u; s < SHARERS; ++s) products[member][s * STEP + i][quad] = dot(q[s], k);
     }
-    barrier();
-    for (uint item = quad; item < ITEMS; item += ACROSS) {
-      uint key = first + item % STEP * TEAM;
+    [[unroll]] for (uint i = 0u; i < OWN_ITEMS; ++i) {
+      uint item = min(i * ACROSS + quad, ITEMS - 1);
       uint row = first_row + item / STEP;
+      masks[i] = load_masks(row / QUERIES, row % QUERIES, min(first + item % STEP * TEAM, KEYS - 1));
+    }
+    [[unroll]] for (uint item = 0u; item < ITEMS; ++item) products[member][item][quad] = dot(q[item / STEP], keys[item % STEP]);
+    barrier();
+    [[unroll]] for (uint i = 0u; i < OWN_ITEMS; ++i) {
+      uint item = i * ACROSS + quad;
+      if (item >= ITEMS) continue;
       float product = 0.0;
       [[unroll]] for (uint j = 0u; j < DEPTH_QUADS; ++j) product += products[member][item][j];
-      float score = masked(vec4(product * SCALE), row / QUERIES, row % QUERIES, min(key, KEYS - 1)).x;
-      scores[member][item] = key < KEYS ? score : uintBitsToFloat(0xff800000u);
+      float score = with_masks(vec4(product * SCALE), masks[i]).x;
+      scores[member][item] = first + item % STEP * TEAM < KEYS ? score : uintBitsToFloat(0xff800000u);
     }
     barrier();
     [[unroll]] for (uint s = 0u; s < SHARERS; ++s) weigh(s, values, first);
@@ -63,6 +72,23 @@ void attend(uint first_row, uint first_key) {
 }
 
 uint place_of(uint row, uint part) { return 2u * ((row * PARTS + part) * ACROSS + team_index()); }
+
+#if PARTS > 1
+void combine_parts(uint row) {
+  const uint AT_ONCE = min((PARTS + TEAM - 1) / TEAM, 8);
+  for (uint first = team_member(); first < PARTS && team_index() < VALUE_QUADS; first += AT_ONCE * TEAM) {
+    State parts[AT_ONCE];
+    [[unroll]] for (uint i = 0u; i < AT_ONCE; ++i) {
+      uint place = place_of(row, min(first + i * TEAM, PARTS - 1));
+      vec2 weights = uintBitsToFloat(SCRATCH(place).xy);
+      parts[i] = State(weights.x, weights.y, vec4[](uintBitsToFloat(SCRATCH(place + 1u))));
+    }
+    [[unroll]] for (uint i = 0u; i < AT_ONCE; ++i) {
+      if (first + i * TEAM < PARTS) states[0] = combine(states[0], parts[i]);
+    }
+  }
+}
+#endif
 
 void run(uint group) {
   uint quad = team_index();
@@ -73,10 +99,7 @@ void run(uint group) {
   [[unroll]] for (uint s = 0u; s < SHARERS; ++s) states[s] = State(-3.402823466e38, 0.0, vec4[](vec4(0.0)));
   if (!combines) attend(first_row, part * PART_KEYS);
 #if PARTS > 1
-  for (uint other = team_member(); combines && other < PARTS && quad < VALUE_QUADS; other += TEAM) {
-    vec4 weights = uintBitsToFloat(SCRATCH(place_of(first_row, other)));
-    states[0] = combine(states[0], State(weights.x, weights.y, vec4[](uintBitsToFloat(SCRATCH(place_of(first_row, other) + 1u)))));
-  }
+  if (combines) combine_parts(first_row);
 #endif
   [[unroll]] for (uint s = 0u; s < SHARERS; ++s) {
     if (s > 0u && combines) break;

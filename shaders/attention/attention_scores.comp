@@ -1,15 +1,25 @@
 // What all attention kernels do with scores. If SELECTS, load_kept says which scores count, and the mask alone
 // stands for the others. MODE says which queries get weights of zero where a softmax would give NaN.
 
-vec4 masked(vec4 score, uint head, uint query, uint key) {
+struct Masks { bvec4 kept; vec4 added; };
+
+Masks load_masks(uint head, uint query, uint key) {
+  Masks masks = Masks(bvec4(true), vec4(0.0));
 #if SELECTS
-  score = mix(vec4(0.0), score, bvec4(load_kept(head, query, key)));
+  masks.kept = bvec4(load_kept(head, query, key));
 #endif
 #if MASKED
-  score += load_mask(head, query, key);
+  masks.added = load_mask(head, query, key);
 #endif
-  return score;
+  return masks;
 }
+
+vec4 with_masks(vec4 score, Masks masks) {
+  if (SELECTS == 1) score = mix(vec4(0.0), score, masks.kept);
+  return MASKED == 1 ? score + masks.added : score;
+}
+
+vec4 masked(vec4 score, uint head, uint query, uint key) { return with_masks(score, load_masks(head, query, key)); }
 
 #if MODE == ZERO_IF_UNDEFINED
 // Hides scores that are NaN or plus infinity, so that only the row's sum shows them. Returns its term.

@@ -101,7 +101,7 @@ int check_graph(uint32_t seed, const Target* target) {
     if (!roomy) continue;  // a Session then compiles for the live sizes
     REQUIRE(want);
     for (const auto& [name, answer] : *want) {
-      REQUIRE(fitting.live_shape(name) == answer.shape());
+      REQUIRE(fitting.shape_of(fitting.output(name).dims) == answer.shape());
       Tensor got(answer.type());
       sizes::copy_box(roomy->at(name), answer.shape(), got);
       const double scale = std::max(range_of(answer).magnitude(), 1.0);

@@ -7,6 +7,7 @@ namespace vkfuse {
 namespace {
 
 constexpr int64_t kLeastKeysOfAPart = 32;
+constexpr int64_t kMostParts = 160;
 constexpr int64_t kMostSharers = 8;
 
 // The parameters of shaders/attention/attention_row.comp.
@@ -42,7 +43,7 @@ struct RowAttention {
             .registers = 32 + 8 * tile.step + 10 * tile.sharers,
             .instructions = real(ending + turns(tile) * work),
             .accesses = real(turns(tile) * (5 * tile.step + items + across / 2) + 12 * tile.sharers),
-            .round_trips = real(2 * turns(tile)),
+            .round_trips = real(2 * turns(tile)) + real((tile.parts - 1) / (8 * tile.team)),
             .barriers = real(2 * turns(tile) + 3 * tile.sharers),
             .rounds = tile.parts > 1 ? 2 : 1,
             .code = real(ending + work)};
@@ -63,6 +64,17 @@ struct RowAttention {
     program.launch("attention_row.comp", rounds, demand(tile).threads);
   }
 };
+
+// Such that each part is whole turns.
+Ints counts_of_parts(int64_t keys, int64_t turn) {
+  Ints counts;
+  for (int64_t turns = 1; counts.empty() || counts.back() > 1; turns += turns / 2 + turns % 2) {
+    const int64_t parts = ceil_div(keys, turns * turn);
+    const bool pays = parts == 1 || (turns * turn >= kLeastKeysOfAPart && parts <= kMostParts);
+    if (pays && (counts.empty() || parts < counts.back())) counts.push_back(parts);
+  }
+  return counts;
+}
 
 // How many neighbouring heads read the same keys and values, as the index arithmetic shows.
 int64_t grouped_heads(const Task& task, const Attention& attention) {
@@ -90,14 +102,14 @@ void add_row_attention(const Task& task, const Attention& attention, Candidates&
   if (attention.query.count > kFewQueries || across * 4 < attention.depth || across < attention.quad.count)
     return;
   const int64_t alike = grouped_heads(task, attention) * attention.query.count;
+  const int64_t keys = attention.key.count;
   Offers<RowAttention, RowTile> offers({attention, across}, task);
   for (int64_t sharers = 1; sharers <= std::min(alike, kMostSharers); ++sharers) {
-    for (const int64_t parts : doublings(1, 128, attention.key.count / kLeastKeysOfAPart)) {
-      const int64_t keys = ceil_div(attention.key.count, parts);
-      for (const int64_t team : doublings(2, 64, keys)) {
-        for (const int64_t step : doublings(1, 8, ceil_div(keys, team))) {
-          if (alike % sharers == 0) offers.consider({team, step, sharers, parts});
-        }
+    if (alike % sharers != 0) continue;
+    for (const int64_t team : doublings(2, 64, keys)) {
+      for (const int64_t step : doublings(1, 8, ceil_div(keys, team))) {
+        for (const int64_t parts : counts_of_parts(keys, team * step))
+          offers.consider({team, step, sharers, parts});
       }
     }
   }
