@@ -19,7 +19,7 @@ constexpr const char* kExamples = R"(Examples:
   vkfuse verify model.onnx --precision fp16
   vkfuse dump-graph model.onnx --format html -o graph.html
 
-Exit status: 0 done; 1 verify found a difference; 2 bad usage, model or input; 3 device failure.)";
+Exit status: 0 done; 1 verify or selftest found a difference; 2 bad usage, model or input; 3 device failure.)";
 
 // Unlike CLI11's own check, it suggests the nearest word.
 CLI::Validator one_of(const Names& words) {
@@ -150,6 +150,8 @@ void add_run_flags(Flags flags, Arguments& to) {
   flags.value("--repeat", "N", to.repeat, "Timed runs (default: 1)")->check(between(1, kMostRuns));
   flags.value("--warmup", "N", to.warmup, "Untimed runs before them (default: 1 with --repeat)")
       ->check(between(0, kMostRuns));
+  flags.value("--interval", "MS", to.interval_ms, "Wait so long between runs, as for a camera")
+      ->check(between(0, 1e7));
   flags.flag("--profile", to.profile, "Time each kernel");
   flags.value("--trace", "FILE", to.trace, "Write a trace for Perfetto or Chrome");
 }
@@ -187,12 +189,23 @@ void add_tune_flags(Flags flags, Arguments& to) {
   flags.value("-o,--output", "FILE", to.output, "Add the result to this file, not to the cache");
 }
 
+void add_compile_flags(Flags flags, Arguments& to) {
+  flags.flag("--stats", to.stats, "List each pipeline's registers and spills, as the driver counts them");
+}
+
+void add_selftest_flags(Flags flags, Arguments& to) {
+  flags.value("-o,--output", "REPORT.json", to.output, "Write a report, which holds nothing personal");
+  flags.value("--budget", "SECONDS", to.budget, "How long to time variants (30); 0 only checks")
+      ->check(between(0, 1e6));
+}
+
 struct Subcommand {
   const char* name;
   Command command;
   const char* help;
   const char* example;
-  void (*add_own_flags)(Flags, Arguments&) = nullptr;  // null for those that take no model
+  void (*add_own_flags)(Flags, Arguments&) = nullptr;  // null for those that open no device
+  bool takes_model = add_own_flags != nullptr;
 };
 
 constexpr std::array kSubcommands{
@@ -208,6 +221,10 @@ constexpr std::array kSubcommands{
                "verify model.onnx --input x.npy --expect y=torch.npy", add_verify_flags},
     Subcommand{"tune", tune_command, "Measure kernel variants on this device and keep the fastest",
                "tune model.onnx --precision fp16 --budget 20", add_tune_flags},
+    Subcommand{"compile", compile_command, "Fill the cache ahead of a first run; runs nothing",
+               "compile model.onnx --precision fp16 --stats", add_compile_flags},
+    Subcommand{"selftest", selftest_command, "Check every kind of kernel on this device, and time it",
+               "selftest -o report.json", add_selftest_flags, false},
     Subcommand{"devices", devices_command, "List the Vulkan devices", "devices --json"},
     Subcommand{"ops", ops_command, "List the operators and where each runs", "ops"},
 };
@@ -216,13 +233,13 @@ void add_subcommand(CLI::App& app, const Subcommand& subcommand, Arguments& to) 
   CLI::App& command = *app.add_subcommand(subcommand.name, subcommand.help);
   command.footer(fmt::format("Example:\n  vkfuse {}", subcommand.example));
   command.callback([&] { to.command = subcommand.command; });
-  if (subcommand.add_own_flags) {
-    subcommand.add_own_flags(Flags(command, "Options"), to);
+  if (subcommand.add_own_flags) subcommand.add_own_flags(Flags(command, "Options"), to);
+  if (subcommand.takes_model) {
     add_model_flags(command, to);
     add_image_flags(command, to);
     add_options(Flags(command, "Optimization"), OptionGroup::optimization, to.options);
-    add_options(Flags(command, "Device"), OptionGroup::device, to.options);
   }
+  if (subcommand.add_own_flags) add_options(Flags(command, "Device"), OptionGroup::device, to.options);
   add_general_flags(command, to);
 }
 

@@ -38,6 +38,7 @@ struct Arguments {
   std::optional<size_t> top;
   size_t repeat = 1;
   std::optional<size_t> warmup;
+  double interval_ms = 0;
   std::string trace;
   bool recursive = false;
   size_t batch = 1;
@@ -49,7 +50,10 @@ struct Arguments {
   std::string format;
   std::string shaders;
 
-  // tune
+  // compile
+  bool stats = false;
+
+  // tune and selftest
   double budget = 30;  // seconds
 
   // verify

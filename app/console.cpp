@@ -99,13 +99,4 @@ Json to_json(const Error& error) {
   return Json::object({{"kind", name_of(error.kind())}, {"message", error.what()}});
 }
 
-std::string format_bytes(uint64_t bytes) {
-  constexpr std::array<const char*, 4> kUnits{"kB", "MB", "GB", "TB"};
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  double scaled = static_cast<double>(bytes) / 1000;
-  size_t unit = 0;
-  for (; scaled >= 1000 && unit + 1 < kUnits.size(); ++unit) scaled /= 1000;
-  return fmt::format("{:.1f} {}", scaled, kUnits[unit]);
-}
-
 }  // namespace vkfuse::app

@@ -58,7 +58,4 @@ class Console {
 
 Json to_json(const Error& error);
 
-// "1.5 MB"
-std::string format_bytes(uint64_t bytes);
-
 }  // namespace vkfuse::app

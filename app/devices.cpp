@@ -1,4 +1,5 @@
 #include "reports/devices.hpp"
+#include "base/text.hpp"
 #include "commands.hpp"
 
 namespace vkfuse::app {
@@ -10,6 +11,7 @@ void print(size_t index, const DeviceInfo& device, Console& console) {
   console.line("{}: {} ({}{})", index, device.name, device.type, index == 0 ? ", default" : "");
   console.table(
       {{"  driver", fmt::format("{}, Vulkan {}", device.driver, device.api)},
+       {"  family", std::string(can.machine().name)},
        {"  memory", fmt::format("{}, buffers up to {}", format_bytes(device.memory_bytes),
                                 format_bytes(can.max_buffer_bytes))},
        {"  compute",
@@ -22,14 +24,17 @@ void print(size_t index, const DeviceInfo& device, Console& console) {
         can.matrix ? fmt::format("{}x{}x{} fragments, in fp16", can.matrix->m, can.matrix->n, can.matrix->k)
                    : "off: " + device.matrix_note},
        {"  float controls", can.preserves_nan ? "NaN and infinity hold in +, - and *" : "no"},
-       {"  timestamps", yes_no(device.timestamps)}},
+       {"  timestamps", yes_no(device.timestamps)},
+       {"  turned off", can.faulty.empty() ? "nothing"
+                                           : join({can.faulty.begin(), can.faulty.end()}, ", ") +
+                                                 ", which failed `vkfuse selftest`"}},
       "ll");
 }
 
 }  // namespace
 
 int devices_command(const Arguments& arguments, Console& console) {
-  const std::vector<DeviceInfo> devices = usable_devices();
+  const std::vector<DeviceInfo> devices = usable_devices(arguments.options);
   if (arguments.json) {
     console.json({{"devices", devices_json(devices)}});
     return kDone;

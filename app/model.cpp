@@ -55,6 +55,15 @@ void make_up_inputs(const Arguments& arguments, const Graph& typed, Model& model
   if (model.random) console.note(fmt::format("no --input, so the inputs are random values (seed {})", seed));
 }
 
+void prepare_session(const Arguments& arguments, Session& session, Model& model, Console& console) {
+  naming_model(arguments.model, [&] {
+    if (arguments.inputs.empty() && (!session.graph().ranges.empty() || session.is_scripted()))
+      make_up_inputs(arguments, typed_inputs(session.graph()), model, console);
+    const std::shared_ptr<CompiledModel> prepared = session.prepare(model.inputs);
+    if (prepared && !model.random) make_up_inputs(arguments, prepared->graph(), model, console);
+  });
+}
+
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console) {
   ModelFile opened = open_model(arguments, console);
   const std::vector<NamedFile> files = input_files(arguments, opened, console);

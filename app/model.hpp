@@ -3,6 +3,7 @@
 #include "base/exceptions.hpp"
 #include "inputs.hpp"
 #include "session/binding.hpp"
+#include "session/session.hpp"
 
 // What every command that takes a model does first.
 
@@ -31,6 +32,9 @@ Model read_inputs(const Arguments& arguments, ModelFile opened, const std::vecto
                   Purpose purpose, Console& console);
 // With no --input at all, gives the model random values for the inputs of `typed`.
 void make_up_inputs(const Arguments& arguments, const Graph& typed, Model& model, Console& console);
+
+// Compiles for the model's inputs, or makes some up and compiles for those.
+void prepare_session(const Arguments& arguments, Session& session, Model& model, Console& console);
 
 // All of the above, for the commands that work on a graph with types.
 Model load_model(const Arguments& arguments, Purpose purpose, Console& console);

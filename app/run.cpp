@@ -31,12 +31,7 @@ int run_once(const Arguments& arguments, const Target& target, ModelFile opened,
   if (!arguments.output_dir.empty())
     protect_from_answers(sources, model.graph.outputs, arguments.output_dir, arguments.png || model.picture);
   Session session(target, std::move(model.graph), arguments.options);
-  naming_model(arguments.model, [&] {
-    if (arguments.inputs.empty() && (!session.graph().ranges.empty() || session.is_scripted()))
-      make_up_inputs(arguments, typed_inputs(session.graph()), model, console);
-    const std::shared_ptr<CompiledModel> prepared = session.prepare(model.inputs);
-    if (prepared && !model.random) make_up_inputs(arguments, prepared->graph(), model, console);
-  });
+  prepare_session(arguments, session, model, console);
   TimedRuns runs(arguments);
   const Tensors outputs = naming_model(arguments.model, [&] { return runs.run(session, model.inputs); });
   const Answers answers(arguments, session);

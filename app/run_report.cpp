@@ -1,5 +1,6 @@
 #include "run_report.hpp"
 
+#include <thread>
 #include "base/os/files.hpp"
 #include "kernel_times.hpp"
 #include "placement.hpp"
@@ -82,6 +83,7 @@ const Tensors& TimedRuns::run(Session& session, const Tensors& given) {
   const bool is_cold = compilations_ != session.compilations() || !has_run();
   for (size_t i = 0; is_cold && i < warmup_; ++i) session.run(inputs, outputs, Advance::no);
   for (size_t i = 0; i < repeat_; ++i) {
+    if (has_run()) std::this_thread::sleep_for(interval_);
     last_run_ = {};
     session.run(inputs, outputs, i + 1 == repeat_ ? Advance::yes : Advance::no);
     wall_ms_.push_back(last_run_.stop().ms());

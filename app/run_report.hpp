@@ -10,7 +10,9 @@ namespace vkfuse::app {
 class TimedRuns {
  public:
   explicit TimedRuns(const Arguments& arguments)
-      : warmup_(arguments.warmup.value_or(arguments.repeat > 1 ? 1 : 0)), repeat_(arguments.repeat) {}
+      : warmup_(arguments.warmup.value_or(arguments.repeat > 1 ? 1 : 0)),
+        repeat_(arguments.repeat),
+        interval_(arguments.interval_ms) {}
 
   // The outputs hold until the next call.
   const Tensors& run(Session& session, const Tensors& given);
@@ -26,6 +28,7 @@ class TimedRuns {
  private:
   size_t warmup_;
   size_t repeat_;
+  std::chrono::duration<double, std::milli> interval_;
   size_t compilations_ = 0;
   Work work_;
   Tensors outputs_;

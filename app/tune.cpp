@@ -7,6 +7,7 @@
 #include "plan/describe.hpp"
 #include "session/promotion.hpp"
 #include "session/session.hpp"
+#include "tuned_kernels.hpp"
 #include "verify/verifier.hpp"
 
 namespace vkfuse::app {
@@ -14,32 +15,14 @@ namespace {
 
 constexpr size_t kProgressSteps = 100;
 
-// What scripts/fit_machine.py fits the times to.
-Json terms_json(const Demand& demand, const Capabilities& capabilities) {
-  const Terms terms = terms_of(demand, capabilities);
-  Json::Fields fields;
-  for (const TermName& term : kTermNames) fields.emplace_back(term.name, terms.*term.member);
-  return Json::object(fields);
-}
-
 void print_json(const TuneResult& result, const Target& target, const std::string& file, Console& console) {
-  const Capabilities capabilities = target.capabilities();
-  std::vector<Json> kernels;
-  for (const TunedKernel& kernel : result.kernels) {
-    std::vector<Json> variants;
-    for (const auto& [variant, ms] : kernel.ranking) {
-      variants.push_back(Json::object(
-          {{"variant", variant.name}, {"ms", ms}, {"terms", terms_json(variant.demand, capabilities)}}));
-    }
-    kernels.push_back(Json::object({{"key", kernel.key}, {"uses", kernel.uses}, {"variants", variants}}));
-  }
   console.json({{"device", device_json(target)},
                 {"file", file},
                 {"improved", result.improved},
                 {"before_ms", result.before_ms},
                 {"after_ms", result.after_ms},
                 {"rejected", result.rejected},
-                {"kernels", kernels}});
+                {"kernels", kernels_json(result.kernels, target.capabilities())}});
 }
 
 struct Subject {

@@ -16,6 +16,7 @@ vkfuse_layer(vulkan USES base)
 vkfuse_layer(runtime USES executable vulkan)
 vkfuse_layer(session USES compiler runtime script sizes)
 vkfuse_layer(tune USES session)
+vkfuse_layer(selftest USES tune)
 vkfuse_layer(verify USES session)
 vkfuse_layer(reports USES verify)
 

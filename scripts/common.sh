@@ -29,3 +29,33 @@ need_python() {
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$1" >&2
   cp "$1" "$stamp"
 }
+
+# unpack_packages FOLDER ARCHITECTURE "SUITE..." PACKAGE... unpacks Debian's packages, with all that they need, from
+# the mirror that apt uses. It installs nothing, and prefers the last suite.
+unpack_packages() {
+  local folder=$1 architecture=$2 suites=$3 mirror state suite archive
+  shift 3
+  # shellcheck disable=SC2016  # the variable is apt's
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
+  [[ -n $mirror ]] || { echo "apt knows no Debian mirror; run apt-get update" >&2 && return 1; }
+  state=$folder.partial
+  rm -rf "$state"
+  mkdir -p "$state"/{lists,archives}/partial "$state/tree"
+  for suite in $suites; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+  done >"$state/sources.list"
+  : >"$state/status"
+  cat >"$state/apt.conf" <<END
+#clear APT::Update;
+#clear APT::Architectures;
+APT { Architecture "$architecture"; Architectures { "$architecture"; }; Install-Recommends false; };
+APT::Sandbox::User "$(id -un)";
+Dir { State "$state"; State::status "$state/status"; Cache "$state"; };
+Dir::Etc { SourceList "$state/sources.list"; SourceParts "-"; };
+END
+  apt-get -qq -c "$state/apt.conf" update --error-on=any
+  apt-get -qq -c "$state/apt.conf" install --download-only --target-release "$suite" "$@"
+  for archive in "$state"/archives/*.deb; do dpkg-deb --extract "$archive" "$state/tree"; done
+  mv "$state/tree" "$folder"
+  rm -rf "$state"
+}

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fit the cycles of a MachineModel to the times that `vkfuse tune --json` reported on one device.
 
-Give it the reports of several models. It prints the `cycles` for lib/kernels/machine.hpp, and how well they
+Give it the reports of several models. It prints the `cycles` for lib/base/machine.hpp, and how well they
 rank each kernel's variants.
 """
 

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
+#include "base/machine.hpp"
 
 namespace vkfuse {
 
@@ -19,6 +21,13 @@ struct Fragment {
   std::array<std::vector<uint32_t>, 3> held;
 
   bool operator==(const Fragment&) const = default;
+};
+
+// How a float becomes the nearest half, with subnormal numbers and infinities kept.
+enum class HalfRounding {
+  by_hand,     // in integer arithmetic
+  by_packing,  // packHalf2x16 is known to do so
+  by_type,     // float16_t does, under execution modes that the device has
 };
 
 // All that planning knows of a device. The defaults are the weakest device that Vulkan 1.1 allows.
@@ -35,30 +44,24 @@ struct Capabilities {
   double max_accesses = HUGE_VAL;
 
   // The fields below are hints or optional features.
-  bool software = false;           // a CPU implementation: few threads, emulated matrices
-  uint32_t compute_units = 8;      // multiprocessors; an estimate where the driver does not say
-  uint32_t subgroup_size = 0;      // a size that a pipeline can require with full subgroups, or 0
-  bool subgroup_shuffle = false;   // subgroupShuffleXor in compute shaders
-  bool preserves_nan = false;      // shaderSignedZeroInfNanPreserveFloat32
-  bool rounds_halves = false;      // packHalf2x16 is known to round to nearest
+  uint64_t max_addressed_bytes = 0;  // of a buffer that shaders reach by its address
+  GpuFamily family = GpuFamily::unknown;
+  bool software = false;          // a CPU implementation: few threads, emulated matrices
+  uint32_t compute_units = 8;     // multiprocessors; an estimate where the driver does not say
+  uint32_t subgroup_size = 0;     // a size that a pipeline can count on, with full subgroups, or 0
+  bool subgroup_shuffle = false;  // subgroupShuffleXor in compute shaders
+  bool preserves_nan = false;     // shaderSignedZeroInfNanPreserveFloat32
+  HalfRounding half_rounding = HalfRounding::by_hand;
   bool addresses = false;          // matrix kernels can load by address, which spares a check of each load
   std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
+  std::set<std::string> faulty;    // the kernel families that failed the self-test
 
+  const MachineModel& machine() const { return machine_of(family); }
   bool operator==(const Capabilities&) const = default;
 };
 
-// 16 x 16 x 16, held as NVIDIA's GPUs hold it: by pairs, in four blocks of 8 x 8.
-inline Fragment desktop_fragment() {
-  Fragment fragment{16, 16, 16};
-  for (uint32_t i = 0; i < 256; ++i) {
-    const uint32_t line = i / 32;
-    const uint32_t along = i / 8 % 4 * 2 + i % 2;
-    fragment.held[0].push_back((line + i / 2 % 2 * 8) * 16 + along + i / 4 % 2 * 8);
-    fragment.held[1].push_back((along + i / 2 % 2 * 8) * 16 + line + i / 4 % 2 * 8);
-  }
-  fragment.held[2] = fragment.held[0];
-  return fragment;
-}
+// `size` with `held` filled as the family's drivers are known to do it, or else as it is.
+Fragment with_known_layout(Fragment size, GpuFamily family, uint32_t subgroup_size);
 
 // What `optimize` and `dump-graph` plan for when no device is named: a current desktop GPU.
 inline Capabilities desktop_capabilities() {
@@ -67,13 +70,14 @@ inline Capabilities desktop_capabilities() {
           .max_invocations = 1024,
           .max_bindings = 32,
           .max_buffer_bytes = uint64_t{1} << 30,
+          .family = GpuFamily::nvidia,
           .compute_units = 64,
           .subgroup_size = 32,
           .subgroup_shuffle = true,
           .preserves_nan = true,
-          .rounds_halves = true,
+          .half_rounding = HalfRounding::by_packing,
           .addresses = true,
-          .matrix = desktop_fragment()};
+          .matrix = with_known_layout({16, 16, 16}, GpuFamily::nvidia, 32)};
 }
 
 }  // namespace vkfuse

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <utf8.h>
 
+#include <array>
 #include <sstream>
 #include <tuple>
 
@@ -116,6 +117,15 @@ std::string abridge(const std::vector<std::string>& names, size_t shown) {
   return fmt::format("{} and {} more",
                      join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", "),
                      names.size() - shown);
+}
+
+std::string format_bytes(uint64_t bytes) {
+  constexpr std::array<const char*, 4> kUnits{"kB", "MB", "GB", "TB"};
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  double scaled = static_cast<double>(bytes) / 1000;
+  size_t unit = 0;
+  for (; scaled >= 1000 && unit + 1 < kUnits.size(); ++unit) scaled /= 1000;
+  return fmt::format("{:.1f} {}", scaled, kUnits[unit]);
 }
 
 }  // namespace vkfuse

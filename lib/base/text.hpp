@@ -46,4 +46,7 @@ std::string count_of(size_t count, std::string_view noun);
 // The first few, and how many more there are.
 std::string abridge(const std::vector<std::string>& names, size_t shown);
 
+// "1.5 MB"
+std::string format_bytes(uint64_t bytes);
+
 }  // namespace vkfuse

@@ -1,5 +1,6 @@
 #include "codegen/kernel.hpp"
 
+#include <algorithm>
 #include "base/error.hpp"
 #include "codegen/library.hpp"
 
@@ -62,8 +63,13 @@ std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed)
         part->erase(found, part->find("+ ", found) + 2 - found);
     }
     for (const auto& [array, type] : operand.arrays) {
-      text += fmt::format("layout(binding = {}) {} buffer {}_block {{ {} {}[]; }};\n", bindings[i],
-                          access_to(operand), array, type, array);
+      const std::string block = fmt::format("{} buffer {}_block", access_to(operand), array);
+      text += operand.is_unbound
+                  ? fmt::format(
+                        "layout(buffer_reference, buffer_reference_align = 16) {0} {{ {1} items[]; "
+                        "}};\n#define {2} {2}_block(addresses[{3}]).items\n",
+                        block, type, array, std::ranges::find(addressed, i) - addressed.begin())
+                  : fmt::format("layout(binding = {}) {} {{ {} {}[]; }};\n", bindings[i], block, type, array);
     }
   }
   return text + "\n" + library_for(head + body) + code;

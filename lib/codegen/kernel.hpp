@@ -36,6 +36,7 @@ struct Operand {
   std::string value;       // in the graph
   Layout layout;
   bool for_host = false;
+  bool is_unbound = false;                    // too large for a binding, so every access goes by its address
   std::map<std::string, std::string> arrays;  // the GLSL element type of each array declared over it
   Weight weight;                              // if it is constant
 

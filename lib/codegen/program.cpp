@@ -135,14 +135,33 @@ void Program::launch(std::string_view file, const Ints& rounds, int64_t threads)
   kernel_.read_trips *=
       1 + 32 * static_cast<double>(std::count_if(task_->nodes.begin(), task_->nodes.end(), divides));
   kernel_.name = kernel_name(*task_);
-  kernel_.head =
-      fmt::format("#version 450\n// {}\n\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n{}{}\n{}\n",
-                  kernel_.name, task_->capabilities->preserves_nan, task_->capabilities->rounds_halves,
-                  shader_file("head.comp"),
-                  fmt::format("{}{}", kernel_.matrix ? shader_file("head_matrix.comp") : "",
-                              by_address_ ? shader_file("head_addresses.comp") : ""),
-                  macros_);
+  address_large_operands();
+  kernel_.head = head();
   kernel_.body = std::move(code_);
+}
+
+void Program::address_large_operands() {
+  const Capabilities& can = *task_->capabilities;
+  for (size_t i = 0; i < kernel_.operands.size(); ++i) {
+    Operand& operand = kernel_.operands[i];
+    operand.is_unbound = operand.bytes() > can.max_buffer_bytes && operand.bytes() <= can.max_addressed_bytes;
+    if (operand.is_unbound && std::ranges::count(kernel_.addressed, i) == 0) kernel_.addressed.push_back(i);
+  }
+}
+
+std::string Program::head() const {
+  const Capabilities& can = *task_->capabilities;
+  const bool has_halves =
+      can.half_rounding == HalfRounding::by_type && (macros_ + code_).find("pack_half4") != std::string::npos;
+  std::string text = fmt::format(
+      "#version 450\n// {}\n\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n#define HAS_HALVES "
+      "{:d}\n{}",
+      kernel_.name, can.preserves_nan, has_halves || can.half_rounding == HalfRounding::by_packing,
+      has_halves, shader_file("head.comp"));
+  if (has_halves) text += shader_file("head_halves.comp");
+  if (kernel_.matrix) text += shader_file("head_matrix.comp");
+  if (!kernel_.addressed.empty()) text += shader_file("head_addresses.comp");
+  return text + "\n" + macros_ + "\n";
 }
 
 std::string Program::narrowing(const std::string& value) {

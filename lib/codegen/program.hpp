@@ -78,6 +78,8 @@ class Program {
  private:
   Address add_table(const Tensor& table, const Digest& digest, Storage storage, const Position& position);
   void define_alarms();
+  void address_large_operands();
+  std::string head() const;
   size_t operand_for(Operand::Role role, const std::string& value, const Layout& layout);
 
   const Task* task_;

@@ -32,7 +32,8 @@ std::filesystem::path cache_dir_of(const Options& options) {
 
 Capabilities limited(Capabilities offered, const Options& options) {
   if (options.has("no-matrix")) offered.matrix.reset();
-  return options.has("limits") ? Capabilities{.max_accesses = offered.max_accesses} : offered;
+  return options.has("limits") ? Capabilities{.max_accesses = offered.max_accesses, .faulty = offered.faulty}
+                               : offered;
 }
 
 Planning planning_for(const Options& options, const std::filesystem::path& cached_tuning) {
@@ -40,7 +41,8 @@ Planning planning_for(const Options& options, const std::filesystem::path& cache
   const std::string named = options.text("tuning");
   if (named == "none" || (named.empty() && cached_tuning.empty())) return planning;
   planning.tuning_file = named.empty() ? cached_tuning : std::filesystem::path(named);
-  planning.options.choices = named.empty() ? read_cached_tuning(cached_tuning) : read_tuning(named).choices;
+  planning.options.choices = planning.tuned =
+      named.empty() ? read_cached_tuning(cached_tuning) : read_tuning(named).choices;
   return planning;
 }
 

@@ -21,6 +21,7 @@ Capabilities limited(Capabilities offered, const Options& options);
 struct Planning {
   PlanOptions options;
   std::filesystem::path tuning_file;
+  Choices tuned;  // those of the choices that are its
 };
 // `cached_tuning` serves unless the options name a file.
 Planning planning_for(const Options& options, const std::filesystem::path& cached_tuning = {});

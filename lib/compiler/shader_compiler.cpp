@@ -17,6 +17,8 @@ constexpr size_t kMostRecentWords = 16 << 20;
 void limit_to_shaderc(DeviceInfo& device) {
   Capabilities& can = device.capabilities;
   can.preserves_nan = can.preserves_nan && glsl_support().float_controls;
+  if (can.half_rounding == HalfRounding::by_type && !glsl_support().float_controls)
+    can.half_rounding = HalfRounding::by_hand;
   if (glsl_support().matrix) return;
   can.matrix.reset();
   device.matrix_note = fmt::format("this build's shaderc is too old for GL_KHR_cooperative_matrix{}{}",
@@ -30,7 +32,7 @@ std::vector<Module> ShaderCompiler::compile(const std::vector<Shader>& shaders, 
     // A software device emulates matrices with so much code that it takes minutes to compile an unrolled
     // tile.
     modules[i] = {shader.name, spirv_of(shader, !(shader.matrix && device.software)), shader.bindings,
-                  shader.subgroup_size};
+                  shader.subgroup_size, shader.runs_in_pieces};
   });
   return modules;
 }

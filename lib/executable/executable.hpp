@@ -47,6 +47,7 @@ struct Dispatch {
   std::vector<uint32_t> push_constants;  // at most 30
   std::vector<Region> addressed;         // whose addresses, two words each, come before those
   bool barrier = true;                   // must wait for those before it
+  double load = 0;  // its share of the work that the driver may be given at once. Above 1 it runs in pieces
 };
 
 // An input or an output.

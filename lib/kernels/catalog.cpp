@@ -122,6 +122,9 @@ std::vector<Offer> offers_for(const Task& task) {
     for (const auto add : {add_gemm_pair, add_shortcut, add_depthwise_product, add_norm_product})
       add(task, *anchors[0], *anchors[1], candidates);
   }
+  // A kernel that has no other family keeps these, and the plan then leaves its nodes to the CPU.
+  const auto is_faulty = [&](const Offer& offer) { return task.capabilities->faulty.contains(offer.family); };
+  if (anchors.size() > 1 || !std::ranges::all_of(candidates, is_faulty)) std::erase_if(candidates, is_faulty);
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.cost < b.cost; });
   return candidates;

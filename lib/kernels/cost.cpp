@@ -6,13 +6,11 @@
 namespace vkfuse {
 namespace {
 
-constexpr const MachineModel& kMachine = kNvidia;
-
 double real(int64_t value) { return static_cast<double>(value); }
 
-int64_t most_registers(int64_t threads) {
-  return std::min(kMachine.thread_registers,
-                  kMachine.unit_registers / round_up(threads, kMachine.schedulers * kMachine.warp));
+int64_t most_registers(int64_t threads, const MachineModel& machine) {
+  return std::min(machine.thread_registers,
+                  machine.unit_registers / round_up(threads, machine.schedulers * machine.warp));
 }
 
 double software_cycles(const Demand& demand) {
@@ -27,16 +25,17 @@ double software_cycles(const Demand& demand) {
 
 bool fits(const Demand& demand, const Capabilities& capabilities) {
   return demand.threads <= capabilities.max_invocations && demand.shared_bytes <= capabilities.shared_bytes &&
-         demand.registers <= most_registers(demand.threads);
+         demand.registers <= most_registers(demand.threads, capabilities.machine());
 }
 
 Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
-  const int64_t warps = ceil_div(demand.threads, kMachine.warp);
+  const MachineModel& machine = capabilities.machine();
+  const int64_t warps = ceil_div(demand.threads, machine.warp);
   const int64_t per_unit = ceil_div(demand.groups, capabilities.compute_units);
   const int64_t resident = std::max<int64_t>(
-      1, std::min({kMachine.unit_groups, kMachine.unit_warps / warps,
-                   kMachine.unit_registers / (round_up(demand.registers, 8) * warps * kMachine.warp),
-                   4 * int64_t{capabilities.shared_bytes} / (demand.shared_bytes + 1024)}));
+      1, std::min({machine.unit_groups, machine.unit_warps / warps,
+                   machine.unit_registers / (round_up(demand.registers, 8) * warps * machine.warp),
+                   machine.unit_shared_bytes / (demand.shared_bytes + 1024)}));
   const double waves = std::max(real(demand.rounds),
                                 (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
   return {.dispatch = real(demand.rounds),
@@ -51,10 +50,11 @@ Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
           .warp_access = real(per_unit * warps) * demand.accesses,
           .matrix_mac = real(per_unit) * demand.matrix_macs,
           .byte = real(demand.groups) * demand.bytes / real(capabilities.compute_units),
-          .crowding = std::clamp(real(demand.registers - kMachine.crowded_from) /
-                                     real(kMachine.crowded_at - kMachine.crowded_from),
-                                 0.0, 1.0),
-          .spilling = std::max(0.0, real(demand.registers) / real(most_registers(demand.threads)) - 0.8)};
+          .crowding = std::clamp(
+              real(demand.registers - machine.crowded_from) / real(machine.crowded_at - machine.crowded_from),
+              0.0, 1.0),
+          .spilling =
+              std::max(0.0, real(demand.registers) / real(most_registers(demand.threads, machine)) - 0.8)};
 }
 
 double predicted_cycles(const Demand& demand, const Capabilities& capabilities) {
@@ -62,7 +62,7 @@ double predicted_cycles(const Demand& demand, const Capabilities& capabilities) 
   if (demand.accesses > capabilities.max_accesses) return HUGE_VAL;
   if (capabilities.software) return software_cycles(demand);
   Terms spent = terms_of(demand, capabilities);
-  for (const TermName& term : kTermNames) spent.*term.member *= kMachine.cycles.*term.member;
+  for (const TermName& term : kTermNames) spent.*term.member *= capabilities.machine().cycles.*term.member;
   const double latency =
       spent.round_trip + spent.instruction + spent.access + spent.barrier + spent.warp_at_barrier;
   const double throughput =

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/capabilities.hpp"
+#include "base/machine.hpp"
 #include "base/shape.hpp"
-#include "kernels/machine.hpp"
 
 namespace vkfuse {
 

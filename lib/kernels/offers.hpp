@@ -16,6 +16,15 @@ inline void offer(Candidates& candidates, const Task& task, Variant variant, con
       {{std::move(variant), demand, predicted_cycles(demand, *task.capabilities)}, std::move(write)});
 }
 
+// Lets `add` offer variants that are all but sure to lose, for reasons that their demands do not show, if
+// `are_unlikely`. Then only `tune` takes them, or a device on which the others are at fault.
+template <typename Add>
+void offer_as(bool are_unlikely, Candidates& candidates, const Add& add) {
+  const size_t before = candidates.size();
+  add();
+  for (size_t i = before; are_unlikely && i < candidates.size(); ++i) candidates[i].cost *= 1000;
+}
+
 // The most variants of one family that are offered: beyond them the prediction is seldom beaten.
 constexpr size_t kMostOfAFamily = 64;
 

@@ -14,6 +14,18 @@ bool is_windowed(const Draft& draft, const Capabilities& capabilities) {
   return draft.kernel.operands.size() > capabilities.max_bindings;
 }
 
+// By rates that even a phone's compute unit reaches, and with a margin of ten.
+double load_of(const Step& step, const Capabilities& capabilities) {
+  constexpr double kFlopsAnMs = 128e6;
+  constexpr double kBytesAnMs = 2e6;
+  constexpr double kCyclesAnMs = 1e6;
+  const double predicted =
+      capabilities.software ? 0 : predicted_cycles(step.variant.demand, capabilities) / kCyclesAnMs;
+  const double ms =
+      std::max(predicted, (step.flops / kFlopsAnMs + step.bytes / kBytesAnMs) / capabilities.compute_units);
+  return std::isfinite(ms) ? 10 * ms / capabilities.machine().watchdog_ms : 0;
+}
+
 // A name that no value has.
 std::string scratch_of(const Draft& draft) { return '\0' + draft.task.results[0].name; }
 
@@ -24,7 +36,12 @@ class Placer {
         bundles_(drafts.bundles),
         capabilities_(capabilities),
         plan_(plan),
-        page_(capabilities.max_buffer_bytes / alignment() * alignment()) {}
+        page_(capabilities.max_buffer_bytes / alignment() * alignment()) {
+    for (const Draft& draft : drafts_) {
+      for (const Operand& operand : draft.kernel.operands)
+        page_ = std::max(page_, operand.is_unbound ? aligned(operand.bytes()) : 0);
+    }
+  }
 
   Misfits run() {
     for (const Draft& draft : drafts_) check_sizes(draft);
@@ -48,13 +65,17 @@ class Placer {
     uint64_t largest = 0;
     uint64_t constants = 0;
     for (const Operand& operand : draft.kernel.operands) {
+      if (operand.is_unbound) continue;
       if (operand.is_constant() && is_windowed(draft, capabilities_)) constants += aligned(operand.bytes());
       largest = std::max({largest, operand.bytes(), constants});
     }
-    for (const Placed& input : draft.step.inputs) largest = std::max(largest, input.layout.bytes());
-    if (largest > page_)
-      evict(draft,
-            fmt::format("it needs a buffer of {} bytes, and the device binds at most {}", largest, page_));
+    for (const Placed& input : draft.step.inputs)
+      largest = std::max(largest, input.layout.bytes() > page_ ? input.layout.bytes() : 0);
+    if (capabilities_.faulty.contains(draft.step.variant.family))
+      evict(draft, "its kernel failed the self-test on this device");
+    if (largest > capabilities_.max_buffer_bytes / alignment() * alignment())
+      evict(draft, fmt::format("it needs a buffer of {} bytes, and the device binds at most {}", largest,
+                               capabilities_.max_buffer_bytes));
     if (draft.accesses > capabilities_.max_accesses) {
       evict(draft, "its loops are longer than this driver runs them; a newer one has no such limit");
     }
@@ -144,12 +165,15 @@ class Placer {
   std::map<const Operand*, Region> place_constants(const Kernel& kernel, bool windowed) {
     std::map<const Operand*, Region> regions;
     Weight joined;
+    const auto is_joined = [&](const Operand& operand) { return windowed && !operand.is_unbound; };
     for (const Operand& operand : kernel.operands) {
       if (!operand.is_constant()) continue;
-      regions[&operand] = windowed ? Region{0, vkfuse::append(joined, operand.weight), operand.bytes()}
-                                   : Region{buffer_of(operand.weight), 0, operand.bytes()};
+      regions[&operand] = is_joined(operand)
+                              ? Region{0, vkfuse::append(joined, operand.weight), operand.bytes()}
+                              : Region{buffer_of(operand.weight), 0, operand.bytes()};
     }
-    for (auto& [operand, region] : regions) region.buffer = windowed ? buffer_of(joined) : region.buffer;
+    for (auto& [operand, region] : regions)
+      region.buffer = is_joined(*operand) ? buffer_of(joined) : region.buffer;
     return regions;
   }
 
@@ -185,11 +209,16 @@ class Placer {
     std::vector<Region> regions;
     for (const Operand& operand : kernel.operands) {
       const Region region = operand.is_constant() ? constants.at(&operand) : region_of(operand, draft, stage);
-      bindings.push_back(bind(step, regions.emplace_back(region), windowed));
+      regions.push_back(region);
+      if (operand.is_unbound && windowed) step.push_constants.push_back(0);
+      bindings.push_back(operand.is_unbound ? 0 : bind(step, region, windowed));
       step.bytes += static_cast<double>(operand.bytes());
       if (operand.role == Operand::Role::input) plan_.buffers[region.buffer].read_by_kernels = true;
     }
     for (const size_t operand : kernel.addressed) step.addressed.push_back(regions[operand]);
+    if (std::ranges::any_of(
+            step.bindings, [&](const Region& bound) { return bound.bytes > capabilities_.max_buffer_bytes; }))
+      evict(draft, "its operands lie further apart than the device can bind");
     if (step.bindings.size() > capabilities_.max_bindings) {
       std::ranges::copy(kernel.watched, std::back_inserter(misfits_.unwatched));
       if (kernel.watched.empty()) evict(draft, "its operands lie in more buffers than the device can bind");
@@ -202,6 +231,8 @@ class Placer {
     }
     step.shader = shader->second;
     step.rounds = kernel.rounds;
+    step.load = load_of(step, capabilities_);
+    plan_.shaders[step.shader].runs_in_pieces |= step.load > 1;
     stage.steps.push_back(std::move(step));
   }
 

@@ -47,6 +47,7 @@ struct Shader {
   uint32_t bindings = 0;       // storage buffers 0 to bindings - 1 of set 0
   uint32_t subgroup_size = 0;  // if not 0, the pipeline requires this size and full subgroups
   bool matrix = false;         // uses cooperative matrices
+  bool runs_in_pieces = false;
 };
 
 // A chance to merge a kernel with the one before it.

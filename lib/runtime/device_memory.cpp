@@ -22,7 +22,7 @@ constexpr uint32_t kNanPattern = 0x7FFF7FFF;
 
 const char* name_of(BufferRole role) {
   switch (role) {
-    case BufferRole::arena: return "arena";
+    case BufferRole::arena: return "the values between kernels";
     case BufferRole::weights: return "weights";
     case BufferRole::upload: return "inputs";
     case BufferRole::alarms: return "alarms";
@@ -74,8 +74,7 @@ DeviceMemory::DeviceMemory(Gpu& gpu, const Executable& executable, const WeightS
     : device_(&gpu.device()), copiers_(copiers_for(executable)) {
   for (size_t i = 0; i < executable.buffers.size(); ++i) {
     const BufferPlan& buffer = executable.buffers[i];
-    if (buffer.role != BufferRole::weights)
-      slots_.emplace(i, make_slot(buffer, fmt::format("buffer {} ({})", i, name_of(buffer.role))));
+    if (buffer.role != BufferRole::weights) slots_.emplace(i, make_slot(buffer, name_of(buffer.role)));
   }
   clear();
   weights_ = gpu.weights().hold(executable.buffers, weights);

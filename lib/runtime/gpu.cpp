@@ -6,6 +6,12 @@
 
 namespace vkfuse {
 
+std::vector<vulkan::Statistics> statistics_of(const Pipelines& pipelines) {
+  std::vector<vulkan::Statistics> all;
+  for (const auto& pipeline : pipelines) all.push_back(pipeline->statistics());
+  return all;
+}
+
 Pipelines Gpu::pipelines(const std::vector<Module>& modules) {
   Names keys;
   decltype(pipelines_) wanted;

@@ -12,6 +12,8 @@ namespace vkfuse {
 
 using Pipelines = std::vector<std::shared_ptr<const vulkan::Pipeline>>;
 
+std::vector<vulkan::Statistics> statistics_of(const Pipelines& pipelines);
+
 // An open device, with the pipelines and the weights that its runners share. It outlives them, and threads
 // may share it.
 class Gpu {

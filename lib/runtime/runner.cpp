@@ -1,6 +1,7 @@
 #include "runtime/runner.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -105,13 +106,24 @@ void Runner::record(Commands& commands, const Dispatch& dispatch) {
     shared.insert(shared.end(), {static_cast<uint32_t>(address), static_cast<uint32_t>(address >> 32U)});
   }
   shared.insert(shared.end(), dispatch.push_constants.begin(), dispatch.push_constants.end());
+  double all_groups = 0;
+  for (const Round& round : dispatch.rounds) all_groups += round.groups;
   for (uint32_t number = 0; number < dispatch.rounds.size(); ++number) {
     const Round& round = dispatch.rounds[number];
     std::vector<uint32_t> constants = shared;
     if (dispatch.rounds.size() > 1) constants.insert(constants.end(), {number, round.groups});
     if (number > 0) commands.barrier(Actor::kernel, Actor::kernel);
-    commands.dispatch(*pipelines_[dispatch.shader], ranges, constants, round.grid(),
-                      executable_.shaders[dispatch.shader].name);
+    // A shader knows the width of a folded grid, so that is cut between its rows.
+    const size_t axis = round.rows > 1 ? 1 : 0;
+    const double load = dispatch.load * (round.groups / all_groups);
+    const uint32_t whole = round.grid()[axis];
+    const auto piece = static_cast<uint32_t>(std::ceil(whole / std::max(1.0, load)));
+    for (std::array<uint32_t, 3> first{}, grid = round.grid(); first[axis] < whole; first[axis] += piece) {
+      grid[axis] = std::min(piece, whole - first[axis]);
+      commands.make_room(load * grid[axis] / whole);
+      commands.dispatch(*pipelines_[dispatch.shader], ranges, constants, grid,
+                        executable_.shaders[dispatch.shader].name, first);
+    }
   }
 }
 

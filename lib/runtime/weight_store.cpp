@@ -13,6 +13,11 @@ namespace {
 constexpr uint64_t kStagingBytes = 64 << 20;
 constexpr int64_t kCacheLine = 128;
 
+void write_weight(const WeightSource& source, size_t buffer, std::span<std::byte> memory) {
+  std::memset(memory.data(), 0, memory.size());
+  source(buffer, memory);
+}
+
 }  // namespace
 
 uint64_t WeightStore::aligned(uint64_t bytes) const {
@@ -34,7 +39,15 @@ std::vector<WeightStore::Held> WeightStore::hold(const std::vector<BufferPlan>& 
   }
   if (missing.empty()) return held;
   allocate(missing, buffers, held);
-  upload(missing, buffers, held, source);
+  std::vector<size_t> in_place;
+  std::vector<size_t> staged;
+  for (const size_t i : missing) (held[i].buffer->mapped().empty() ? staged : in_place).push_back(i);
+  parallel_for(in_place.size(), [&](size_t n) {
+    const size_t i = in_place[n];
+    write_weight(source, i, held[i].buffer->mapped().subspan(held[i].offset, buffers[i].bytes));
+  });
+  for (const size_t i : in_place) held[i].buffer->flush();
+  if (!staged.empty()) upload(staged, buffers, held, source);
   for (const size_t i : missing)
     entries_[buffers[i].weight] = {held[i].buffer, held[i].offset, aligned(buffers[i].bytes)};
   return held;
@@ -50,8 +63,10 @@ void WeightStore::allocate(std::span<const size_t> missing, const std::vector<Bu
       if (count > 0 && end > device_->info().capabilities.max_buffer_bytes) break;
       held[missing[count]].offset = aligned(std::exchange(bytes, end));
     }
-    const auto buffer =
-        std::make_shared<const vulkan::Buffer>(*device_, bytes, vulkan::Memory::device, "weights");
+    std::optional<vulkan::Buffer> unified =
+        vulkan::Buffer::try_make(*device_, bytes, vulkan::Memory::unified, "weights");
+    const auto buffer = std::make_shared<const vulkan::Buffer>(
+        unified ? std::move(*unified) : vulkan::Buffer(*device_, bytes, vulkan::Memory::device, "weights"));
     for (const size_t i : missing.first(count)) held[i].buffer = buffer;
     missing = missing.subspan(count);
   }
@@ -79,10 +94,7 @@ void WeightStore::upload(std::span<const size_t> missing, const std::vector<Buff
       commands.copy({&staging, used, bytes}, {held[i].buffer.get(), held[i].offset});
       used += aligned(bytes);
     }
-    parallel_for(pieces.size(), [&](size_t i) {
-      std::memset(pieces[i].data(), 0, pieces[i].size());
-      source(missing[i], pieces[i]);
-    });
+    parallel_for(pieces.size(), [&](size_t i) { write_weight(source, missing[i], pieces[i]); });
     staging.flush();
     commands.run();
     missing = missing.subspan(pieces.size());

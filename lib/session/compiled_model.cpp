@@ -7,6 +7,7 @@
 #include "session/binding.hpp"
 #include "session/pack_ahead.hpp"
 #include "session/promotion.hpp"
+#include "session/spills.hpp"
 
 namespace vkfuse {
 
@@ -38,12 +39,26 @@ CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& ta
                           : cpu_plan(graph_);
   check_placement(plan, options);
   if (target.is_opening()) target.compile(plan.shaders);
-  pack_ahead(plan, [&] { return target.is_opening(); });
+  pack_ahead(plan, [&] { return target.runs() && target.is_opening(); });
   times_.planning.stop();
   target.gpu();
   times_.loading = {};
-  runner_ = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
+  load(std::move(plan), target, options);
   times_.loading.stop();
+}
+
+// Pipelines are built while the weights load, since few of them spill.
+void CompiledModel::load(Plan plan, const Target& target, const Options& options) {
+  auto loaded = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
+  if (Choices fallbacks = fallbacks_for(*loaded, target, planned_with_); !fallbacks.empty()) {
+    target.remember_fallbacks(fallbacks);
+    planned_with_.choices.merge(fallbacks);
+    loaded.reset();
+    plan = make_plan(graph_, target.capabilities(), planned_with_);
+    check_placement(plan, options);
+    loaded = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
+  }
+  runner_ = std::move(loaded);
 }
 
 void CompiledModel::widen(const Target& target, const Options& options, size_t round) {
@@ -52,7 +67,7 @@ void CompiledModel::widen(const Target& target, const Options& options, size_t r
     promote(promoted_, runner_->overflowed(), round);
     Plan plan = plan_for(target.planning(options), target.capabilities());
     check_placement(plan, options);
-    runner_ = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
+    load(std::move(plan), target, options);
   } catch (...) {
     promoted_ = before;
     throw;
@@ -63,11 +78,12 @@ Plan CompiledModel::plan_for(Planning planning, const Capabilities& capabilities
   tuning_file_.clear();
   stale_tuning_.clear();
   planning.options.promoted = promoted_;
+  planned_with_ = planning.options;
   Plan plan = make_plan(graph_, capabilities, planning.options);
-  const auto is_tuned = [&](const Step* step) { return planning.options.choices.contains(step->key); };
+  const auto is_tuned = [&](const Step* step) { return planning.tuned.contains(step->key); };
   if (std::ranges::none_of(plan.steps(), is_tuned)) return plan;
   tuning_file_ = planning.tuning_file;
-  stale_tuning_ = stale_choices(plan, planning.options.choices);
+  stale_tuning_ = stale_choices(plan, planning.tuned);
   return plan;
 }
 

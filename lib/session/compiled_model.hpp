@@ -34,9 +34,11 @@ class CompiledModel {
 
  private:
   Plan plan_for(Planning planning, const Capabilities& capabilities);
+  void load(Plan plan, const Target& target, const Options& options);
 
   Graph graph_;
   std::filesystem::path tuning_file_;
+  PlanOptions planned_with_;
   Promotions promoted_;
   Names stale_tuning_;
   Times times_;

@@ -83,6 +83,12 @@ Capabilities probed_capabilities(vulkan::Device& device, const DiskCache& cache)
   }
 }
 
+Capabilities unprobed_capabilities(const DeviceInfo& info, const DiskCache& cache) {
+  Capabilities known = info.capabilities;
+  if (known.matrix) known.matrix = with_known_layout(*known.matrix, known.family, known.subgroup_size);
+  return recalled_capabilities(info, cache).value_or(known);
+}
+
 std::optional<Capabilities> recalled_capabilities(const DeviceInfo& info, const DiskCache& cache) {
   if (!info.capabilities.matrix) return info.capabilities;
   const std::optional<std::string> answer = cache.find(key_of(info));

@@ -5,17 +5,17 @@
 namespace vkfuse {
 namespace {
 
-std::string key_for_choice(const std::string& choice) { return "last device 2 " + choice; }
+std::string key_for_choice(const std::string& choice) { return "last device 3 " + choice; }
 
 template <typename Info, typename Visit>
 void visit_fields(Info& device, auto& fragment, const Visit& visit) {
   auto& can = device.capabilities;
-  [&](auto&... fields) {
-    (visit(fields), ...);
-  }(device.id, can.name, can.shared_bytes, can.max_invocations, can.max_groups, can.max_bindings,
-    can.offset_alignment, can.max_buffer_bytes, can.max_accesses, can.software, can.compute_units,
-    can.subgroup_size, can.subgroup_shuffle, can.preserves_nan, can.rounds_halves, can.addresses, fragment.m,
-    fragment.n, fragment.k, fragment.held[0], fragment.held[1], fragment.held[2]);
+  [&](auto&... fields) { (visit(fields), ...); }(
+      device.id, can.name, can.shared_bytes, can.max_invocations, can.max_groups, can.max_bindings,
+      can.offset_alignment, can.max_buffer_bytes, can.max_accesses, can.software, can.compute_units,
+      can.subgroup_size, can.subgroup_shuffle, can.preserves_nan, can.half_rounding, can.family,
+      can.max_addressed_bytes, can.addresses, fragment.m, fragment.n, fragment.k, fragment.held[0],
+      fragment.held[1], fragment.held[2]);
 }
 
 std::string encoded(const DeviceInfo& device) {

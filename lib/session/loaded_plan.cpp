@@ -13,10 +13,12 @@ Host host_for(const Graph& graph, const Plan& plan) {
 }  // namespace
 
 LoadedPlan::LoadedPlan(const Target& target, const Graph& graph, Plan plan, const RunnerOptions& options)
-    : Runner(target.gpu(), assemble(graph, plan, target.compile(plan.shaders)), host_for(graph, plan),
-             options),
+    : Runner(target.runs() ? target.gpu() : nullptr, assemble(graph, plan, target.compile(plan.shaders)),
+             host_for(graph, plan), options),
       graph_(&graph),
-      plan_(std::move(plan)) {
+      plan_(std::move(plan)),
+      statistics_(statistics_of(
+          target.runs() || target.is_cpu() ? pipelines() : target.gpu()->pipelines(executable().shaders))) {
   plan_.weights.clear();  // which may hold copies that were packed ahead
   target.trim_cache();
 }

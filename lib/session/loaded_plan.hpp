@@ -14,7 +14,9 @@ class LoadedPlan : public Runner {
  public:
   LoadedPlan(const Target& target, const Graph& graph, Plan plan, const RunnerOptions& options = {});
 
+  const Graph& graph() const { return *graph_; }
   const Plan& plan() const { return plan_; }
+  const std::vector<vulkan::Statistics>& statistics() const { return statistics_; }  // by shader
 
   // Runs the steps one at a time, and reads their operands back. With `wanted`, only those of the steps that
   // it accepts.
@@ -26,6 +28,7 @@ class LoadedPlan : public Runner {
 
   const Graph* graph_;
   Plan plan_;
+  std::vector<vulkan::Statistics> statistics_;
 };
 
 }  // namespace vkfuse

@@ -4,12 +4,14 @@
 #include "base/text.hpp"
 #include "compiler/compile.hpp"
 #include "formats/tensor_file.hpp"
+#include "reference/reference.hpp"
 #include "session/binding.hpp"
 
 namespace vkfuse {
 
 Scripted::Scripted(const Target& target, const Graph& graph, const Options& options)
-    : graph_(&graph),
+    : target_(&target),
+      graph_(&graph),
       options_(&options),
       script_(graph,
               [this, &target](Graph part) -> Script::StageRunner {
@@ -20,6 +22,13 @@ Scripted::Scripted(const Target& target, const Graph& graph, const Options& opti
               {static_cast<uint32_t>(options.number("seed", 0)), options.number("timeout", HUGE_VAL)}) {}
 
 Tensors Scripted::run_stage(Stage& stage, const Tensors& inputs) {
+  if (!target_->runs()) {
+    // Only its results tell what the later stages are.
+    stage.session->prepare(inputs);
+    Graph graph = stage.session->graph();
+    const Tensors values = bind_inputs(graph, inputs);
+    return interpret(graph, values);
+  }
   Tensors outputs = stage.session->run(inputs);
   stage.given = inputs;
   if (const std::optional<double> ms = stage.session->gpu_ms()) gpu_ms_ = gpu_ms_.value_or(0) + *ms;
@@ -65,13 +74,6 @@ size_t Scripted::compilations() const {
   size_t count = 0;
   for (const Stage& stage : stages_) count += stage.session->compilations();
   return count;
-}
-
-Names Scripted::gathered(Names (Session::*list)() const) const {
-  Names all;
-  for (const Stage& stage : stages_)
-    std::ranges::copy((stage.session.get()->*list)(), std::back_inserter(all));
-  return all;
 }
 
 }  // namespace vkfuse

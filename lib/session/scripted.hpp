@@ -19,7 +19,13 @@ class Scripted {
 
   // Of all stages:
   size_t compilations() const;
-  Names gathered(Names (Session::*list)() const) const;
+  template <typename List>
+  List gathered(List (Session::*list)() const) const {
+    List all;
+    for (const Stage& stage : stages_)
+      std::ranges::copy((stage.session.get()->*list)(), std::back_inserter(all));
+    return all;
+  }
 
  private:
   struct Stage {
@@ -30,6 +36,7 @@ class Scripted {
   Tensors run_stage(Stage& stage, const Tensors& inputs);
   std::vector<CpuNode> host_nodes() const;
 
+  const Target* target_;
   const Graph* graph_;
   const Options* options_;
   std::list<Stage> stages_;

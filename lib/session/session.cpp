@@ -383,6 +383,13 @@ std::optional<double> Session::gpu_ms() const {
 
 size_t Session::compilations() const { return scripted_ ? scripted_->compilations() : compilations_; }
 
+std::vector<std::shared_ptr<CompiledModel>> Session::compiled() const {
+  if (scripted_) return scripted_->gathered(&Session::compiled);
+  std::vector<std::shared_ptr<CompiledModel>> models;
+  for (const Entry& entry : recent_) models.push_back(entry.model);
+  return models;
+}
+
 Names Session::pinned() const { return scripted_ ? scripted_->gathered(&Session::pinned) : pinned_; }
 
 Names Session::promoted() const {

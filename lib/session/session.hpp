@@ -66,6 +66,8 @@ class Session {
   void reset();
 
   size_t compilations() const;
+  // Those that it still holds, of all its stages.
+  std::vector<std::shared_ptr<CompiledModel>> compiled() const;
   // The values that it has widened, and keeps wide.
   Names promoted() const;
   // The sizes whose every change compiles again, each with the node that needs it fixed.

@@ -1,5 +1,7 @@
 #include "session/target.hpp"
 
+#include "base/text.hpp"
+#include "compiler/faults_file.hpp"
 #include "compiler/glsl.hpp"
 #include "compiler/tuning_file.hpp"
 #include "session/fragment_probe.hpp"
@@ -19,14 +21,18 @@ DiskCache shader_cache(const Options& options) {
 
 }  // namespace
 
-std::vector<DeviceInfo> usable_devices() {
+std::vector<DeviceInfo> usable_devices(const Options& options) {
   std::vector<DeviceInfo> devices = list_devices();
-  for (DeviceInfo& device : devices) limit_to_shaderc(device);
+  for (DeviceInfo& device : devices) {
+    limit_to_shaderc(device);
+    device.capabilities.faulty = read_faults(options, device);
+  }
   return devices;
 }
 
-Target::Target(Options options)
+Target::Target(Options options, Duty duty)
     : options_(std::move(options)),
+      duty_(duty),
       cache_(shader_cache(options_)),
       compiler_(cache_),
       chosen_(choosing_.get_future()),
@@ -44,6 +50,7 @@ void Target::open() {
   const auto on_chosen = [&](DeviceInfo& info) {
     limit_to_shaderc(info);
     info.capabilities.matrix = limited(info.capabilities, options_).matrix;
+    info.capabilities.faulty = read_faults(options_, info);
     choosing_.set_value(info);
     told = true;
   };
@@ -53,7 +60,8 @@ void Target::open() {
     opened.gpu = std::make_unique<Gpu>(DeviceOptions{options_.text("device"), options_.has("validate"),
                                                      options_.number("timeout", 0), on_chosen},
                                        cache_);
-    opened.capabilities = probed_capabilities(opened.gpu->device(), cache_);
+    opened.capabilities = runs() ? probed_capabilities(opened.gpu->device(), cache_)
+                                 : unprobed_capabilities(opened.gpu->info(), cache_);
     remember_device(cache_, options_.text("device"),
                     {.id = opened.gpu->info().id, .capabilities = opened.capabilities});
     opened.interval.stop();
@@ -91,8 +99,28 @@ Planning Target::planning(const Options& options, const std::optional<DeviceInfo
   const std::filesystem::path cache = cache_dir_of(options_);
   Planning planning =
       planning_for(options, cache.empty() || !device ? "" : cached_tuning_path(cache, *device));
+  if (device) planning.options.choices.merge(fallbacks(*device));
   if (!is_opening() && device) planning.options.resident = gpu()->weights().ids();
   return planning;
+}
+
+std::string Target::fallbacks_key(const DeviceInfo& device) const {
+  return fmt::format("fallbacks {} {} {}", device.id, options_.has("no-matrix"), options_.text("limits"));
+}
+
+// A line for each kernel's key, and then one for its choice.
+Choices Target::fallbacks(const DeviceInfo& device) const {
+  const Names lines = split_lines(cache_.find(fallbacks_key(device)).value_or(""));
+  Choices choices;
+  for (size_t i = 0; i + 1 < lines.size(); i += 2) choices[lines[i]] = lines[i + 1];
+  return choices;
+}
+
+void Target::remember_fallbacks(Choices choices) const {
+  choices.merge(fallbacks(gpu()->info()));
+  std::string text;
+  for (const auto& [key, variant] : choices) text += fmt::format("{}\n{}\n", key, variant);
+  cache_.store(fallbacks_key(gpu()->info()), text);
 }
 
 std::vector<Module> Target::compile(const std::vector<Shader>& shaders) const {

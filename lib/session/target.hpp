@@ -11,7 +11,10 @@
 namespace vkfuse {
 
 // The usable devices, the best first, with only the features that this build can use.
-std::vector<DeviceInfo> usable_devices();
+std::vector<DeviceInfo> usable_devices(const Options& options = {});
+
+// `compile` builds pipelines, and submits nothing to the device.
+enum class Duty { run, compile };
 
 // Where models run: a device with its compiler and their cache, or the reference interpreter. Sessions and
 // threads may share it. Opening Vulkan is slow, so it goes on in the background until the device is first
@@ -19,7 +22,9 @@ std::vector<DeviceInfo> usable_devices();
 class Target {
  public:
   // It reads the options of the device and of the cache.
-  explicit Target(Options options = {});
+  explicit Target(Options options = {}, Duty duty = Duty::run);
+
+  bool runs() const { return duty_ == Duty::run; }
 
   bool is_cpu() const { return options_.text("device") == "cpu"; }
   bool is_opening() const { return !is_ready(opened_); }
@@ -41,6 +46,9 @@ class Target {
   const Interval& opening() const { return opened_.get().interval; }
   // In a child of fork, it and its sessions are left as they are, since their threads cannot be joined there.
   bool is_inherited() const { return gpu() != nullptr && gpu()->device().is_inherited(); }
+  // Keeps these choices, which spare kernels a spill, for all later plans on this device.
+  void remember_fallbacks(Choices choices) const;
+
   // Brings the cache back within its bound.
   void trim_cache() const { cache_.trim(); }
 
@@ -52,8 +60,11 @@ class Target {
   };
 
   void open();
+  std::string fallbacks_key(const DeviceInfo& device) const;
+  Choices fallbacks(const DeviceInfo& device) const;
 
   Options options_;
+  Duty duty_;
   DiskCache cache_;
   mutable ShaderCompiler compiler_;
   std::promise<std::optional<DeviceInfo>> choosing_;

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "vulkan/family.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -17,26 +18,21 @@ constexpr const char* kPortabilityExtension = "VK_KHR_portability_subset";
 struct DeviceType {
   VkPhysicalDeviceType type;
   const char* name;
-  uint32_t compute_units;  // a guess, for a driver that does not say
 };
 
 // The best first.
 constexpr std::array<DeviceType, 5> kDeviceTypes{{
-    {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, "discrete", 32},
-    {VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, "integrated", 8},
-    {VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, "virtual", 8},
-    {VK_PHYSICAL_DEVICE_TYPE_OTHER, "other", 8},
-    {VK_PHYSICAL_DEVICE_TYPE_CPU, "software", 1},
+    {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, "discrete"},
+    {VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, "integrated"},
+    {VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, "virtual"},
+    {VK_PHYSICAL_DEVICE_TYPE_OTHER, "other"},
+    {VK_PHYSICAL_DEVICE_TYPE_CPU, "software"},
 }};
 
 size_t rank_of(VkPhysicalDeviceType type) {
   size_t rank = 0;
   while (rank + 1 < kDeviceTypes.size() && kDeviceTypes[rank].type != type) ++rank;
   return rank;
-}
-
-bool all_set(const std::vector<VkBool32*>& flags) {
-  return std::all_of(flags.begin(), flags.end(), [](const VkBool32* flag) { return *flag == VK_TRUE; });
 }
 
 // Asks one physical device what it offers.
@@ -57,11 +53,15 @@ class Survey {
     if (api_ < VK_API_VERSION_1_1 || !find_queue()) return std::nullopt;
     if (offers(kPortabilityExtension)) adapter_.extensions.push_back(kPortabilityExtension);
     read_identity();
+    read_family();
     read_limits();
     read_compute_units();
     read_subgroups();
     read_float_controls();
     read_imports();
+    adopt(Feature::statistics, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, UINT32_MAX);
+    adapter_.has_budget = offers(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+    if (adapter_.has_budget) adapter_.extensions.push_back(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
     adapter_.info.matrix_note = read_matrix();
     return adapter_;
   }
@@ -82,6 +82,15 @@ class Survey {
   void rely_on(const char* extension, uint32_t core_since) {
     if (api_ < core_since) adapter_.extensions.push_back(extension);
   }
+  // Takes the feature if the device has it.
+  bool adopt(Feature feature, const char* extension, uint32_t core_since) {
+    if (!offers(extension, core_since) || !FeatureChain({feature}).is_offered_by(adapter_.handle))
+      return false;
+    rely_on(extension, core_since);
+    adapter_.features.insert(feature);
+    return true;
+  }
+
   Capabilities& capabilities() { return adapter_.info.capabilities; }
 
   bool find_queue() {
@@ -130,13 +139,30 @@ class Survey {
 
   // What Vulkan gives no way to ask.
   void note_faults(VkDriverId driver) {
-    capabilities().rounds_halves = driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+    if (driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY) capabilities().half_rounding = HalfRounding::by_packing;
     checks_loads_ = driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY || driver == VK_DRIVER_ID_MESA_LLVMPIPE;
     // Older lavapipe ends an invocation's loops after 65,535 turns in all. Nested loops take a few an access.
     if (driver == VK_DRIVER_ID_MESA_LLVMPIPE &&
         adapter_.properties.driverVersion < VK_MAKE_API_VERSION(0, 26, 2, 0)) {
       capabilities().max_accesses = 16'000;
     }
+  }
+
+  void read_family() {
+    FamilyMarks marks{.properties = adapter_.properties, .has_float8 = offers("VK_EXT_shader_float8")};
+    if (offers(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3))
+      marks.least_subgroup = subgroup_sizes().minSubgroupSize;
+    if (offers(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, VK_API_VERSION_1_3)) {
+      marks.has_fast_mixed_dot = query<VkPhysicalDeviceShaderIntegerDotProductProperties>(
+                                     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
+                                     .integerDotProduct4x8BitPackedMixedSignednessAccelerated == VK_TRUE;
+    }
+    capabilities().family = family_of(marks);
+  }
+
+  VkPhysicalDeviceSubgroupSizeControlProperties subgroup_sizes() const {
+    return query<VkPhysicalDeviceSubgroupSizeControlProperties>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
   }
 
   void read_limits() {
@@ -153,13 +179,17 @@ class Survey {
     result.offset_alignment = std::max(static_cast<uint32_t>(limits.minStorageBufferOffsetAlignment), 16U);
     const auto allocation = query<VkPhysicalDeviceMaintenance3Properties>(
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
-    uint64_t largest = std::min<uint64_t>(limits.maxStorageBufferRange, allocation.maxMemoryAllocationSize);
+    uint64_t largest = std::min<uint64_t>(UINT32_MAX, allocation.maxMemoryAllocationSize);
     if (offers(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, VK_API_VERSION_1_3)) {
       const auto buffers = query<VkPhysicalDeviceMaintenance4Properties>(
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES);
       largest = std::min<uint64_t>(largest, buffers.maxBufferSize);
     }
-    result.max_buffer_bytes = largest - largest % result.offset_alignment;
+    const auto aligned = [&](uint64_t bytes) { return bytes - bytes % result.offset_alignment; };
+    result.max_buffer_bytes = aligned(std::min<uint64_t>(largest, limits.maxStorageBufferRange));
+    if (api_ >= VK_API_VERSION_1_2 &&
+        adopt(Feature::addresses, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, VK_API_VERSION_1_2))
+      result.max_addressed_bytes = aligned(largest);
   }
 
   void read_compute_units() {
@@ -175,7 +205,10 @@ class Survey {
     } else if (capabilities().software) {
       units = std::thread::hardware_concurrency();
     } else {
-      units = kDeviceTypes[rank_of(adapter_.properties.deviceType)].compute_units;
+      constexpr uint32_t kDiscreteUnits = 32;
+      units = adapter_.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
+                  ? kDiscreteUnits
+                  : capabilities().machine().integrated_units;
     }
     units = std::max(units, 1U);
   }
@@ -185,28 +218,35 @@ class Survey {
         query<VkPhysicalDeviceSubgroupProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
     capabilities().subgroup_shuffle = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
                                       (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
-    if (!offers(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3)) return;
-    Features features(true, false);
-    vkGetPhysicalDeviceFeatures2(adapter_.handle, &features.head);
-    const auto sizes = query<VkPhysicalDeviceSubgroupSizeControlProperties>(
-        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
-    if (!all_set(features.subgroup_size_flags())) return;
-    if ((sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) return;
-    rely_on(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3);
-    constexpr uint32_t kPreferred = 32;
-    const uint32_t size = std::clamp(kPreferred, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+    if (!adopt(Feature::subgroup_size, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3))
+      return;
+    const auto sizes = subgroup_sizes();
+    adapter_.can_require_subgroups = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+    if (!adapter_.can_require_subgroups && sizes.minSubgroupSize != sizes.maxSubgroupSize) return;
+    const uint32_t size = std::clamp(static_cast<uint32_t>(capabilities().machine().warp),
+                                     sizes.minSubgroupSize, sizes.maxSubgroupSize);
     capabilities().subgroup_size = size;
+    if (!adapter_.can_require_subgroups) return;
     capabilities().max_invocations = static_cast<uint32_t>(std::min<uint64_t>(
         capabilities().max_invocations, uint64_t{sizes.maxComputeWorkgroupSubgroups} * size));
   }
 
   void read_float_controls() {
+    const bool has_halves =
+        adopt(Feature::halves, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, VK_API_VERSION_1_2);
     if (!offers(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2)) return;
     const auto controls = query<VkPhysicalDeviceFloatControlsProperties>(
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
     if (controls.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) return;
     rely_on(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2);
     capabilities().preserves_nan = true;
+    const bool rounds = controls.shaderRoundingModeRTEFloat16 == VK_TRUE &&
+                        controls.shaderRoundingModeRTEFloat32 == VK_TRUE &&
+                        controls.shaderSignedZeroInfNanPreserveFloat16 == VK_TRUE &&
+                        controls.shaderDenormPreserveFloat16 == VK_TRUE &&
+                        controls.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    if (has_halves && rounds && capabilities().half_rounding == HalfRounding::by_hand)
+      capabilities().half_rounding = HalfRounding::by_type;
   }
 
   void read_imports() {
@@ -220,17 +260,19 @@ class Survey {
   // Returns the reason if there is no matrix.
   std::string read_matrix() {
     if (!offers(kMatrixExtension)) return fmt::format("the driver lacks {}", kMatrixExtension);
+    if (!capabilities().machine().has_matrices)
+      return "this GPU has no matrix units that vkfuse knows of, so its driver would emulate them";
     if (api_ < VK_API_VERSION_1_3) return "matrix kernels need Vulkan 1.3";
     if (capabilities().subgroup_size == 0) return "the subgroup size cannot be fixed";
 #ifdef VK_KHR_cooperative_matrix
-    Features features(true, true);
-    vkGetPhysicalDeviceFeatures2(adapter_.handle, &features.head);
-    if (!all_set(features.matrix_flags()))
+    if (!adapter_.features.contains(Feature::halves) ||
+        !FeatureChain({Feature::matrices}).is_offered_by(adapter_.handle))
       return "the device lacks fp16 arithmetic, storage or the memory model";
     capabilities().matrix = largest_fragment();
     if (!capabilities().matrix) return "the device has no fp16 fragment with fp32 accumulators";
     adapter_.extensions.push_back(kMatrixExtension);
-    capabilities().addresses = checks_loads_ && all_set(features.address_flags());
+    capabilities().addresses = checks_loads_ && adapter_.features.contains(Feature::addresses);
+    adapter_.features.insert(Feature::matrices);
     return {};
 #else
     return fmt::format("vkfuse was built with Vulkan headers too old for {}", kMatrixExtension);
@@ -280,31 +322,6 @@ bool better(const Adapter& a, const Adapter& b) {
 }
 
 }  // namespace
-
-Features::Features(bool with_subgroup_size, bool with_matrix) {
-  if (with_subgroup_size) chain(head, subgroup_size);
-  if (!with_matrix) return;
-  chain(head, core11);
-  chain(head, core12);
-  chain(head, maintenance4);
-#ifdef VK_KHR_cooperative_matrix
-  chain(head, matrix);
-#endif
-}
-
-std::vector<VkBool32*> Features::subgroup_size_flags() {
-  return {&subgroup_size.subgroupSizeControl, &subgroup_size.computeFullSubgroups};
-}
-
-std::vector<VkBool32*> Features::matrix_flags() {
-  std::vector<VkBool32*> flags{&core11.storageBuffer16BitAccess, &core12.shaderFloat16,
-                               &core12.vulkanMemoryModel, &core12.shaderSubgroupExtendedTypes,
-                               &maintenance4.maintenance4};  // SPIR-V 1.6 gives the workgroup's size by id
-#ifdef VK_KHR_cooperative_matrix
-  flags.push_back(&matrix.cooperativeMatrix);
-#endif
-  return flags;
-}
 
 std::vector<Adapter> find_adapters(const Instance& instance) {
   const auto handles = enumerate<VkPhysicalDevice>("listing devices", [&](uint32_t* count, auto items) {

@@ -1,6 +1,7 @@
 #include "vulkan/buffer.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace vkfuse::vulkan {
 namespace {
@@ -11,9 +12,11 @@ constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 constexpr VkMemoryPropertyFlags kCoherent = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 
 // The properties to look for, the best first.
-std::vector<VkMemoryPropertyFlags> wishes_for(Memory memory) {
+std::vector<VkMemoryPropertyFlags> wishes_for(Memory memory, bool is_integrated) {
   switch (memory) {
-    case Memory::device: return {kLocal};
+    // The part of the one memory that an integrated GPU calls its own may be small.
+    case Memory::device:
+      return is_integrated ? std::vector<VkMemoryPropertyFlags>{kLocal, 0} : std::vector{kLocal};
     case Memory::host: return {kVisible | kCached | kCoherent, kVisible | kCached, kVisible};
     case Memory::device_mapped: return {kLocal | kVisible};
     case Memory::unified: return {kLocal | kVisible | kCached};
@@ -22,10 +25,11 @@ std::vector<VkMemoryPropertyFlags> wishes_for(Memory memory) {
 }
 
 // Drivers list the plainer and faster of two matching types first.
-std::vector<uint32_t> types_for(Memory memory, const VkPhysicalDeviceMemoryProperties& offered,
-                                const VkMemoryRequirements& needs) {
+std::vector<uint32_t> types_for(Memory memory, const Adapter& adapter, const VkMemoryRequirements& needs) {
+  const VkPhysicalDeviceMemoryProperties& offered = adapter.memory;
   std::vector<uint32_t> types;
-  for (const VkMemoryPropertyFlags wish : wishes_for(memory)) {
+  for (const VkMemoryPropertyFlags wish :
+       wishes_for(memory, adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU)) {
     for (uint32_t i = 0; i < offered.memoryTypeCount; ++i) {
       const VkMemoryType& type = offered.memoryTypes[i];
       const bool plain = (type.propertyFlags & ~(kLocal | kVisible | kCached | kCoherent)) == 0;
@@ -35,6 +39,29 @@ std::vector<uint32_t> types_for(Memory memory, const VkPhysicalDeviceMemoryPrope
     }
   }
   return types;
+}
+
+// What the system will let this process add to each heap. Asking takes time, so small requests do not.
+std::array<uint64_t, VK_MAX_MEMORY_HEAPS> room_in_heaps(const Adapter& adapter, uint64_t wanted) {
+  constexpr uint64_t kLeastAskedBytes = 8 << 20;
+  std::array<uint64_t, VK_MAX_MEMORY_HEAPS> room{};
+  for (uint32_t i = 0; i < adapter.memory.memoryHeapCount; ++i) room[i] = adapter.memory.memoryHeaps[i].size;
+  if (!adapter.has_budget || wanted < kLeastAskedBytes) return room;
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget};
+  vkGetPhysicalDeviceMemoryProperties2(adapter.handle, &head);
+  for (size_t i = 0; i < room.size(); ++i)
+    room[i] = budget.heapBudget[i] - std::min(budget.heapBudget[i], budget.heapUsage[i]);
+  return room;
+}
+
+std::string describe_room(const Adapter& adapter, Memory memory, uint64_t wanted) {
+  const auto room = room_in_heaps(adapter, wanted);
+  uint64_t most = 0;
+  for (const uint32_t type : types_for(memory, adapter, {.memoryTypeBits = ~0U}))
+    most = std::max(most, room[adapter.memory.memoryTypes[type].heapIndex]);
+  return most < wanted ? fmt::format(", where {} are free", format_bytes(most)) : "";
 }
 
 }  // namespace
@@ -57,7 +84,8 @@ Buffer::Buffer(const Device& device, uint64_t bytes, Memory memory, const std::s
     : Buffer(device, bytes, name) {
   if (allocate(memory)) return;
   check(memory == Memory::host ? VK_ERROR_OUT_OF_HOST_MEMORY : VK_ERROR_OUT_OF_DEVICE_MEMORY,
-        fmt::format("allocating {} bytes for {}", bytes, name));
+        fmt::format("allocating {} for {}{}", format_bytes(bytes), name,
+                    describe_room(device.adapter(), memory, bytes)));
 }
 
 std::optional<Buffer> Buffer::try_make(const Device& device, uint64_t bytes, Memory memory,
@@ -89,7 +117,7 @@ std::optional<Buffer> Buffer::try_import(const Device& device, std::span<const s
     api.vkGetBufferMemoryRequirements(device.get(), buffer.get(), &needs);
     needs.memoryTypeBits &= allowed.memoryTypeBits;
     const VkPhysicalDeviceMemoryProperties& offered = device.adapter().memory;
-    const std::vector<uint32_t> types = types_for(Memory::host, offered, needs);
+    const std::vector<uint32_t> types = types_for(Memory::host, device.adapter(), needs);
     if (types.empty() || needs.size > pages.size() ||
         (offered.memoryTypes[types[0]].propertyFlags & kCoherent) == 0)
       return std::nullopt;
@@ -117,7 +145,9 @@ bool Buffer::allocate(Memory memory) {
   api.vkGetBufferMemoryRequirements(device_->get(), get(), &needs);
   const VkMemoryAllocateFlagsInfo addressed{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                             .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  for (const uint32_t type : types_for(memory, offered, needs)) {
+  const auto room = room_in_heaps(device_->adapter(), needs.size);
+  for (const uint32_t type : types_for(memory, device_->adapter(), needs)) {
+    if (needs.size > room[offered.memoryTypes[type].heapIndex]) continue;
     const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                     .pNext = device_->has_addresses() ? &addressed : nullptr,
                                     .allocationSize = needs.size,

@@ -54,7 +54,10 @@ void Commands::begin() {
   check(device_->api().vkBeginCommandBuffer(buffer_, &start), "recording commands");
 }
 
-void Commands::cut() {
+void Commands::make_room(double load) {
+  const double before = std::exchange(load_, load_ + load);
+  if (before == 0 || load_ <= 1) return;
+  load_ = load;
   check(device_->api().vkEndCommandBuffer(buffer_), "recording commands");
   begin();
 }

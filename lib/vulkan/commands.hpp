@@ -28,8 +28,9 @@ class Commands {
   // Notes when all that is recorded so far has finished. Does nothing on a device with no clock.
   void timestamp();
 
-  // What follows goes to the driver separately, so that its watchdog sees progress. Barriers reach across.
-  void cut();
+  // For work of this share of a submission. If that would overfill it, what follows goes to the driver
+  // separately, so that its watchdog sees progress. Barriers reach across.
+  void make_room(double load);
 
   // Ends the recording if it is open, submits it, calls `meanwhile`, and waits.
   void run(const std::function<void()>& meanwhile = {});
@@ -54,6 +55,7 @@ class Commands {
   std::vector<VkCommandBuffer> buffers_;
   VkCommandBuffer buffer_ = VK_NULL_HANDLE;  // the last of them
   VkPipeline bound_ = VK_NULL_HANDLE;
+  double load_ = 0;
   bool recording_ = true;
 };
 

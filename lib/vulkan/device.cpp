@@ -65,12 +65,9 @@ std::shared_ptr<void> Device::reserve_allocation() const {
 }
 
 void Device::create() {
-  const Capabilities& capabilities = info().capabilities;
-  // A structure that is not chained has no effect, whatever its flags.
-  Features features(capabilities.subgroup_size != 0, capabilities.matrix.has_value());
-  for (VkBool32* flag : features.subgroup_size_flags()) *flag = VK_TRUE;
-  for (VkBool32* flag : features.matrix_flags()) *flag = VK_TRUE;
-  for (VkBool32* flag : features.address_flags()) *flag = has_addresses() ? VK_TRUE : VK_FALSE;
+  if (!info().capabilities.matrix) adapter_.features.erase(Feature::matrices);
+  FeatureChain features(adapter_.features);
+
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = adapter_.queue_family,
@@ -78,7 +75,7 @@ void Device::create() {
                                       .pQueuePriorities = &priority};
   const VkDeviceCreateInfo create_info{
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-      .pNext = &features.head,
+      .pNext = &features.enabled(),
       .queueCreateInfoCount = 1,
       .pQueueCreateInfos = &queue,
       .enabledExtensionCount = static_cast<uint32_t>(adapter_.extensions.size()),

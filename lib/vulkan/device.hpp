@@ -24,7 +24,7 @@ class Device {
   const Adapter& adapter() const { return adapter_; }
   const DeviceInfo& info() const { return adapter_.info; }
 
-  bool has_addresses() const { return info().capabilities.matrix && info().capabilities.addresses; }
+  bool has_addresses() const { return adapter_.features.contains(Feature::addresses); }
 
   // Names that debuggers and the validation layer show.
   void set_name(VkObjectType type, uint64_t object, const std::string& name) const;

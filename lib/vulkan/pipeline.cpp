@@ -20,7 +20,7 @@ std::string content_of(const Device& device, VkPipelineCache cache) {
 }  // namespace
 
 std::string pipeline_key(const Module& module) {
-  return fmt::format("{} {} {}", module.bindings, module.subgroup_size,
+  return fmt::format("{} {} {} {}", module.bindings, module.subgroup_size, module.runs_in_pieces,
                      to_string(digest_of(std::as_bytes(std::span(module.spirv)))));
 }
 
@@ -36,6 +36,7 @@ Pipeline::Pipeline(const Device& device, const Module& module, const DiskCache& 
   const Handle<VkPipelineCache> driver_cache(device, device.api().vkCreatePipelineCache,
                                              device.api().vkDestroyPipelineCache, info, "making a cache");
   make_pipeline(device, module, driver_cache.get());
+  statistics_ = statistics_of(device, get());
   if (saved.empty() && cache.enabled()) cache.store(key, content_of(device, driver_cache.get()));
 }
 
@@ -79,10 +80,12 @@ void Pipeline::make_pipeline(const Device& device, const Module& module, VkPipel
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = module.subgroup_size};
-  if (module.subgroup_size != 0) {
+  if (module.subgroup_size != 0)
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    chain(info.stage, subgroups);
-  }
+  if (module.subgroup_size != 0 && device.adapter().can_require_subgroups) chain(info.stage, subgroups);
+  if (module.runs_in_pieces) info.flags |= VK_PIPELINE_CREATE_DISPATCH_BASE_BIT;
+  if (device.adapter().features.contains(Feature::statistics))
+    info.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
   const auto create = [&](VkDevice owner, const VkComputePipelineCreateInfo* one,
                           const VkAllocationCallbacks* allocator, VkPipeline* result) {
     return api.vkCreateComputePipelines(owner, driver_cache, 1, one, allocator, result);

@@ -3,6 +3,7 @@
 #include "base/os/disk_cache.hpp"
 #include "base/spirv.hpp"
 #include "vulkan/device.hpp"
+#include "vulkan/statistics.hpp"
 
 namespace vkfuse::vulkan {
 
@@ -17,6 +18,7 @@ class Pipeline {
   Pipeline(const Device& device, const Module& module, const DiskCache& cache);
 
   VkPipeline get() const { return pipeline_.get(); }
+  const Statistics& statistics() const { return statistics_; }
   VkPipelineLayout layout() const { return layout_.get(); }
   VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
 
@@ -27,6 +29,7 @@ class Pipeline {
   Handle<VkDescriptorSetLayout> set_layout_;
   Handle<VkPipelineLayout> layout_;
   Handle<VkPipeline> pipeline_;
+  Statistics statistics_;
 };
 
 }  // namespace vkfuse::vulkan

@@ -5,7 +5,11 @@ vec4 unpack_half4(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf
 uvec2 pack_half4(vec4 x) {
   // A driver that truncates would bias every layer, and store an overflow as the largest half.
   if (ROUNDS_HALVES == 0) x = round_to_half(x);
+#if HAS_HALVES
+  return uvec2(packFloat2x16(f16vec2(x.xy)), packFloat2x16(f16vec2(x.zw)));
+#else
   return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+#endif
 }
 
 // By how many bit patterns the nearest magnitude lies above `limit`. Those below it wrap around to the far end.

@@ -3,11 +3,11 @@
 // A large |x| is `quarters` times pi / 2, modulo 4, plus the result. Its mantissa multiplies just those 96 bits of
 // 2 / pi that give neither whole turns nor nothing (Payne and Hanek's method).
 float rest_of_large_angle(float x, out int quarters) {
-  const uint TWO_OVER_PI[] = {0u,          0xa2f9836eu, 0x4e441529u, 0xfc2757d1u,
-                              0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu};
   uint first = max(size_bits(vec4(x)).x >> 23, 120u) - 120u;
-  uint word = first / 32u;
-  uvec4 words = uvec4(TWO_OVER_PI[word], TWO_OVER_PI[word + 1u], TWO_OVER_PI[word + 2u], TWO_OVER_PI[word + 3u]);
+  // Shifted into place, since some compilers would copy a table that is indexed to memory.
+  uvec4 words = uvec4(0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u);
+  const uvec4 LATER = uvec4(0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu);
+  [[unroll]] for (uint i = 0u; i < 4u; ++i) words = first / 32u > i ? uvec4(words.yzw, LATER[i]) : words;
   uvec3 window = words.xyz << first % 32u | words.yzw >> 1 >> 31u - first % 32u;
   uvec3 high, low;
   umulExtended(window, mantissa_of(vec4(x)).xyz, high, low);

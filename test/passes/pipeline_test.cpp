@@ -7,7 +7,7 @@ constexpr const char* kBlock =
     "x = input float32[1,4,3,3]; z = input float32[1,4,3,3]; w = float32[4,4,1,1];"
     "c = conv2d(x, w);";
 
-Graph block(const std::string& text) { return GraphText::parse(kBlock + text); }
+Graph block(const std::string& text) { return parse_graph_text(kBlock + text); }
 
 TEST_CASE("elementwise work joins the anchor before it") {
   check_rewrites(kBlock,
@@ -78,7 +78,7 @@ TEST_CASE("any optional pass can be left out") {
 TEST_CASE("folding stops before a constant fills the memory") {
   std::string text = "c0 = float32[1]; y = exp(c34);";
   for (int i = 0; i < 34; ++i) text += fmt::format("c{1} = concat(c{0}, c{0}, axis=0);", i, i + 1);
-  Graph graph = GraphText::parse(text);
+  Graph graph = parse_graph_text(text);
   infer_types(graph);
   optimize(graph);
   CHECK(graph.constants.size() == 1);
@@ -146,7 +146,7 @@ std::string random_graph(uint32_t seed) {
 TEST_CASE("every pass keeps the meaning of random graphs") {
   for (uint32_t seed = 0; seed < 500; ++seed) {
     INFO(random_graph(seed));
-    Graph graph = GraphText::parse(random_graph(seed));
+    Graph graph = parse_graph_text(random_graph(seed));
     optimize_checked(graph);
   }
 }

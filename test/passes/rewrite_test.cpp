@@ -66,7 +66,7 @@ TEST_CASE("linear sampling becomes gathers") {
       INFO(x << " " << attrs);
       // Some points lie outside, and some are NaN.
       Graph graph =
-          GraphText::parse(fmt::format("x = input float32[{}]; g = input float32[{}]; y = grid_sample(x, "
+          parse_graph_text(fmt::format("x = input float32[{}]; g = input float32[{}]; y = grid_sample(x, "
                                        "where(less(g, -0.9), log(g), mul(g, 2)), {})",
                                        x, grid, attrs));
       optimize_checked(graph);

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "graph/graph_text.hpp"
 #include "passes/pipeline.hpp"
 #include "reference/reference.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 namespace vkfuse {
 
@@ -61,7 +61,7 @@ inline void check_rewrites(const std::string& prelude, const std::vector<Rewrite
                            bool fuse = false) {
   for (const auto& [text, result] : rewrites) {
     INFO(text);
-    Graph graph = GraphText::parse(prelude + ";" + text);
+    Graph graph = parse_graph_text(prelude + ";" + text);
     optimize_checked(graph, {.fuse = fuse});
     CHECK(outline(graph.nodes) == result);
   }

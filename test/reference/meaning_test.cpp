@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "graph/graph_text.hpp"
 #include "reference/reference.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 namespace vkfuse {
 namespace {
@@ -21,7 +21,7 @@ constexpr const char* kValues =
 void check_meanings(std::initializer_list<Meaning> meanings) {
   for (const auto& [expression, answer] : meanings) {
     INFO(expression);
-    Graph graph = GraphText::parse(fmt::format("{} y = {}; want = {}", kValues, expression, answer));
+    Graph graph = parse_graph_text(fmt::format("{} y = {}; want = {}", kValues, expression, answer));
     infer_types(graph);
     const Tensor got = interpret(graph, {}).at("y");
     const Tensor& want = graph.constants.at("want");
@@ -174,7 +174,7 @@ TEST_CASE("what a query sees") {
 
 // Its sizes are no multiples of the product's tiles and blocks.
 TEST_CASE("a large product equals the plain sum") {
-  Graph graph = GraphText::parse("a = float32[2,259,7]; b = float32[7,67]; y = mat_mul(a, b)");
+  Graph graph = parse_graph_text("a = float32[2,259,7]; b = float32[7,67]; y = mat_mul(a, b)");
   const Tensor got = interpret(graph, {}).at("y");
   double worst = 0;
   for (int64_t i = 0; i < got.count(); ++i) {

@@ -1,12 +1,12 @@
+#include "graph/graph_text.hpp"
 #include "reference/reference.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 namespace vkfuse {
 namespace {
 
 void infer(const std::string& text) {
-  Graph graph = GraphText::parse("x = input float32[1,4,6,6]; n = input int64[2];" + text);
+  Graph graph = parse_graph_text("x = input float32[1,4,6,6]; n = input int64[2];" + text);
   infer_types(graph);
 }
 
@@ -49,7 +49,7 @@ TEST_CASE("one refusal lists every blocker, and where to cut") {
 }
 
 TEST_CASE("an input decides a shape by its values, not by its own shape") {
-  const Graph graph = GraphText::parse(
+  const Graph graph = parse_graph_text(
       "x = input float32[6]; n = input int64[1]; like = input float32[2,3];"
       "y1 = reshape(x, add(n, [0])); y2 = reshape(x, shape(like))");
   CHECK(shape_deciding_inputs(graph) == Names{"n"});
@@ -60,7 +60,7 @@ TEST_CASE("an index out of range is an error that names it") {
        {"gather(m, [2])", "gather(m, [-3])", "gather_elements(m, int64[1,1]{9223372036854775807})",
         "gather_nd(m, [0,3])", "scatter_nd(m, [-9223372036854775808,0], 1)"}) {
     INFO(expression);
-    const Graph graph = GraphText::parse(std::string("m = float32[2,3]; y = ") + expression);
+    const Graph graph = parse_graph_text(std::string("m = float32[2,3]; y = ") + expression);
     CHECK_THROWS_WITH(interpret(graph, {}), mentions("node 'y'") && mentions("index"));
   }
 }

@@ -1,12 +1,12 @@
 // Graphs whose code would grow without bound if all that can be inlined were.
 
+#include "graph/graph_text.hpp"
 #include "passes/pipeline.hpp"
 #include "reference/compare.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 namespace vkfuse {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kSmallImage = "x = input float32[1,4,6,5]; w = float32[5,5];";
 
 void check_stays_small(const std::string& text) {
-  Graph loaded = GraphText::parse(kSmallImage + text);
+  Graph loaded = parse_graph_text(kSmallImage + text);
   infer_types(loaded);
   Graph graph = loaded;
   optimize(graph);

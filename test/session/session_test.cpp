@@ -5,6 +5,7 @@
 #include <cstring>
 #include <thread>
 
+#include "graph/graph_text.hpp"
 #include "graph_maker.hpp"
 #include "passes/pipeline.hpp"
 #include "reference/compare.hpp"
@@ -13,7 +14,6 @@
 #include "session/pack_ahead.hpp"
 #include "session/session.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 
@@ -102,7 +102,7 @@ TEST_CASE("a large copy is whole, and allocates nothing") {
 }
 
 TEST_CASE("an index that an input holds must be in range") {
-  Graph graph = GraphText::parse(
+  Graph graph = parse_graph_text(
       "ids = input int64[2]; y = gather(float32[4,3], unsqueeze(copy(ids, dtype=int32), [0]))");
   infer_types(graph);
   optimize(graph);
@@ -118,7 +118,7 @@ TEST_CASE("an index that an input holds must be in range") {
 }
 
 TEST_CASE("random indices suit a table of one row") {
-  Graph graph = GraphText::parse("types = input int64[20]; y = gather(float32[1,3], unsqueeze(types, [0]))");
+  Graph graph = parse_graph_text("types = input int64[20]; y = gather(float32[1,3], unsqueeze(types, [0]))");
   infer_types(graph);
   CHECK(random_inputs(graph).at("types").to_ints() == Ints(20, 0));
 }

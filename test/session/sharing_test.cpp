@@ -1,9 +1,9 @@
+#include "graph/graph_text.hpp"
 #include "reference/compare.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "session/session.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 
@@ -11,7 +11,7 @@ namespace {
 
 // Sixteen layers that read one weight of 65 kB, for any number of rows.
 Graph tied_layers() {
-  Graph seed = GraphText::parse("w = input float32[128,128]; y = relu(w)");
+  Graph seed = parse_graph_text("w = input float32[128,128]; y = relu(w)");
   infer_types(seed);
   Graph graph{.inputs = {{"h0", DType::float32, {"rows", int64_t{128}}}},
               .constants = {{"w", random_inputs(seed).at("w")}},

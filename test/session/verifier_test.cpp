@@ -1,11 +1,11 @@
 #include "verify/verifier.hpp"
 
+#include "graph/graph_text.hpp"
 #include "graph_maker.hpp"
 #include "passes/pipeline.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 
@@ -107,7 +107,7 @@ TEST_CASE("verify names a kernel that leaves its result unwritten") {
 }
 
 TEST_CASE("verify excuses a result at a jump, and no other") {
-  Graph graph = GraphText::parse("x = input float32[6]; y = copy(mul(x, 10), dtype=uint8)");
+  Graph graph = parse_graph_text("x = input float32[6]; y = copy(mul(x, 10), dtype=uint8)");
   infer_types(graph);
   const Tensor x = Tensor::from_doubles({DType::float32, {6}}, {0.29999, 0.30001, 0.55, 0.75, 0.95, 0});
   const auto check_of = [&](const Ints& answer) {
@@ -126,7 +126,7 @@ TEST_CASE("verify excuses a result at a jump, and no other") {
 TEST_CASE("verify excuses a near tie, unless its operand is exact") {
   const Tensor x = Tensor::from_doubles({DType::float32, {2, 3}}, {1, 1.00001, 0.5, 1, 0.9, 0.5});
   const auto passes = [&](const std::string& operand, const Ints& answer) {
-    Graph graph = GraphText::parse("x = input float32[2,3]; y = arg_max(" + operand + ", axis=1)");
+    Graph graph = parse_graph_text("x = input float32[2,3]; y = arg_max(" + operand + ", axis=1)");
     infer_types(graph);
     Verifier verifier(graph, {{"x", x}}, {});
     verifier.check_expected("y", Tensor::from_ints({DType::int64, {2, 1}}, answer));
@@ -141,7 +141,7 @@ TEST_CASE("verify excuses a near tie, unless its operand is exact") {
 TEST_CASE("verify excuses no error that most elements share, and survives an index that it moves too far") {
   const auto passes = [](const std::string& expression, int64_t offset) {
     Graph graph =
-        GraphText::parse("x = input float32[40]; i = copy(mul(x, 4000), dtype=int32); y = " + expression);
+        parse_graph_text("x = input float32[40]; i = copy(mul(x, 4000), dtype=int32); y = " + expression);
     infer_types(graph);
     const Tensors inputs{{"x", Tensor::from_doubles({DType::float32, {40}}, std::vector(40, 0.9999))}};
     Tensor answer = interpret(graph, inputs).at("y");
@@ -175,7 +175,7 @@ TEST_CASE("verify tells a slight error before a jump from a wrong jump") {
 }
 
 TEST_CASE("only what follows from arithmetic in halves has their wider limits") {
-  Graph graph = GraphText::parse(
+  Graph graph = parse_graph_text(
       "x = input float32[4]; h = input float16[4];"
       "y1 = add(x, copy(h, dtype=float32)); y2 = add(x, copy(exp(h), dtype=float32))");
   infer_types(graph);

@@ -1,8 +1,8 @@
 #include "open_graph.hpp"
 
 #include "base/error.hpp"
+#include "graph/graph_text.hpp"
 #include "session/binding.hpp"
-#include "support/graph_text.hpp"
 
 namespace vkfuse::test {
 namespace {
@@ -158,7 +158,7 @@ std::string random_open_graph(std::mt19937& random, const NamedSizes& sizes) {
     const std::string line =
         fmt::format("\n{} = {};", name, filled(recipe, a, b, std::max<size_t>(rank, 1), random));
     try {
-      Graph trial = GraphText::parse(text + line);
+      Graph trial = parse_graph_text(text + line);
       bind_inputs(trial, inputs_at(trial, sizes, 0));
       if (trial.type_of(name).count() > kMostElements) continue;
       values.emplace_back(name, trial.type_of(name).rank());

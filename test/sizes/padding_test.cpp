@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "graph/graph_text.hpp"
 #include "open_graph.hpp"
 #include "reference/compare.hpp"
 #include "reference/reference.hpp"
@@ -13,7 +14,6 @@
 #include "session/session.hpp"
 #include "sizes/boxes.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 using namespace vkfuse::test;
@@ -67,7 +67,7 @@ int check_graph(uint32_t seed, const Target* target) {
   const NamedSizes first = random_sizes(random);
   const std::string text = random_open_graph(random, first);
   INFO("seed " << seed << "\n" << text);
-  const Graph graph = GraphText::parse(text);
+  const Graph graph = parse_graph_text(text);
   Names pins;
   std::optional<sizes::Padding> padding =
       sizes::pad_graph(graph, assumptions_for(graph, first, random), pins);

@@ -1,10 +1,10 @@
 #include "session/session.hpp"
 
+#include "graph/graph_text.hpp"
 #include "open_graph.hpp"
 #include "reference/compare.hpp"
 #include "session/binding.hpp"
 #include "support/catch.hpp"
-#include "support/graph_text.hpp"
 
 using namespace vkfuse;
 using namespace vkfuse::test;
@@ -31,7 +31,7 @@ const Target& interpreter() {
 }
 
 Graph opened(const char* text, const Options& options = {}) {
-  Graph graph = GraphText::parse(text);
+  Graph graph = parse_graph_text(text);
   apply_options(graph, options);
   return graph;
 }

@@ -88,7 +88,8 @@ void add_attention(const Task& task, const Node& anchor, Candidates& candidates)
   const Attention attention(anchor, *task.graph);
   add_vector(task, attention, candidates);
   add_row_attention(task, attention, candidates);
-  add_tiled_attention(task, attention, candidates);
+  offer_as(task.capabilities->software, candidates,
+           [&] { add_tiled_attention(task, attention, candidates); });
   add_flash(task, attention, candidates);
 }
 

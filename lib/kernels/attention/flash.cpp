@@ -73,7 +73,9 @@ struct Flash {
         .shared_bytes = 16 * words(tile) + tile.through_shared * subgroups * map.rows * (2 * tile.chunk + 8),
         .bytes = real(attention.key.count * (32 * blocks + (is_masked() ? 4 * tile.down * tile.rows : 0))),
         .matrix_macs = real(subgroups * stages * tile.rows * tile.chunk * 16 * blocks),
-        .registers = 30 + m * (4 * depth_blocks() + 8 * value_blocks() + 8 * n + 4) + 8 * turns,
+        .registers =
+            30 + m * (map.operand_registers * depth_blocks() + map.sum_registers * (value_blocks() + n) + 4) +
+            8 * turns,
         .instructions = real(stages) * stage + ending,
         .accesses = real(stages * (2 * n * blocks + 8 * turns +
                                    m * n * ((is_masked() ? 4 : 0) + 4 * tile.through_shared)) +

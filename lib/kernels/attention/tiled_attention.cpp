@@ -56,7 +56,7 @@ struct TiledAttention {
 }  // namespace
 
 void add_tiled_attention(const Task& task, const Attention& attention, Candidates& candidates) {
-  if (task.capabilities->software || attention.query.count < 8) return;
+  if (attention.query.count < 8) return;
   Offers<TiledAttention, QueryTile> offers({attention}, task);
   for (const int64_t rows : {1, 2, 4, 8}) {
     for (const int64_t across : doublings(4, 16, ceil_div(attention.key.count, 4))) {

@@ -111,7 +111,7 @@ void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, co
   if (!gemm.encoded) return;
   const EncodedWeights& weights = *gemm.encoded;
   const Encoding& encoding = weights.matrix.encoding;
-  const int64_t lanes = program.task().capabilities->subgroup_size;
+  const int64_t lanes = map.weight_lanes;
   const Variable column{"column", round_up(gemm.columns, 16) / map.columns};
   const EncodedLayout layout{gemm.batch.count * column.count,
                              gemm.blocks() * 16 / map.depth,
@@ -129,12 +129,12 @@ void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, co
 
   const Variable k{"k", tile.step_blocks * 16 / map.depth};
   const Variable word{"word", layout.words};
-  const Variable member{"member", lanes};
+  const Variable member{"member", program.task().capabilities->subgroup_size};
   const Variable row{"row", map.columns};
   const Index beside = gemm.batch.index() * column.count + column.index();
   const Index down = tile.step(gemm).index() * k.count + k.index();
   const Index at = down * layout.words + word.index();
-  const Index quad = (beside * layout.quads() + at / 4) * lanes + member.index();
+  const Index quad = (beside * layout.quads() + at / 4) * lanes + member.index() % lanes;
   const std::string codes =
       k.count * layout.words % 4 == 0
           ? fmt::format("{}[{}]", program.unchecked_load(address, 4, quad), (at % 4).glsl())

@@ -6,6 +6,7 @@
 #include "codegen/taps.hpp"
 #include "kernels/gemm/encoded.hpp"
 #include "kernels/gemm/forms.hpp"
+#include "kernels/offers.hpp"
 
 namespace vkfuse {
 namespace {
@@ -152,13 +153,15 @@ void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidate
   add_lane_gemm(task, gemm, candidates);
   // The others would decode each weight by itself.
   const bool has_lanes = candidates.size() > before;
-  if (gemm.encoded && has_lanes) return;
-  add_vector_gemm(task, gemm, candidates);
-  if (gemm.stage_row) return;
-  add_tiled_gemm(task, gemm, candidates);
-  // A trip through shared memory pays only while latency is the cost.
-  constexpr int64_t kMostStagedRows = 1 << 16;
-  if (!has_lanes || gemm.row.count <= kMostStagedRows) add_staged_gemm(task, gemm, candidates);
+  offer_as(gemm.encoded && has_lanes, candidates, [&] {
+    add_vector_gemm(task, gemm, candidates);
+    if (gemm.stage_row) return;
+    offer_as(task.capabilities->software, candidates, [&] { add_tiled_gemm(task, gemm, candidates); });
+    // A trip through shared memory pays only while latency is the cost.
+    constexpr int64_t kMostStagedRows = 1 << 16;
+    offer_as(has_lanes && gemm.row.count > kMostStagedRows, candidates,
+             [&] { add_staged_gemm(task, gemm, candidates); });
+  });
 }
 
 void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {

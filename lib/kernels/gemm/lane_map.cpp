@@ -12,6 +12,8 @@ namespace {
 struct Cell {
   int64_t row;
   int64_t column;
+
+  bool operator==(const Cell&) const = default;
 };
 using Lanes = std::vector<std::vector<Cell>>;
 
@@ -149,8 +151,13 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
   if (map.w && map.w->order != x->order) map.w.reset();
   map.shares_rows = find_peers(map.x, static_cast<int64_t>(lanes), map.rows) &&
                     find_peers(map.sums, static_cast<int64_t>(lanes), map.rows);
+  std::span distinct(weights);
+  while (distinct.size() > 1 &&
+         std::ranges::equal(distinct.first(distinct.size() / 2), distinct.last(distinct.size() / 2)))
+    distinct = distinct.first(distinct.size() / 2);
+  map.weight_lanes = std::ssize(distinct);
   for (size_t word = 0; word < weights[0].size(); word += 8) {
-    for (const std::vector<Cell>& lane : weights) {
+    for (const std::vector<Cell>& lane : distinct) {
       for (size_t i = word; i < word + 8; ++i)
         map.weights.emplace_back(sums->order[lane[i].row], x->order[lane[i].column]);
     }
@@ -175,7 +182,7 @@ void define_lanes(Program& program, const LaneMap& map) {
                   {"X_ROWS", map.rows},
                   {"X_RUN", map.x.length},
                   {"W_COLUMNS", map.columns},
-                  {"W_WORDS", std::ssize(map.weights) / 8 / program.task().capabilities->subgroup_size},
+                  {"W_WORDS", map.weight_words()},
                   {"X_HELD_ROWS", map.x.held_rows},
                   {"HELD_ROWS", map.sums.held_rows},
                   {"X_PEERS", map.x.peers},
@@ -190,7 +197,10 @@ std::optional<LaneMap> lane_map(const Capabilities& capabilities) {
     if (auto turned = oriented(*capabilities.matrix, capabilities.subgroup_size, true))
       plain = std::move(turned);
   }
-  if (plain && !capabilities.subgroup_shuffle) plain->shares_rows = false;
+  if (!plain) return plain;
+  plain->shares_rows = plain->shares_rows && capabilities.subgroup_shuffle;
+  plain->operand_registers = capabilities.machine().operand_registers;
+  plain->sum_registers = capabilities.machine().sum_registers;
   return plain;
 }
 

@@ -33,6 +33,11 @@ struct LaneMap {
   bool shares_rows = false;  // a shuffle can combine each row of X, and of the sums
   // Weights in the order in which lanes load them, eight at a time: the column and depth of each.
   std::vector<std::pair<int64_t, int64_t>> weights;
+  int64_t weight_lanes = 0;       // that hold different weights. The others repeat them
+  int64_t operand_registers = 0;  // as in MachineModel
+  int64_t sum_registers = 0;
+
+  int64_t weight_words() const { return std::ssize(weights) / 8 / weight_lanes; }
 };
 
 // Adds lane_fragments.comp, and the macros with which it knows the map.

@@ -51,8 +51,7 @@ void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, co
   }
   const Address weights =
       add_weights(program, gemm, {map.columns, map.depth, 16, true, map.weights, Storage::f16});
-  tile.define_words(program, gemm, map, weights,
-                    std::ssize(map.weights) / 8 / program.task().capabilities->subgroup_size);
+  tile.define_words(program, gemm, map, weights, map.weight_words());
   program.include("weights_packed.comp");
 }
 
@@ -69,9 +68,10 @@ void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& m
   Index block = step(gemm).index() * step_blocks + k.index() / fragments;
   if (const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1; taps > 1)
     block = (block / beside * taps + tap.index()) * beside + block % beside;
-  const Index item = flatten(
-      {gemm.batch.index(), column.index(), block, k.index() % fragments, word.index(), member.index()},
-      {gemm.batch.count, column.count, gemm.blocks(), fragments, words, member.count});
+  const Index item =
+      flatten({gemm.batch.index(), column.index(), block, k.index() % fragments, word.index(),
+               member.index() % map.weight_lanes},
+              {gemm.batch.count, column.count, gemm.blocks(), fragments, words, map.weight_lanes});
   program.add_code(fmt::format("uvec4 load_word({}) {{\n  return {};\n}}\n",
                                parameters({gemm.batch, column, step(gemm), k, tap, word, member}),
                                program.unchecked_load(weights, 8, item)));
@@ -86,16 +86,17 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const bool direct = loop != LaneLoop::lanes;
   const int64_t parts = twofold ? 2 : 1;
   const int64_t x_fragments = m + taps - 1;
-  // A fragment of activations is two quads of each lane.
-  const double quads = real(2 * x_fragments * 4 / map.x.length);
+  const int64_t lane_quads = map.operand_registers / 2;  // in a block of an operand
+  const double quads = real(lane_quads * x_fragments * 4 / map.x.length);
   const double gathering = (gemm.a_loads > 1   ? 12 * gemm.a_loads
                             : gemm.taps > taps ? 8
                                                : 3) *
                                real(std::ssize(gemm.a)) +
                            (gemm.norm ? 14 : 0) + (twofold ? 26 : 0);
-  const double w_loads = real(taps * n) * (gemm.weights   ? real(2 * parts)
-                                           : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
-                                                          : 2 * gemm.b_loads);
+  const double w_loads =
+      real(taps * n * lane_quads / 2) * (gemm.weights   ? real(2 * parts)
+                                         : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
+                                                        : 2 * gemm.b_loads);
   const double block = quads * gathering + real(2 * x_fragments + taps * m * n * (twofold ? 14 : 2)) +
                        w_loads * (gemm.weights   ? 1
                                   : gemm.encoded ? 10
@@ -106,8 +107,10 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   // once.
   const double late_start = (direct ? 700 : 0) + (taps > 1 ? 700 : 0) + (twofold ? 400 : 0);
   return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),
-          .registers = 24 + 8 * m * n + 4 * parts * (direct ? 2 : step_blocks) * (x_fragments + n) + n +
-                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) + (twofold ? 16 + 4 * m : 0),
+          .registers = 24 + map.sum_registers * m * n +
+                       map.operand_registers * parts * (direct ? 2 : step_blocks) * (x_fragments + n) + n +
+                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
+                       (twofold ? 2 * map.sum_registers + 4 * m : 0),
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
           // The compiler moves loads ahead by about three blocks, however long a step is.

@@ -50,16 +50,17 @@ struct StagedGemm {
   Demand demand(const StagedTile& tile) const {
     const int64_t rows = tile.down * tile.rows;
     const int64_t columns = tile.beside * tile.columns;
+    const MachineModel& machine = capabilities->machine();
     const int64_t stages = tile.stages(gemm);
     const int64_t m = tile.rows / 16;
     const int64_t n = tile.columns / 16;
     const int64_t passes = tile.rows / pass_rows(tile);
     // These are of one thread, and the first three of one stage.
-    const int64_t gathers = ceil_div(m * tile.stage_blocks, tile.beside);
+    const int64_t gathers = ceil_div(m * tile.stage_blocks * machine.sum_registers / 8, tile.beside);
     const double gathering = gemm.a_loads > 1 ? 24 * gemm.a_loads : gemm.taps > 1 ? 24 : 8;
     const double stage = static_cast<double>(tile.stage_blocks * (2 * m * n + 5 * n + m)) +
                          static_cast<double>(gathers) * gathering;
-    const auto items = static_cast<double>(ceil_div(2 * m * n, tile.split));
+    const auto items = static_cast<double>(ceil_div(machine.sum_registers / 4 * m * n, tile.split));
     const double ending = static_cast<double>(40 + 4 * m * n) +
                           items * (epilogue.instructions + 5 * static_cast<double>(tile.split));
     return {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
@@ -67,7 +68,9 @@ struct StagedGemm {
             .shared_bytes = std::max(buffers(tile) * tile.stage_bytes(), tile.pass_bytes(pass_rows(tile))),
             .bytes = gemm.bytes(rows, columns, 2) + static_cast<double>(rows * columns) * epilogue.bytes,
             .matrix_macs = static_cast<double>(rows * columns * stages * tile.stage_blocks * tile.split * 16),
-            .registers = 24 + 8 * m * n + 4 * gathers + 4 * n * tile.stage_blocks * (stages > 1 ? 2 : 1),
+            .registers = 24 + machine.sum_registers * m * n + (machine.operand_registers - 4) * m +
+                         4 * gathers +
+                         machine.operand_registers * n * tile.stage_blocks * (stages > 1 ? 2 : 1),
             .instructions = static_cast<double>(stages) * stage + ending,
             .accesses = static_cast<double>(stages * tile.stage_blocks * (4 * n + 2 * m) + 4 * m * n) +
                         static_cast<double>(stages * gathers) * (2 + 2 * gemm.a_loads) +

@@ -111,7 +111,7 @@ struct TiledGemm {
 }  // namespace
 
 void add_tiled_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
-  if (task.capabilities->software || gemm.row.count < 16 || gemm.columns < 16) return;
+  if (gemm.row.count < 16 || gemm.columns < 16) return;
   Offers<TiledGemm, SharedTile> offers({gemm, &task, epilogue_work(task, gemm.site)}, task);
   for (const auto& [rows, quads] : {std::pair{4, 1}, {4, 2}, {8, 1}}) {
     for (const int64_t down : doublings(16 / rows, 128 / rows, ceil_div(gemm.row.count, rows))) {

@@ -138,8 +138,7 @@ void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, co
                            [layout, matrix = gemm.weights](std::span<std::byte> memory) {
                              pack_twofold(matrix(), layout, memory);
                            });
-  tile.define_words(program, gemm, map, weights,
-                    std::ssize(map.weights) / 4 / program.task().capabilities->subgroup_size);
+  tile.define_words(program, gemm, map, weights, 2 * map.weight_words());
 
   const Variable block{"block", tile.step_blocks};
   const Variable quad{"quad", 4};

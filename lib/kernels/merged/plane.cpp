@@ -53,9 +53,12 @@ struct Plane {
     const int64_t blocks =
         ceil_div(ceil_div(pixels(tile), 16), tile.threads / task->capabilities->subgroup_size);
     const int64_t m = ceil_div(blocks, ceil_div(blocks, tile.threads > 512 || gemm.a_loads > 1 ? 1 : 4 / n));
+    const MachineModel& machine = task->capabilities->machine();
     LaneTile lanes{16 * m, 16 * n};
     for (const int64_t size : step_sizes(gemm)) {
-      if (4 * size * (m + n) + 12 * m * n <= (tile.threads > 512 ? 36 : 96)) lanes.step_blocks = size;
+      if (machine.operand_registers * size * (m + n) + (machine.sum_registers + 4) * m * n <=
+          (tile.threads > 512 ? 36 : 96))
+        lanes.step_blocks = size;
     }
     return lanes;
   }

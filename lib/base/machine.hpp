@@ -49,42 +49,43 @@ constexpr std::array<TermName, 14> kTermNames{{{"dispatch", &Terms::dispatch},
                                                {"crowding", &Terms::crowding},
                                                {"spilling", &Terms::spilling}}};
 
-// A family of GPUs, as the cost function sees it.
-struct MachineModel {
-  int64_t warp = 0;        // threads that run in step
-  int64_t schedulers = 0;  // of a unit, which share out its warps and its registers
-  int64_t unit_registers = 0;
-  int64_t thread_registers = 0;
-  int64_t unit_groups = 0;  // the most that are resident
-  int64_t unit_warps = 0;
-  int64_t crowded_from = 0;  // registers of a thread
-  int64_t crowded_at = 0;
-  Terms cycles;  // scripts/fit_machine.py fits these
+enum class GpuFamily {
+  unknown,
+  nvidia,
+  gcn,
+  rdna2,
+  rdna3,
+  rdna4,
+  xe,
+  alchemist,
+  xe2,
+  adreno,
+  apple,
+  mali,
+  software
 };
 
-// From the times that `tune` measured on an H200.
-constexpr MachineModel kNvidia{.warp = 32,
-                               .schedulers = 4,
-                               .unit_registers = 65536,
-                               .thread_registers = 255,
-                               .unit_groups = 32,
-                               .unit_warps = 64,
-                               .crowded_from = 88,
-                               .crowded_at = 128,
-                               .cycles = {.dispatch = 3600,
-                                          .fetch = 2.9,
-                                          .round_trip = 390,
-                                          .instruction = 1,
-                                          .access = 6.5,
-                                          .barrier = 90,
-                                          .warp_at_barrier = 2,
-                                          .group = 80,
-                                          .warp_instruction = 0.07,
-                                          .warp_access = 1.15,
-                                          .matrix_mac = 1.25e-4,
-                                          .byte = 0.011,
-                                          .crowding = 0.27,
-                                          .spilling = 0.28}};
+// A family of GPUs, as the planner sees it. Registers are of 32 bits in one lane.
+struct MachineModel {
+  std::string_view name;
+  int64_t warp = 32;       // threads that run in step, and the subgroup size to ask for
+  int64_t schedulers = 4;  // of a unit, which share out its warps and its registers
+  int64_t unit_registers = 65536;
+  int64_t thread_registers = 255;  // as a Demand counts them
+  int64_t crowded_from = 88;
+  int64_t crowded_at = 128;
+  int64_t unit_groups = 16;  // the most that are resident
+  int64_t unit_warps = 32;
+  int64_t unit_shared_bytes = 65536;
+  uint32_t integrated_units = 8;  // a guess, for a driver that does not say
+  bool has_matrices = false;      // where it has none, a driver may still offer a slow emulation
+  int64_t operand_registers = 4;  // for 16 x 16 halves
+  int64_t sum_registers = 8;
+  double watchdog_ms = 500;  // after which the system ends a submission
+  Terms cycles;              // scripts/fit_machine.py fits these
+};
+
+const MachineModel& machine_of(GpuFamily family);
 
 // On a CPU, time is the work of all threads, and that of compiling, which grows with the registers. These are
 // in instructions.

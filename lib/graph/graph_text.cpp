@@ -1,30 +1,15 @@
-#pragma once
+#include "graph/graph_text.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <random>
-#include <string>
 
 #include "base/error.hpp"
 #include "graph/schema.hpp"
 
 namespace vkfuse {
+namespace {
 
-// Floats are from -1 to 1, and other types 0 or 1.
-inline Tensor random_tensor(const TensorType& type, uint32_t seed) {
-  std::mt19937 random(seed);
-  Tensor tensor(type);
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    const double unit = static_cast<double>(random()) * 0x1p-32;
-    tensor.set_double(i, is_float(type.dtype) ? 2 * unit - 1 : 2 * unit);
-  }
-  return tensor;
-}
-
-// Reads a graph from statements such as "x = input float32[2,3]; y = softmax(mul(x, 0.5), axis=0)".
-//   0.5                  a float32 scalar         [1,2]          an int64 list
-//   int32[2]{7,8}        a constant               float32[2,3]   a random constant
-//   _                    an input left out        a, b = op(x)   several results
-// The values whose names begin with "y" are the outputs.
 class GraphText {
  public:
   static Graph parse(std::string_view text) {
@@ -92,7 +77,11 @@ class GraphText {
   Attr attribute(const Schema& schema, const std::string& key) {
     if (accept("[")) return integers();
     for (const AttrSchema& attr : schema.attrs) {
-      if (attr.name == key && attr.type == AttrType::string) return take();
+      if (attr.name == key && attr.type == AttrType::string) {
+        std::string text = take();
+        std::ranges::replace(text, '+', ',');
+        return text;
+      }
       if (attr.name == key && attr.type == AttrType::number) return std::stod(take());
     }
     return int64_t{std::stoll(take())};
@@ -131,5 +120,19 @@ class GraphText {
   Graph graph_;
   uint32_t count_ = 0;
 };
+
+}  // namespace
+
+Tensor random_tensor(const TensorType& type, uint32_t seed) {
+  std::mt19937 random(seed);
+  Tensor tensor(type);
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    const double unit = static_cast<double>(random()) * 0x1p-32;
+    tensor.set_double(i, is_float(type.dtype) ? 2 * unit - 1 : 2 * unit);
+  }
+  return tensor;
+}
+
+Graph parse_graph_text(std::string_view text) { return GraphText::parse(text); }
 
 }  // namespace vkfuse

@@ -1,0 +1,80 @@
+#include "session/spills.hpp"
+
+#include <algorithm>
+
+namespace vkfuse {
+namespace {
+
+constexpr int kMostSpillRounds = 8;
+// Of the last variant's registers. A smaller step would mostly spill again.
+constexpr double kRegisterStep = 0.88;
+// Of a merged kernel's predicted time, beyond which its parts are better.
+constexpr double kMostMergedLoss = 1.3;
+
+// Its own family comes first among near equals, since that packs the weights as other plans have them.
+std::optional<std::string> leaner_than(const Step& step) {
+  const auto cost = [&](const Candidate& other) {
+    const bool is_leaner = static_cast<double>(other.demand.registers) <=
+                           kRegisterStep * static_cast<double>(step.variant.demand.registers);
+    return is_leaner ? other.cost * (other.family == step.variant.family ? 1 : 1.5) : HUGE_VAL;
+  };
+  const Candidate& next = *std::ranges::min_element(step.candidates, {}, cost);
+  const bool is_merged = std::ranges::any_of(
+      step.merges, [&](const Merge& merge) { return merge.taken && merge.key == step.key; });
+  if (is_merged && cost(next) > kMostMergedLoss * step.candidates[0].cost) return kApart;
+  return std::isfinite(cost(next)) ? std::optional(next.name) : std::nullopt;
+}
+
+class SpillSearch {
+ public:
+  explicit SpillSearch(const PlanOptions& options) : given_(&options.choices), options_(options) {}
+
+  const PlanOptions& options() const { return options_; }
+  const Choices& best() const { return best_; }
+
+  // Returns whether there is anything new to try.
+  bool learn(const Plan& plan, const std::vector<vulkan::Statistics>& statistics) {
+    std::map<std::string, std::pair<const Step*, uint64_t>> worst;
+    for (const Step* step : plan.steps()) {
+      auto& [example, spills] = worst[step->key];
+      example = step;
+      spills = std::max(spills, statistics[step->shader].spills.value_or(0));
+    }
+    bool has_news = false;
+    for (const auto& [key, seen] : worst)
+      has_news |= !given_->contains(key) && learn(*seen.first, seen.second);
+    return has_news;
+  }
+
+ private:
+  bool learn(const Step& step, uint64_t spills) {
+    if (spills == 0 && !least_.contains(step.key)) return false;
+    uint64_t& least = least_.try_emplace(step.key, UINT64_MAX).first->second;
+    if (spills < least) best_[step.key] = step.variant.name;
+    least = std::min(least, spills);
+    const std::optional<std::string> next = spills > 0 ? leaner_than(step) : std::nullopt;
+    if (next) options_.choices[step.key] = *next;
+    if (next == kApart) best_[step.key] = kApart;
+    return next.has_value();
+  }
+
+  const Choices* given_;
+  PlanOptions options_;
+  Choices best_;
+  std::map<std::string, uint64_t> least_;
+};
+
+}  // namespace
+
+Choices fallbacks_for(const LoadedPlan& first, const Target& target, const PlanOptions& options) {
+  SpillSearch search(options);
+  if (!search.learn(first.plan(), first.statistics())) return search.best();
+  const Planner planner(first.graph());
+  for (int round = 0; round < kMostSpillRounds; ++round) {
+    const Plan plan = planner.plan(target.capabilities(), search.options());
+    if (!search.learn(plan, statistics_of(target.gpu()->pipelines(target.compile(plan.shaders))))) break;
+  }
+  return search.best();
+}
+
+}  // namespace vkfuse
