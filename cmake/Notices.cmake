@@ -8,7 +8,7 @@ function(vkfuse_install_licences folder)
   find_path(FMT_HEADER_DIR fmt/format.h)
   set(compiled_in ${CLI11_HEADER_DIR}/CLI/CLI.hpp ${JSON_HEADER_DIR}/nlohmann/json.hpp ${SHADERC_LIBRARY} ${shaderc_parts}
     ${RAPIDJSON_INCLUDE_DIR}/rapidjson/reader.h
-    ${UTFCPP_INCLUDE_DIR}/utf8.h ${XXHASH_INCLUDE_DIR}/xxhash.h
+    ${UTFCPP_INCLUDE_DIR}/utf8.h ${XXHASH_INCLUDE_DIR}/xxhash.h ${FAST_FLOAT_INCLUDE_DIR}/fast_float/fast_float.h
     ${VULKAN_INCLUDE_DIR}/vulkan/vulkan_core.h
     ${SPDLOG_HEADER_DIR}/spdlog/spdlog.h ${FMT_HEADER_DIR}/fmt/format.h)
   if(TARGET vkfuse_provider)

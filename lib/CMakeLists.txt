@@ -28,7 +28,7 @@ foreach(words flags keywords)
 endforeach()
 
 target_link_libraries(vkfuse_base PUBLIC ${FMT_TARGET} Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
-target_include_directories(vkfuse_base SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(vkfuse_base SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${FAST_FLOAT_INCLUDE_DIR})
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shaders/*)
 vkfuse_embed(vkfuse_codegen shaders ${shaders})
 target_link_libraries(vkfuse_formats PRIVATE nlohmann_json::nlohmann_json Iconv::Iconv ${MINIZIP_LIBRARY})

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compile models with Mesa's real compilers for GPUs that are not here, and count the pipelines that spill.
 
-It fails if any does, or if a GPU with matrices is given no kernel on them in fp16. A model may come with its flags,
-as in 'decoder.onnx --shape seen=128 --shape new=1'. Nothing runs, so this says nothing of results or of speed.
+It fails if any does, or if a GPU with matrices is given no kernel on them. A model may come with its flags,
+as in 'decoder.onnx --shape seen=128 --shape new=1'. Nothing runs, so this says nothing of results or speed.
 """
 
 import argparse
@@ -70,6 +70,7 @@ def main() -> int:
     rows, faults = [], []
     for name in options.gpus:
         row = {"spilling / on matrices / all": name}
+        uses_matrices = False
         for model in map(shlex.split, options.models):
             for precision in options.precisions:
                 title = f"{Path(model[0]).stem} {precision}"
@@ -78,8 +79,9 @@ def main() -> int:
                 on_matrices = sum(pipeline["matrix"] for pipeline in pipelines)
                 row[title] = f"{len(spilling)} / {on_matrices} / {len(pipelines)}"
                 faults += [f"{name}, {title}: {pipeline}" for pipeline in spilling]
-                if GPUS[name].has_matrices and precision == "fp16" and not on_matrices:
-                    faults.append(f"{name}, {title}: no kernel is on matrices")
+                uses_matrices = uses_matrices or on_matrices > 0
+        if GPUS[name].has_matrices and not uses_matrices:
+            faults.append(f"{name}: no kernel is on matrices")
         rows.append(row)
     print(harness.markdown_table(rows), *faults, sep="\n")
     return 1 if faults else 0

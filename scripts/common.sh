@@ -3,6 +3,10 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.deps/venv
+# shellcheck disable=SC2034
+library_packages=(libcli11-dev nlohmann-json3-dev libspdlog-dev libfmt-dev rapidjson-dev libutfcpp-dev libxxhash-dev
+  libfast-float-dev libminizip-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev libgif-dev libheif-dev libexif-dev
+  liblcms2-dev libvulkan1 mesa-vulkan-drivers)
 
 # Installs those of the named Debian packages that are missing. Elsewhere the user provides them.
 need_packages() {

@@ -27,7 +27,7 @@ PREFIX = Path(__file__).resolve().parents[1] / ".deps" / "wheel"
 GROUPS = (
     (
         *("shaderc >=2025", "glslang", "spirv-tools", "libvulkan-headers", "pkgconf"),
-        *("cli11", "nlohmann_json", "rapidjson", "utfcpp", "spdlog", "fmt", "xxhash"),
+        *("cli11", "nlohmann_json", "rapidjson", "utfcpp", "spdlog", "fmt", "xxhash", "fast_float"),
         *(
             "minizip <2",
             "zlib",

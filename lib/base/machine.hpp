@@ -83,6 +83,9 @@ struct MachineModel {
   int64_t sum_registers = 8;
   double watchdog_ms = 500;  // after which the system ends a submission
   Terms cycles;              // scripts/fit_machine.py fits these
+
+  // Whether a matrix kernel has registers for loads that are on their way, beside its fragments.
+  bool prefetches() const { return thread_registers > 24 + 3 * sum_registers + 12 * operand_registers; }
 };
 
 const MachineModel& machine_of(GpuFamily family);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <utf8.h>
 
+#include <fast_float/fast_float.h>
 #include <array>
 #include <sstream>
 #include <tuple>
@@ -117,6 +118,13 @@ std::string abridge(const std::vector<std::string>& names, size_t shown) {
   return fmt::format("{} and {} more",
                      join({names.begin(), names.begin() + static_cast<ptrdiff_t>(shown)}, ", "),
                      names.size() - shown);
+}
+
+std::optional<double> number_in(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
+  return error != std::errc::invalid_argument && end == text.data() + text.size() ? std::optional(value)
+                                                                                  : std::nullopt;
 }
 
 std::string format_bytes(uint64_t bytes) {

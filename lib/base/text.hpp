@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,9 @@ std::string shell_quoted(const std::string& word);
 std::string count_of(size_t count, std::string_view noun);
 // The first few, and how many more there are.
 std::string abridge(const std::vector<std::string>& names, size_t shown);
+
+// The nearest to all of `text`, in any locale. One that is too large is infinite.
+std::optional<double> number_in(std::string_view text);
 
 // "1.5 MB"
 std::string format_bytes(uint64_t bytes);

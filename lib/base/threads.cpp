@@ -20,12 +20,30 @@ size_t core_count() { return std::max(std::thread::hardware_concurrency(), 1U); 
 
 Workers::Workers(size_t threads) {
   if (threads <= 1) return;
-  for (size_t helpers = std::min(threads, core_count()) - 1; helpers > 0; --helpers) {
-    helpers_.emplace_back([this](const std::stop_token& stop) {
-      std::unique_lock lock(mutex_);
-      while (started_.wait(lock, stop, [this] { return next_ < count_; })) take_items(lock);
-    });
+  try {
+    for (size_t helpers = std::min(threads, core_count()) - 1; helpers > 0; --helpers)
+      helpers_.emplace_back(&Workers::serve, this);
+  } catch (...) {
+    stop();
+    throw;
   }
+}
+
+void Workers::serve() {
+  for (std::unique_lock lock(mutex_); !is_stopping_;
+       started_.wait(lock, [this] { return is_stopping_ || next_ < count_; })) {
+    if (next_ < count_) take_items(lock);
+  }
+}
+
+void Workers::stop() {
+  if (helpers_.empty()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    is_stopping_ = true;
+  }
+  started_.notify_all();
+  for (std::thread& helper : helpers_) helper.join();
 }
 
 void Workers::run(size_t count, const std::function<void(size_t)>& work) {

@@ -18,6 +18,9 @@ class Workers {
  public:
   // The caller's thread is one of them, and there are never more than cores.
   explicit Workers(size_t threads);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers() { stop(); }
 
   // Calls `work(i)` for each i below `count`, and rethrows the first exception. A call from inside any job
   // stays on its own thread.
@@ -28,17 +31,20 @@ class Workers {
 
  private:
   void run(size_t count, const std::function<void(size_t)>& work);
+  void serve();
+  void stop();
   void take_items(std::unique_lock<std::mutex>& lock);
 
   std::mutex mutex_;
-  std::condition_variable_any started_;
+  std::condition_variable started_;
   std::condition_variable finished_;
   const std::function<void(size_t)>* work_ = nullptr;
   size_t next_ = 0;
   size_t count_ = 0;
   size_t busy_ = 0;
   std::exception_ptr failure_;
-  std::vector<std::jthread> helpers_;
+  bool is_stopping_ = false;
+  std::vector<std::thread> helpers_;
 };
 
 // One job with workers of its own, so give it items worth at least tens of microseconds.

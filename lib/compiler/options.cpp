@@ -1,7 +1,5 @@
 #include "compiler/options.hpp"
 
-#include <charconv>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/wording.hpp"
@@ -9,12 +7,6 @@
 
 namespace vkfuse {
 namespace {
-
-std::optional<double> number_in(const std::string& text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 void check_value(const OptionRow& row, const std::string& value) {
   Names choices = row.kind == OptionKind::flag ? Names{"0", "1"} : row.choices;

@@ -26,7 +26,7 @@ void offer_as(bool are_unlikely, Candidates& candidates, const Add& add) {
 }
 
 // The most variants of one family that are offered: beyond them the prediction is seldom beaten.
-constexpr size_t kMostOfAFamily = 64;
+constexpr ptrdiff_t kMostOfAFamily = 64;
 
 // Sifts the many variants of a family, and makes candidates of the likeliest that fit the device. A `Tile`
 // has `variant()`, and a `Family` has `demand(tile)` and `write(program, tile)`.
@@ -40,23 +40,27 @@ class Offers {
     const Demand demand = family_->demand(tile);
     if (!fits(demand, *capabilities_)) return;
     ranking_.emplace_back(predicted_cycles(demand, *capabilities_), tiles_.size());
-    tiles_.push_back(tile);
+    tiles_.emplace_back(tile, demand.registers);
   }
 
   void add_to(Candidates& candidates) {
-    const auto end = ranking_.begin() + static_cast<ptrdiff_t>(std::min(ranking_.size(), kMostOfAFamily));
-    std::partial_sort(ranking_.begin(), end, ranking_.end());
-    for (auto ranked = ranking_.begin(); ranked != end; ++ranked) {
-      const Tile& tile = tiles_[ranked->second];
-      candidates.push_back({{tile.variant(), family_->demand(tile), ranked->first},
-                            [family = family_, tile](Program& program) { family->write(program, tile); }});
+    std::ranges::sort(ranking_);
+    int64_t least_registers = INT64_MAX;
+    for (auto ranked = ranking_.begin(); ranked != ranking_.end(); ++ranked) {
+      const auto& [tile, registers] = tiles_[ranked->second];
+      // Each that is leaner than all before it stays too, for a driver on which those spill.
+      if (ranked - ranking_.begin() >= kMostOfAFamily && registers >= least_registers) continue;
+      least_registers = std::min(least_registers, registers);
+      candidates.push_back(
+          {{tile.variant(), family_->demand(tile), ranked->first},
+           [family = family_, own = tile](Program& program) { family->write(program, own); }});
     }
   }
 
  private:
   std::shared_ptr<const Family> family_;
   const Capabilities* capabilities_;
-  std::vector<Tile> tiles_;
+  std::vector<std::pair<Tile, int64_t>> tiles_;  // with their registers
   std::vector<std::pair<double, size_t>> ranking_;
 };
 

@@ -120,6 +120,8 @@ void Runner::record(Commands& commands, const Dispatch& dispatch) {
     const auto piece = static_cast<uint32_t>(std::ceil(whole / std::max(1.0, load)));
     for (std::array<uint32_t, 3> first{}, grid = round.grid(); first[axis] < whole; first[axis] += piece) {
       grid[axis] = std::min(piece, whole - first[axis]);
+      if (first[axis] > 0)
+        commands.barrier(Actor::kernel, Actor::kernel);  // a validator cannot tell them apart
       commands.make_room(load * grid[axis] / whole);
       commands.dispatch(*pipelines_[dispatch.shader], ranges, constants, grid,
                         executable_.shaders[dispatch.shader].name, first);

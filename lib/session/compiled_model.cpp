@@ -50,7 +50,13 @@ CompiledModel::CompiledModel(Graph open, const Tensors& inputs, const Target& ta
 // Pipelines are built while the weights load, since few of them spill.
 void CompiledModel::load(Plan plan, const Target& target, const Options& options) {
   auto loaded = std::make_unique<LoadedPlan>(target, graph_, std::move(plan));
-  if (Choices fallbacks = fallbacks_for(*loaded, target, planned_with_); !fallbacks.empty()) {
+  const auto statistics = [&](const Plan& tried) {
+    return &tried == &loaded->plan() ? loaded->statistics()
+                                     : statistics_of(target.gpu()->pipelines(target.compile(tried.shaders)));
+  };
+  if (Choices fallbacks =
+          fallbacks_for(graph_, target.capabilities(), planned_with_, loaded->plan(), statistics);
+      !fallbacks.empty()) {
     target.remember_fallbacks(fallbacks);
     planned_with_.choices.merge(fallbacks);
     loaded.reset();

@@ -14,7 +14,6 @@ class LoadedPlan : public Runner {
  public:
   LoadedPlan(const Target& target, const Graph& graph, Plan plan, const RunnerOptions& options = {});
 
-  const Graph& graph() const { return *graph_; }
   const Plan& plan() const { return plan_; }
   const std::vector<vulkan::Statistics>& statistics() const { return statistics_; }  // by shader
 

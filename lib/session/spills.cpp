@@ -5,18 +5,23 @@
 namespace vkfuse {
 namespace {
 
-constexpr int kMostSpillRounds = 8;
+constexpr int kMostSpillRounds = 12;
 // Of the last variant's registers. A smaller step would mostly spill again.
 constexpr double kRegisterStep = 0.88;
 // Of a merged kernel's predicted time, beyond which its parts are better.
 constexpr double kMostMergedLoss = 1.3;
 
 // Its own family comes first among near equals, since that packs the weights as other plans have them.
+// Shorter code is a weaker sign of fewer registers: it gives a compiler fewer loads to move ahead.
 std::optional<std::string> leaner_than(const Step& step) {
+  const Demand& own = step.variant.demand;
   const auto cost = [&](const Candidate& other) {
-    const bool is_leaner = static_cast<double>(other.demand.registers) <=
-                           kRegisterStep * static_cast<double>(step.variant.demand.registers);
-    return is_leaner ? other.cost * (other.family == step.variant.family ? 1 : 1.5) : HUGE_VAL;
+    const bool is_kin = other.family == step.variant.family;
+    if (static_cast<double>(other.demand.registers) <= kRegisterStep * static_cast<double>(own.registers))
+      return other.cost * (is_kin ? 1 : 1.5);
+    const bool is_shorter =
+        is_kin && other.demand.registers <= own.registers && other.demand.code < kRegisterStep * own.code;
+    return is_shorter ? other.cost * 1.5 : HUGE_VAL;
   };
   const Candidate& next = *std::ranges::min_element(step.candidates, {}, cost);
   const bool is_merged = std::ranges::any_of(
@@ -66,13 +71,15 @@ class SpillSearch {
 
 }  // namespace
 
-Choices fallbacks_for(const LoadedPlan& first, const Target& target, const PlanOptions& options) {
+Choices fallbacks_for(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options,
+                      const Plan& first,
+                      const std::function<std::vector<vulkan::Statistics>(const Plan&)>& statistics) {
   SpillSearch search(options);
-  if (!search.learn(first.plan(), first.statistics())) return search.best();
-  const Planner planner(first.graph());
+  if (!search.learn(first, statistics(first))) return search.best();
+  const Planner planner(graph);
   for (int round = 0; round < kMostSpillRounds; ++round) {
-    const Plan plan = planner.plan(target.capabilities(), search.options());
-    if (!search.learn(plan, statistics_of(target.gpu()->pipelines(target.compile(plan.shaders))))) break;
+    const Plan plan = planner.plan(capabilities, search.options());
+    if (!search.learn(plan, statistics(plan))) break;
   }
   return search.best();
 }

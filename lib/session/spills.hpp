@@ -1,8 +1,9 @@
 #pragma once
 
-#include <optional>
+#include <functional>
 
-#include "session/loaded_plan.hpp"
+#include "plan/plan.hpp"
+#include "vulkan/statistics.hpp"
 
 namespace vkfuse {
 
@@ -10,8 +11,10 @@ namespace vkfuse {
 // gives way to the likeliest one that needs fewer, until none spills. Where all do, the one that spills least
 // stays.
 //
-// `first` was planned with `options`, whose own choices stand. Returns the choices to add, which are none if
-// nothing spills.
-Choices fallbacks_for(const LoadedPlan& first, const Target& target, const PlanOptions& options);
+// `first` was planned with `options`, whose own choices stand. `statistics` builds a plan's pipelines.
+// Returns the choices to add, which are none if nothing spills.
+Choices fallbacks_for(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options,
+                      const Plan& first,
+                      const std::function<std::vector<vulkan::Statistics>(const Plan&)>& statistics);
 
 }  // namespace vkfuse

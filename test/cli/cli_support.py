@@ -58,6 +58,12 @@ class Cli:
         return report
 
 
+def mock(cli, mode):
+    folder = BUILD / "test" / "mock_loader"
+    assert (folder / "libvulkan.so.1").exists(), "build the target `all` first"
+    cli.env |= {"LD_LIBRARY_PATH": str(folder), "MOCK_VULKAN": mode}
+
+
 def conv2d(x, weight, bias=None, stride=(1, 1), padding=(0, 0), groups=1):
     x = np.pad(x, [(0, 0), (0, 0), (padding[0],) * 2, (padding[1],) * 2])
     windows = np.lib.stride_tricks.sliding_window_view(x, weight.shape[2:], axis=(2, 3))

@@ -12,6 +12,10 @@
 //   late_device     the first list of devices is too short, as when one is plugged in
 //   small_buffers   maxBufferSize is 64 KiB
 //   few_allocations maxMemoryAllocationCount is 2
+//   no_submissions  every submission fails
+//   tight_budget    each heap has 1 MB to spare
+//   native_halves   subnormal halves are said to be kept, as lavapipe does keep them
+//   wrong_sums      the shader of tiled attention multiplies where it should add
 //   no_timestamps
 //   vulkan_1_1
 
@@ -19,6 +23,7 @@
 #include <dlfcn.h>
 #include <vulkan/vulkan_core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -126,6 +131,37 @@ void few_allocations(VkPhysicalDevice device, VkPhysicalDeviceProperties* proper
   properties->limits.maxMemoryAllocationCount = 2;
 }
 
+VkResult refuse_submission(VkQueue /*queue*/, uint32_t /*count*/, const VkSubmitInfo* /*submits*/,
+                           VkFence /*fence*/) {
+  return VK_ERROR_UNKNOWN;
+}
+
+void tight_budget(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties2* properties) {
+  REAL(vkGetPhysicalDeviceMemoryProperties2)(device, properties);
+  auto* budget = static_cast<VkPhysicalDeviceMemoryBudgetPropertiesEXT*>(properties->pNext);
+  for (size_t i = 0; budget && i < VK_MAX_MEMORY_HEAPS; ++i)
+    budget->heapBudget[i] = budget->heapUsage[i] + 1'000'000;
+}
+
+void native_halves(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
+  REAL(vkGetPhysicalDeviceProperties2)(device, properties);
+  auto* next = static_cast<VkPhysicalDeviceFloatControlsProperties*>(properties->pNext);
+  if (next && next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
+    next->shaderDenormPreserveFloat16 = VK_TRUE;
+}
+
+VkResult spoil_sums(VkDevice device, const VkShaderModuleCreateInfo* info,
+                    const VkAllocationCallbacks* allocator, VkShaderModule* module) {
+  constexpr uint32_t kAdd = 5U << 16U | 129U;
+  constexpr uint32_t kMultiply = 5U << 16U | 133U;
+  std::vector<uint32_t> words(info->pCode, info->pCode + info->codeSize / 4);
+  const std::string_view bytes(reinterpret_cast<const char*>(info->pCode), info->codeSize);
+  if (bytes.find("staged_block") != std::string_view::npos) std::ranges::replace(words, kAdd, kMultiply);
+  VkShaderModuleCreateInfo spoiled = *info;
+  spoiled.pCode = words.data();
+  return REAL(vkCreateShaderModule)(device, &spoiled, allocator, module);
+}
+
 // The rest turn a software device, whose one type of memory does everything, into a discrete GPU.
 
 void discrete_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
@@ -204,6 +240,10 @@ PFN_vkVoidFunction override_for(std::string_view name) {
       OVERRIDE("late_device", vkEnumeratePhysicalDevices, list_late),
       OVERRIDE("small_buffers", vkGetPhysicalDeviceProperties2, small_buffers),
       OVERRIDE("few_allocations", vkGetPhysicalDeviceProperties, few_allocations),
+      OVERRIDE("no_submissions", vkQueueSubmit, refuse_submission),
+      OVERRIDE("tight_budget", vkGetPhysicalDeviceMemoryProperties2, tight_budget),
+      OVERRIDE("native_halves", vkGetPhysicalDeviceProperties2, native_halves),
+      OVERRIDE("wrong_sums", vkCreateShaderModule, spoil_sums),
       OVERRIDE("vulkan_1_1", vkEnumerateInstanceVersion, old_version),
       OVERRIDE("no_timestamps", vkGetPhysicalDeviceQueueFamilyProperties, queues_without_clock),
       OVERRIDE("discrete", vkGetPhysicalDeviceProperties, discrete_properties),

@@ -4,13 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from cli_support import BUILD, cpu_island, two_layers
-
-
-def mock(cli, mode):
-    folder = BUILD / "test" / "mock_loader"
-    assert (folder / "libvulkan.so.1").exists(), "build the target `all` first"
-    cli.env |= {"LD_LIBRARY_PATH": str(folder), "MOCK_VULKAN": mode}
+from cli_support import cpu_island, mock, two_layers
 
 
 def test_no_loader(cli):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from cli_support import mock
 
 W = np.random.default_rng(0).normal(size=(4, 4)).astype(np.float32)
 CACHED = """g (float[b, s, 4] x, float[b, old, 4] past) => (float[b, 1, 4] y, float[b, all, 4] present) {
@@ -110,3 +111,16 @@ def test_run_verify_and_tune_take_a_range(cli):
     assert report["passed"] and report["checks"][-1]["name"] == "y, padded"
     cli("tune", *ranged, "--budget", 0.1, "-o", "tuned.json")
     assert cli.json("run", *ranged, "--tuning", "tuned.json")["tuning"] == "tuned.json"
+
+
+def test_state_grows_in_memory_that_the_host_cannot_reach(cli):
+    values = folder([3, 1, 1, 1, 1, 1, 1])
+    mock(cli, "discrete")
+    report = cli.json(
+        "run", save(CACHED), "--input", "x=in", "--carry", "present=past", "--output-dir", "out"
+    )
+    assert_means(report, [np.concatenate(values[: i + 1], 1) for i in range(len(values))])
+
+
+def test_compile_builds_every_part_of_a_range(cli):
+    assert cli.json("compile", save(POOLED), "--shape", "s=1..32")["compilations"] == 2

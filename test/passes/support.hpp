@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "graph/graph_text.hpp"
 #include "passes/pipeline.hpp"

@@ -72,7 +72,7 @@ TEST_CASE("lanes that hold columns compute the transposed product") {
 
 TEST_CASE("an unknown or irregular fragment has no lane map") {
   Capabilities capabilities = desktop_capabilities();
-  Fragment fragment = desktop_fragment();
+  Fragment fragment = with_known_layout({16, 16, 16}, GpuFamily::nvidia, 32);
   std::swap(fragment.held[2][3], fragment.held[2][200]);
   capabilities.matrix = fragment;
   CHECK_FALSE(lane_map(capabilities).has_value());

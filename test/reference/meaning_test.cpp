@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/error.hpp"
 #include "graph/graph_text.hpp"
 #include "reference/reference.hpp"
 #include "support/catch.hpp"

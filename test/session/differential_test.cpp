@@ -26,7 +26,7 @@ constexpr uint64_t kQuickGraphs = 50;
 constexpr uint64_t kGraphsOnOneDevice = 100;  // which keeps every pipeline until it closes
 constexpr uint64_t kMostFailures = 10;
 
-std::optional<uint64_t> number_in(const char* variable) {
+std::optional<uint64_t> number_set_in(const char* variable) {
   const char* text = std::getenv(variable);
   return text ? std::optional(std::stoull(text)) : std::nullopt;
 }
@@ -60,8 +60,8 @@ bool agrees(const Target& gpu, uint64_t seed) {
 }  // namespace
 
 TEST_CASE("random graphs agree with the reference", "[differential]") {
-  const std::optional<uint64_t> count = number_in("VKFUSE_GRAPHS");
-  const uint64_t first = number_in("VKFUSE_FIRST_SEED").value_or(0);
+  const std::optional<uint64_t> count = number_set_in("VKFUSE_GRAPHS");
+  const uint64_t first = number_set_in("VKFUSE_FIRST_SEED").value_or(0);
   const uint64_t end = first + count.value_or(kQuickGraphs);
   uint64_t failures = 0;
   for (uint64_t seed = first; seed < end;) {

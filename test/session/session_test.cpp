@@ -5,6 +5,7 @@
 #include <cstring>
 #include <thread>
 
+#include "base/threads.hpp"
 #include "graph/graph_text.hpp"
 #include "graph_maker.hpp"
 #include "passes/pipeline.hpp"
@@ -167,8 +168,8 @@ TEST_CASE("threads share a device") {
     for (int i = 0; i < 10; ++i) right += compare(session.run(sample.inputs), want).error < 1e-5 ? 1 : 0;
   };
   {
-    const std::jthread one(work, 1);
-    const std::jthread other(work, 2);
+    const auto one = in_background([&] { work(1); });
+    work(2);
   }
   CHECK(right == 20);
 }

@@ -1,8 +1,8 @@
 #include "formats/json/numbers.hpp"
+#include "base/text.hpp"
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
 namespace vkfuse {
@@ -18,9 +18,7 @@ Json json_double(double value) {
 Json json_float(double value) {
   if (!std::isfinite(value) || value == 0) return json_double(value);
   const std::string text = fmt::format("{}", static_cast<float>(value));
-  double parsed = 0;
-  std::from_chars(text.data(), text.data() + text.size(), parsed);
-  return static_cast<float>(parsed) == value ? Json::verbatim(text) : json_double(value);
+  return static_cast<float>(number_in(text).value_or(0)) == value ? Json::verbatim(text) : json_double(value);
 }
 
 Json json_numbers(const std::vector<double>& values, Json (*form)(double)) {

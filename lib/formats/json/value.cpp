@@ -50,8 +50,8 @@ class DocumentBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, D
     };
     if (int64_t number = 0; is(number)) return add(number);
     if (uint64_t number = 0; is(number)) return add(number);
-    double number = 0;
-    if (!is(number) && std::string_view(text, size).find('-', 1) == std::string_view::npos)
+    const double number = number_in({text, size}).value_or(0);
+    if (std::isinf(number) && std::isdigit(text[size - 1]) != 0)
       invalid("the number {:.40} is too large", std::string_view(text, size));
     return std::isfinite(number) ? add(number)
                                  : add(std::isnan(number) ? "nan"

@@ -200,6 +200,7 @@ std::optional<LaneMap> lane_map(const Capabilities& capabilities) {
   if (!plain) return plain;
   plain->shares_rows = plain->shares_rows && capabilities.subgroup_shuffle;
   plain->operand_registers = capabilities.machine().operand_registers;
+  plain->prefetches = capabilities.machine().prefetches();
   plain->sum_registers = capabilities.machine().sum_registers;
   return plain;
 }

@@ -36,6 +36,7 @@ struct LaneMap {
   int64_t weight_lanes = 0;       // that hold different weights. The others repeat them
   int64_t operand_registers = 0;  // as in MachineModel
   int64_t sum_registers = 0;
+  bool prefetches = true;
 
   int64_t weight_words() const { return std::ssize(weights) / 8 / weight_lanes; }
 };

@@ -108,8 +108,12 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const double late_start = (direct ? 700 : 0) + (taps > 1 ? 700 : 0) + (twofold ? 400 : 0);
   return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),
           .registers = 24 + map.sum_registers * m * n +
-                       map.operand_registers * parts * (direct ? 2 : step_blocks) * (x_fragments + n) + n +
-                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
+                       map.operand_registers * parts *
+                           (!direct          ? step_blocks + (map.prefetches ? 0 : 1)
+                            : map.prefetches ? 2
+                                             : 1) *
+                           (x_fragments + n) +
+                       n + 2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
                        (twofold ? 2 * map.sum_registers + 4 * m : 0),
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
@@ -127,6 +131,7 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) co
                   {"STEP_BLOCKS", step_blocks},
                   {"SPLIT", split},
                   {"TAPS", taps},
+                  {"PREFETCH", map.prefetches},
 
                   {"NORMALIZED", gemm.norm.has_value()},
                   {"STAGES_ROW", gemm.stage_row != nullptr}});

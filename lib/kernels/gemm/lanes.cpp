@@ -47,12 +47,13 @@ struct LaneGemm {
         1, (capabilities->shared_bytes - row_bytes(variant) -
             gemm.staging({.threads = threads(variant)}, !variant.tile.is_twofold()).shared_bytes) /
                (16 * threads(variant)));
-    const int64_t most = variant.tile.split == 1 ? 8 : std::min(room, 4 * variant.tile.split);
+    const int64_t items = map.prefetches ? 4 : 2;
+    const int64_t most = variant.tile.split == 1 ? 2 * items : std::min(room, items * variant.tile.split);
     return ceil_div(all, ceil_div(all, most));
   }
 
   bool fetches_early(const LaneVariant& variant) const {
-    return variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024;
+    return map.prefetches && (variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024);
   }
 
   Demand demand(const LaneVariant& variant) const {

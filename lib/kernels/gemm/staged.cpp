@@ -69,7 +69,7 @@ struct StagedGemm {
             .bytes = gemm.bytes(rows, columns, 2) + static_cast<double>(rows * columns) * epilogue.bytes,
             .matrix_macs = static_cast<double>(rows * columns * stages * tile.stage_blocks * tile.split * 16),
             .registers = 24 + machine.sum_registers * m * n + (machine.operand_registers - 4) * m +
-                         4 * gathers +
+                         (machine.prefetches() ? 0 : 40) + 4 * gathers +
                          machine.operand_registers * n * tile.stage_blocks * (stages > 1 ? 2 : 1),
             .instructions = static_cast<double>(stages) * stage + ending,
             .accesses = static_cast<double>(stages * tile.stage_blocks * (4 * n + 2 * m) + 4 * m * n) +

@@ -14,12 +14,16 @@ struct VectorTile {
   int64_t beside;
   int64_t team;
   bool dot;
+  bool is_rolled = false;  // one step at a time, for a compiler that would spill
 
   int64_t threads() const { return down * beside * team; }
   // Of a team, that each sum a part of one item.
   int64_t leaders() const { return team / (rows * quads); }
   Variant variant() const {
-    return variant_of(dot ? "dot" : "fma", "{}x{} group{}x{} split{}", rows, 4 * quads, down, beside, team);
+    Variant made =
+        variant_of(dot ? "dot" : "fma", "{}x{} group{}x{} split{}", rows, 4 * quads, down, beside, team);
+    if (is_rolled) made.name += " rolled";
+    return made;
   }
 };
 
@@ -32,10 +36,11 @@ struct VectorGemm {
 
   // Small tiles unroll further, to have as many loads in flight as large ones.
   int64_t unroll(const VectorTile& tile) const {
-    if (task->capabilities->software) return 1;
+    if (task->capabilities->software || tile.is_rolled) return 1;
     const auto loads = static_cast<int64_t>(static_cast<double>(tile.rows) * gemm.a_loads) + 4 * tile.quads;
+    const int64_t in_flight = std::min<int64_t>(task->capabilities->machine().thread_registers / 6, 40);
     const int64_t whole = std::max<int64_t>(ceil_div(gemm.depth, 4) / tile.team, 1);
-    return ceil_div(whole, ceil_div(whole, std::max<int64_t>(40 / loads, 1)));
+    return ceil_div(whole, ceil_div(whole, std::max<int64_t>(in_flight / loads, 1)));
   }
 
   Demand demand(const VectorTile& tile) const {
@@ -160,7 +165,10 @@ void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates)
           for (const int64_t down : downs) {
             const VectorTile tile{rows, quads, down, beside, team, dot};
             const bool largest = down == downs.back() && beside == besides.back();
-            if (tile.threads() <= 256 && (tile.threads() >= 64 || largest)) offers.consider(tile);
+            if (tile.threads() > 256 || (tile.threads() < 64 && !largest)) continue;
+            offers.consider(tile);
+            if (rows * quads == 1 && family.unroll(tile) > 1)
+              offers.consider({rows, quads, down, beside, team, dot, true});
           }
         }
       }
