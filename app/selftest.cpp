@@ -48,16 +48,16 @@ Timings time_specimens(const Target& target, double budget_seconds, Console& con
   return timings;
 }
 
-Json fragments_json(const Capabilities& can) {
-  if (!can.matrix) return {};
-  const Fragment known =
-      with_known_layout({can.matrix->m, can.matrix->n, can.matrix->k}, can.family, can.subgroup_size);
-  return Json::object({{"as_expected", known == *can.matrix},
-                       {"held", std::vector(can.matrix->held.begin(), can.matrix->held.end())}});
+Json fragment_json(const std::optional<Fragment>& found, const Capabilities& can) {
+  if (!can.matrix || !found) return {};
+  const Fragment known = with_known_layout({found->m, found->n, found->k}, can.family, can.subgroup_size);
+  return Json::object(
+      {{"as_expected", known == *found}, {"held", std::vector(found->held.begin(), found->held.end())}});
 }
 
 Json::Fields report_of(const Target& target, const std::set<std::string>& faulty, const FamilyChecks& checks,
                        const Timings& timings) {
+  const Capabilities can = target.capabilities();
   DeviceInfo device = target.gpu()->info();
   device.capabilities.faulty = faulty;
   std::vector<Json> families;
@@ -71,8 +71,9 @@ Json::Fields report_of(const Target& target, const std::set<std::string>& faulty
           {"passed", faulty.empty()},
           {"families", families},
           {"graphs", timings.graphs},
-          {"fragments", fragments_json(target.capabilities())},
-          {"kernels", kernels_json(timings.kernels, target.capabilities())}};
+          {"fragments", Json::object({{"fp16", fragment_json(can.matrix, can)},
+                                      {"int8", fragment_json(can.byte_matrix, can)}})},
+          {"kernels", kernels_json(timings.kernels, can)}};
 }
 
 void print_checks(const FamilyChecks& checks, Console& console) {

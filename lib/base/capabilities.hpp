@@ -11,7 +11,8 @@
 
 namespace vkfuse {
 
-// A cooperative matrix product of halves with float32 accumulators: (m x k) times (k x n).
+// A cooperative matrix product, of halves with float32 sums or of signed bytes with int32 sums: (m x k) times
+// (k x n).
 struct Fragment {
   uint32_t m = 0;
   uint32_t n = 0;
@@ -54,7 +55,8 @@ struct Capabilities {
   HalfRounding half_rounding = HalfRounding::by_hand;
   bool addresses = false;          // matrix kernels can load by address, which spares a check of each load
   std::optional<Fragment> matrix;  // only with `subgroup_size`, and a shaderc that knows the extension
-  std::set<std::string> faulty;    // the kernel families that failed the self-test
+  std::optional<Fragment> byte_matrix;  // counts only beside `matrix`
+  std::set<std::string> faulty;         // the kernel families that failed the self-test
 
   const MachineModel& machine() const { return machine_of(family); }
   bool operator==(const Capabilities&) const = default;
@@ -77,7 +79,8 @@ inline Capabilities desktop_capabilities() {
           .preserves_nan = true,
           .half_rounding = HalfRounding::by_packing,
           .addresses = true,
-          .matrix = with_known_layout({16, 16, 16}, GpuFamily::nvidia, 32)};
+          .matrix = with_known_layout({16, 16, 16}, GpuFamily::nvidia, 32),
+          .byte_matrix = with_known_layout({16, 16, 32}, GpuFamily::nvidia, 32)};
 }
 
 }  // namespace vkfuse

@@ -76,4 +76,6 @@ constexpr std::string_view name_of(Precision precision) {
   return precision == Precision::fp16 ? "fp16" : "fp32";
 }
 
+constexpr bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
+
 }  // namespace vkfuse

@@ -12,14 +12,39 @@ struct LaneLayout {
   std::array<std::vector<uint32_t>, 3> steps;  // for A, B and the sum
 };
 
-// NVIDIA's is that of its matrix instructions. The others are as Mesa lowers a fragment's load.
+// NVIDIA's are what the probe finds. The others are as Mesa lowers a fragment's load. Halves and bytes of one
+// size lie alike.
 std::vector<LaneLayout> known_layouts() {
   using enum GpuFamily;
   return {
       {nvidia,
        32,
        {16, 16, 16},
+       {{{1, 8, 128, 2, 4, 16, 32, 64}, {16, 128, 8, 32, 64, 1, 2, 4}, {1, 8, 128, 2, 4, 16, 32, 64}}}},
+      {nvidia,
+       32,
+       {16, 16, 32},
+       {{{1, 2, 16, 256, 4, 8, 32, 64, 128},
+         {16, 32, 256, 8, 64, 128, 1, 2, 4},
+         {1, 8, 128, 2, 4, 16, 32, 64}}}},
+      {nvk,
+       32,
+       {16, 16, 16},
        {{{1, 128, 8, 2, 4, 16, 32, 64}, {16, 128, 8, 32, 64, 1, 2, 4}, {1, 128, 8, 2, 4, 16, 32, 64}}}},
+      {nvk,
+       32,
+       {16, 16, 32},
+       {{{1, 2, 256, 16, 4, 8, 32, 64, 128},
+         {16, 32, 256, 8, 64, 128, 1, 2, 4},
+         {1, 128, 8, 2, 4, 16, 32, 64}}}},
+      {alchemist,
+       8,
+       {8, 8, 32},
+       {{{1, 2, 32, 64, 128, 4, 8, 16}, {8, 16, 32, 64, 128, 1, 2, 4}, {8, 16, 32, 1, 2, 4}}}},
+      {xe2,
+       16,
+       {8, 16, 32},
+       {{{1, 2, 64, 128, 4, 8, 16, 32}, {16, 32, 64, 128, 256, 1, 2, 4, 8}, {16, 32, 64, 1, 2, 4, 8}}}},
       {rdna3,
        32,
        {16, 16, 16},

@@ -52,6 +52,7 @@ constexpr std::array<TermName, 14> kTermNames{{{"dispatch", &Terms::dispatch},
 enum class GpuFamily {
   unknown,
   nvidia,
+  nvk,
   gcn,
   rdna2,
   rdna3,

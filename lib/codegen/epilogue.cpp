@@ -55,13 +55,20 @@ void store_blocked(Function& function, const Address& address, const std::string
   function.program().count_accesses(1);
   const bool halves = address.layout.storage == Storage::f16;
   const std::string kept = real.count % 4 == 0 ? value : select(dtype, lane_condition({real}), value, zero);
+  const auto packed = [&](const std::string& lanes) {
+    return address.layout.storage == Storage::i8
+               ? fmt::format("pack_byte4({}, {})", lanes, byte_offset(dtype))
+               : lanes;
+  };
   store_quad(function, address, quad,
-             halves ? fmt::format("{}({})", function.program().narrowing(name), kept) : kept);
+             halves ? fmt::format("{}({})", function.program().narrowing(name), kept) : packed(kept));
+
   const int64_t quads = ceil_div(real.count, 4);
   const int64_t padding = round_up(real.count, address.layout.block) / 4 - quads;
   if (padding == 0) return;
   function.open(fmt::format("if ({} == {}u)", (real.index / 4).glsl(), quads - 1));
-  for (int64_t i = 1; i <= padding; ++i) store_quad(function, address, quad + i, halves ? "uvec2(0u)" : zero);
+  for (int64_t i = 1; i <= padding; ++i)
+    store_quad(function, address, quad + i, halves ? "uvec2(0u)" : packed(zero));
   function.close();
 }
 

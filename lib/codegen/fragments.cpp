@@ -21,7 +21,9 @@ bool needless(const Guard& guard, const Address& address) {
 std::optional<Address> address_in(Program& program, Element& element, Storage storage) {
   std::optional<Address> address = direct_address(program, element);
   if (!address || address->layout.storage != storage) return std::nullopt;
-  std::erase_if(element.guards, [&](const Guard& guard) { return needless(guard, *address); });
+  // Outside its guards a byte is its zero point, which memory does not hold.
+  if (storage != Storage::i8)
+    std::erase_if(element.guards, [&](const Guard& guard) { return needless(guard, *address); });
   return address;
 }
 
@@ -80,6 +82,22 @@ void define_floats_load(Program& program, const std::string& name, const Variabl
   function.line(load ? *load : "words = " + function.read_any(elements) + ";");
   function.line("return words;");
   function.finish(fmt::format("vec4 {}({})", name, parameters(variables)));
+}
+
+bool can_load_bytes(const Task& task, const Element& element) {
+  Program trial(task);
+  return load_if_guarded(trial, element, 8, Storage::i8).has_value();
+}
+
+void define_bytes_load(Program& program, const std::string& name, const Variables& variables,
+                       const Element& element, int64_t otherwise) {
+  Function function(program);
+  function.line(fmt::format("uvec2 words = uvec2({:#x}u);", static_cast<uint8_t>(otherwise) * 0x01010101U));
+  const std::optional<std::string> load = load_if_guarded(program, element, 8, Storage::i8);
+  if (!load) unsupported("the bytes of '{}' do not lie side by side", element.value);
+  function.line(*load);
+  function.line("return words;");
+  function.finish(fmt::format("uvec2 {}({})", name, parameters(variables)));
 }
 
 void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,

@@ -24,6 +24,11 @@ std::string constant_vector(const Tensor& scalar) {
 std::string load_one(Program& program, const Address& address, const Index& offset) {
   const std::string item = bounded(offset, address.layout.elements());
   program.count_accesses(1);
+  if (address.layout.storage == Storage::i8) {
+    return fmt::format("byte_of({}[{}], {}, {})", program.array(address, 4),
+                       program.subscript(address, 4, "(" + item + ") / 4u"), item,
+                       byte_offset(address.layout.type.dtype));
+  }
   if (address.layout.storage != Storage::f16) {
     return fmt::format("{}[{}]", program.array(address, 1), program.subscript(address, 1, item));
   }
@@ -179,6 +184,8 @@ std::string Function::load(const Address& address) {
     const std::string item = bounded(*start / 4, ceil_div(layout.elements(), 4));
     const std::string quad =
         fmt::format("{}[{}]", program_->array(address, 4), program_->subscript(address, 4, item));
+    if (layout.storage == Storage::i8)
+      return fmt::format("unpack_byte4({}, {})", quad, byte_offset(layout.type.dtype));
     return layout.storage == Storage::f16 ? "unpack_half4(" + quad + ")" : quad;
   }
   Names lanes;

@@ -81,6 +81,7 @@ T get(std::span<const std::byte> memory, int64_t index) {
 DType stored_type(Storage storage) {
   switch (storage) {
     case Storage::f16: return DType::float16;
+    case Storage::i8: return DType::int8;
     case Storage::i32: return DType::int32;
     case Storage::i64: return DType::int64;
     default: return DType::float32;
@@ -116,6 +117,9 @@ void pack(const Tensor& tensor, const Layout& layout, std::span<std::byte> memor
     switch (layout.storage) {
       case Storage::f32: put(memory, to, static_cast<float>(tensor.get_double(from))); break;
       case Storage::f16: put(memory, to, float_to_half(static_cast<float>(tensor.get_double(from)))); break;
+      case Storage::i8:
+        put(memory, to, static_cast<int8_t>(tensor.get_int(from) - byte_offset(tensor.dtype())));
+        break;
       case Storage::i32: put(memory, to, static_cast<int32_t>(tensor.get_int(from))); break;
       case Storage::i64: put(memory, to, tensor.get_int(from)); break;
     }
@@ -131,6 +135,7 @@ void unpack(std::span<const std::byte> memory, const Layout& layout, Tensor& ten
     switch (layout.storage) {
       case Storage::f32: tensor.set_double(to, get<float>(memory, from)); break;
       case Storage::f16: tensor.set_double(to, half_to_float(get<uint16_t>(memory, from))); break;
+      case Storage::i8: tensor.set_int(to, get<int8_t>(memory, from) + byte_offset(tensor.dtype())); break;
       case Storage::i32: tensor.set_int(to, get<int32_t>(memory, from)); break;
       case Storage::i64: tensor.set_int(to, get<int64_t>(memory, from)); break;
     }

@@ -7,8 +7,12 @@
 
 namespace vkfuse {
 
-// An element in device memory. bool and 8-bit values travel as int32, and int64 as two words.
-enum class Storage { f32, f16, i32, i64 };
+// An element in device memory. bool and narrow integers travel as int32, unless they are many bytes, and
+// int64 as two words.
+enum class Storage { f32, f16, i8, i32, i64 };
+
+// How much lower a byte of this type is stored, so that it has a sign.
+constexpr int byte_offset(DType dtype) { return dtype == DType::uint8 ? 128 : 0; }
 
 DType stored_type(Storage storage);
 size_t size_of(Storage storage);

@@ -62,6 +62,7 @@ ArrayType array_type(Storage storage, int64_t width) {
   switch (storage) {
     case Storage::f32: return width == 1 ? ArrayType{"float", "float", 4} : ArrayType{"float4", "vec4", 16};
     case Storage::i32: return width == 1 ? ArrayType{"int", "int", 4} : ArrayType{"int4", "ivec4", 16};
+    case Storage::i8: return width == 4 ? ArrayType{"byte4", "uint", 4} : ArrayType{"byte8", "uvec2", 8};
     case Storage::i64: return {"long", "uvec2", 8};
     default:
       if (width == 2) return {"half2", "uint", 4};
@@ -96,10 +97,15 @@ void Program::define_mode(const Names& modes, size_t chosen) {
 
 void Program::include(std::string_view file) { add_code(std::string(shader_file(file))); }
 
-void Program::use_matrices() {
+void Program::use_matrices(bool of_bytes) {
   kernel_.matrix = true;
   kernel_.subgroup_size = task_->capabilities->subgroup_size;
-  const Fragment fragment = task_->capabilities->matrix.value_or(Fragment{});
+  const Fragment fragment =
+      (of_bytes ? task_->capabilities->byte_matrix : task_->capabilities->matrix).value_or(Fragment{});
+  if (of_bytes) macros_.insert(0, "#extension GL_EXT_shader_explicit_arithmetic_types_int8 : require\n");
+  define("OF_BYTES", of_bytes ? 1 : 0);
+  define("OPERAND", of_bytes ? "int8_t" : "float16_t");
+  define("SUM", of_bytes ? "int" : "float");
   define("SUBGROUP", kernel_.subgroup_size);
   define("FRAGMENT_M", fragment.m);
   define("FRAGMENT_N", fragment.n);

@@ -40,7 +40,7 @@ class Program {
   void launch(std::string_view file, const Ints& rounds, int64_t threads);
   // Adds `SCRATCH(i)`, the i-th of `count` uvec4s that only this kernel reads and writes.
   void add_scratch(int64_t count);
-  void use_matrices();
+  void use_matrices(bool of_bytes = false);
 
   // Of an input of the task or a constant. A constant is packed to suit the lanes of its first read.
   Address address(const std::string& value, const Position& position);

@@ -23,6 +23,7 @@ struct ValueFacts {
   // The magnitude from which a half of the value overflows, or empty if it cannot get there.
   std::function<std::optional<float>(const std::string&)> half_limit;
 
+  std::unordered_set<std::string> whole_products;  // by result: those whose operands are exact as halves
   // Of the constants:
   std::unordered_map<std::string, Digest> digests;
   std::unordered_map<std::string, double> magnitudes;  // the largest

@@ -64,6 +64,7 @@ Ends elementwise_ends(const Node& node, bool of_integers, const Ends& x, const E
   if (op == "exp") return {std::exp(x.low), std::exp(x.high)};
   if (op == "sqrt") return {std::sqrt(std::max(x.low, 0.0)), std::sqrt(std::max(x.high, 0.0))};
   if (op == "floor" || op == "ceil" || op == "round") return {std::floor(x.low), std::ceil(x.high)};
+  if (op == "round_div") return {node.float_attr("min", -HUGE_VAL), node.float_attr("max", HUGE_VAL)};
   if (op != "clamp") return schema_of(op).formula.ends;
   const auto held = [&](double end) {
     return std::min(std::max(end, node.float_attr("min", -HUGE_VAL)), node.float_attr("max", HUGE_VAL));

@@ -128,7 +128,9 @@ Tensor random_tensor(const TensorType& type, uint32_t seed) {
   Tensor tensor(type);
   for (int64_t i = 0; i < tensor.count(); ++i) {
     const double unit = static_cast<double>(random()) * 0x1p-32;
-    tensor.set_double(i, is_float(type.dtype) ? 2 * unit - 1 : 2 * unit);
+    tensor.set_double(i, is_float(type.dtype)        ? 2 * unit - 1
+                         : type.dtype == DType::int8 ? 255 * unit - 127.5
+                                                     : 2 * unit);
   }
   return tensor;
 }

@@ -6,7 +6,7 @@
 
 namespace vkfuse {
 
-// Floats are from -1 to 1, and other types 0 or 1.
+// Floats are from -1 to 1, int8 from -127 to 127, and other types 0 or 1.
 Tensor random_tensor(const TensorType& type, uint32_t seed);
 
 // Reads a graph from statements such as "x = input float32[2,3]; y = softmax(mul(x, 0.5), axis=0)".

@@ -25,6 +25,17 @@ void offer_as(bool are_unlikely, Candidates& candidates, const Add& add) {
   for (size_t i = before; are_unlikely && i < candidates.size(); ++i) candidates[i].cost *= 1000;
 }
 
+// Lets `add` offer variants of families that go by another name here.
+template <typename Add>
+void offer_with_prefix(const char* prefix, Candidates& candidates, const Add& add) {
+  const size_t before = candidates.size();
+  add();
+  for (Offer& offer : std::span(candidates).subspan(before)) {
+    offer.family.insert(0, prefix);
+    offer.name.insert(0, prefix);
+  }
+}
+
 // The most variants of one family that are offered: beyond them the prediction is seldom beaten.
 constexpr ptrdiff_t kMostOfAFamily = 64;
 

@@ -84,13 +84,17 @@ void encode(Editor& editor, const Node& node) {
     }
   }
   const int64_t bits = most - least < 16 ? 4 : most - least < 256 ? 8 : 16;
+  const bool is_one_zero = compute("reduce_min", {zeros}) == compute("reduce_max", {zeros});
+  // A zero of 128 tells the kernels that the steps are signed bytes.
+  if (const int64_t lowest = zeros.get_int(0) - 128;
+      bits == 8 && is_one_zero && least >= lowest && most - lowest < 256)
+    least = lowest;
   Builder& build = editor.build();
   const auto packed = [&](const Tensor& values, int64_t height, int64_t width, int64_t wide) {
     return build.constant(packed_fields(height, width, wide, [&](int64_t row, int64_t column) {
       return values.get_int(row * width + column) - least;
     }));
   };
-  const bool is_one_zero = compute("reduce_min", {zeros}) == compute("reduce_max", {zeros});
   const std::string matrix =
       build.add("dequantize",
                 {packed(codes, rows, columns, bits), build.constant(by_rows(*scale)),

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "graph/whole_numbers.hpp"
 #include "passes/dataflow.hpp"
 #include "passes/passes.hpp"
 
@@ -65,6 +66,7 @@ class Fuser {
   bool touches_float64(const Operation& operation) const;
   size_t count_loads(const Numbers& members) const;
   bool is_private(size_t group, const Operation& reader) const;
+  bool only_widens(const Operation& operation, int most_steps = 3) const;
   std::string_view obstacle(size_t index, size_t group, const Numbers& joined) const;
   void place(size_t index);
   void join_groups(size_t index, const Numbers& joined);
@@ -136,6 +138,16 @@ bool Fuser::is_private(size_t group, const Operation& reader) const {
     uses += std::max<size_t>(flow_.values[at(member).results[0]].uses, 1);
   }
   return inside == uses;
+}
+
+// Whether its result is many bytes as floats, at most shifted and scaled. Each reader can do that for itself.
+bool Fuser::only_widens(const Operation& operation, int most_steps) const {
+  if (most_steps == 0 || !is_among(operation.node.op, {"copy", "sub", "mul"})) return false;
+  const Dataflow::Value& from = flow_.values[operation.operands[0]];
+  if (operation.node.op == "copy")
+    return is_worth_keeping_in_bytes(*from.type) && is_float(flow_.values[operation.results[0]].type->dtype);
+  return flow_.values[operation.operands[1]].type->count() == 1 && from.producer != kNone &&
+         only_widens(at(from.producer), most_steps - 1);
 }
 
 // The one test of legality: why the operation may not join `group`, besides those it has `joined`.
@@ -258,9 +270,10 @@ std::vector<Node> Fuser::take_nodes() {
   std::vector<Node> nodes;
   std::vector<bool> leads_to_work(group_of_.size());
   for (const Group& group : groups_) {
-    // Views joined in the hope that elementwise work would follow. Where none did, they leave again.
+    // Views and widenings joined in the hope that elementwise work would follow. Where none did, they leave
+    // again.
     for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
-      if (at(*member).kind == OpKind::view && !leads_to_work[*member]) continue;
+      if ((at(*member).kind == OpKind::view || only_widens(at(*member))) && !leads_to_work[*member]) continue;
       leads_to_work[*member] = true;
       for (const size_t operand : at(*member).operands) {
         if (source_of(operand) == group_of_[*member]) leads_to_work[flow_.values[operand].producer] = true;

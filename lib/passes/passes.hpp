@@ -6,6 +6,7 @@
 namespace vkfuse::passes {
 
 void encode_weights(Editor& editor);
+void hoist_units(Editor& editor);
 void lower(Editor& editor);
 void remove_dead(Editor& editor);
 void fold_constants(Editor& editor);

@@ -50,6 +50,7 @@ const std::vector<Pass>& pipeline() {
       {"find_attention", {find_attention}},
       {"fold_pads", {fold_pads}},
       {"fold_scales", {fold_scales}},
+      {"hoist_units", {hoist_units}},
       {"lift_depthwise", {lift_depthwise}},
       {"pools_to_means", {pools_to_means}},
       {"sink_resizes", {sink_resizes}},

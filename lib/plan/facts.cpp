@@ -4,6 +4,7 @@
 
 #include "base/threads.hpp"
 #include "graph/schema.hpp"
+#include "graph/whole_numbers.hpp"
 #include "plan/underflow.hpp"
 
 namespace vkfuse {
@@ -40,13 +41,24 @@ std::unordered_set<std::string> constants_read_only(const Graph& graph,
   return accepted;
 }
 
+std::unordered_set<std::string> whole_products(const Graph& graph) {
+  std::unordered_map<std::string_view, const Node*> producers;
+  const ProducerOf producer = [&](const std::string& value) { return producers[value]; };
+  std::unordered_set<std::string> results;
+  for (const Node* node : flattened(graph.nodes)) {
+    if (multiplies_whole_numbers(*node, graph, producer)) results.insert(node->outputs[0]);
+    producers[node->outputs[0]] = node;
+  }
+  return results;
+}
+
 bool is_table(const Node& node, size_t input) { return input == 0 && has_trait(node, trait::kGathers); }
 bool is_weights(const Node& node, size_t input) { return input == 1 && node.op == "mat_mul"; }
 
 }  // namespace
 
 ValueFacts facts_of(const Graph& graph, const ValueBounds& bounds) {
-  ValueFacts facts{.gradual = gradual_values(graph, bounds)};
+  ValueFacts facts{.gradual = gradual_values(graph, bounds), .whole_products = whole_products(graph)};
   std::vector<const std::string*> names;
   size_t bytes = 0;
   for (const auto& [name, tensor] : graph.constants) {

@@ -5,6 +5,7 @@
 
 #include "graph/encoding.hpp"
 #include "graph/schema.hpp"
+#include "graph/whole_numbers.hpp"
 
 namespace vkfuse {
 namespace {
@@ -150,6 +151,7 @@ bool PrecisionPlan::fits_halves(const std::string& operand) const {
 
 Storage PrecisionPlan::storage_of(const std::string& value) const {
   const TensorType& type = graph_->type_of(value);
+  if (is_worth_keeping_in_bytes(type)) return Storage::i8;
   const Value& known = of(value);
   // Rounding it once is cheaper than in each load.
   const bool is_rounded_anyway = !known.is_read_whole;
@@ -162,6 +164,7 @@ Storage PrecisionPlan::storage_of(const std::string& value) const {
 
 bool PrecisionPlan::takes_halves(const Node& anchor) const {
   const std::string& result = anchor.outputs[0];
+  if (facts_->whole_products.contains(result)) return true;
   if (precision_ == Precision::fp32 || of(result).is_kept || is_exact(result)) return false;
   const Names operands = operands_of(anchor);
   const auto pays = [&](const std::string& value) { return is_large(value); };

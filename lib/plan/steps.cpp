@@ -4,8 +4,10 @@
 
 #include "base/error.hpp"
 #include "base/interruption.hpp"
+#include "base/text.hpp"
 #include "codegen/views.hpp"
 #include "graph/schema.hpp"
+#include "graph/whole_numbers.hpp"
 #include "kernels/prologue.hpp"
 #include "plan/describe.hpp"
 #include "plan/merger.hpp"
@@ -16,11 +18,19 @@ namespace {
 // A bound on what one kernel inlines, which keeps its code small and planning linear.
 constexpr size_t kMostRecipeNodes = 24;
 
-// Encoded weights, which are never stored in any other form.
+// Encoded weights and quantized activations, which are never stored in any other form.
 bool only_decodes(const std::vector<Node>& recipe, const Graph& graph) {
-  return recipe[0].op == "dequantize" && std::all_of(recipe.begin() + 1, recipe.end(), [&](const Node& node) {
-           return moves_indices(node, graph);
-         });
+  const auto widens = [&](const Node& node) {
+    return node.op == "copy" && is_worth_keeping_in_bytes(graph.type_of(node.inputs[0])) &&
+           is_float(graph.type_of(node.outputs[0]).dtype);
+  };
+  const bool of_bytes = recipe.size() <= 6 && std::ranges::count_if(recipe, widens) == 1;
+  const auto is_part = [&](const Node& node) {
+    if (moves_indices(node, graph)) return true;
+    if (!of_bytes) return &node == recipe.data() && node.op == "dequantize";
+    return widens(node) || (is_among(node.op, {"sub", "mul"}) && graph.type_of(node.inputs[1]).count() == 1);
+  };
+  return (of_bytes || recipe[0].op == "dequantize") && std::ranges::all_of(recipe, is_part);
 }
 
 // Views and elementwise work are not stored at once. Each reader either computes such a value as it loads, or
@@ -55,6 +65,19 @@ class Drafter {
   }
 
  private:
+  // By its readers, or by those of what so many elementwise nodes make of it.
+  std::optional<size_t> axis_wanted_of(const std::string& value, int most_between) const {
+    for (const size_t number : partition_.readers_of(value)) {
+      const Unit& reader = partition_.units[number];
+      std::optional<size_t> axis = wanted_axis(reader.nodes[0], value, graph_);
+      const bool passes_on = schema_of(reader.nodes[0].op).kind == OpKind::elementwise &&
+                             graph_.shape_of(reader.outputs[0]) == graph_.shape_of(value);
+      if (!axis && passes_on && most_between > 0) axis = axis_wanted_of(reader.outputs[0], most_between - 1);
+      if (axis) return axis;
+    }
+    return std::nullopt;
+  }
+
   Task task_of(std::vector<Node> nodes, const Names& outputs) const {
     Task task{.graph = &graph_, .capabilities = &capabilities_, .facts = &facts_, .nodes = std::move(nodes)};
     for (const std::string& value : outputs) {
@@ -63,10 +86,8 @@ class Drafter {
       if (partition_.host_reads.contains(value))
         task.results.push_back({value, word_storage(graph_.type_of(value).dtype), true});
     }
-    for (const size_t reader : partition_.readers_of(outputs[0])) {
-      if (!task.wanted_axis)
-        task.wanted_axis = wanted_axis(partition_.units[reader].nodes[0], outputs[0], graph_);
-    }
+    task.wanted_axis =
+        axis_wanted_of(outputs[0], is_worth_keeping_in_bytes(graph_.type_of(outputs[0])) ? 3 : 0);
     for (const Node* anchor : task.anchors()) task.halves = precision_.takes_halves(*anchor);
     return task;
   }
@@ -88,6 +109,10 @@ class Drafter {
                                   [&](const Node& node) { return moves_indices(node, graph_); });
     if (unit.outputs.size() == 1 && only_decodes(task.nodes, graph_))
       return !partition_.host_reads.contains(value);
+    // Matrices of bytes take them only from memory.
+    if (is_worth_keeping_in_bytes(graph_.type_of(value)) && task.wanted_axis && !free &&
+        graph_.shape_of(value)[*task.wanted_axis] % 8 == 0)
+      return false;
     return options_.fuse && unit.outputs.size() == 1 && task.anchors().empty() &&
            task.nodes.size() <= kMostRecipeNodes && !partition_.host_reads.contains(value) &&
            (free || readers == 1 || (readers == 2 && is_worth_repeating(task, value))) &&

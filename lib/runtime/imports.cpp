@@ -3,7 +3,7 @@
 namespace vkfuse {
 namespace {
 
-constexpr uint64_t kLeastImportedBytes = 256 << 10;
+constexpr uint64_t kLeastImportedBytes = 128 << 10;
 // A loop holds its last results while it makes the next.
 constexpr size_t kMostHeld = 2;
 

@@ -33,6 +33,10 @@ constexpr auto kChecked = std::to_array<Specimen>({
         a = reshape(attention(reshape(q, [1,2,1,32]), k, v, scale=0.2), [1,64])
         w = dequantize_linear(int8[64,48], float32[48], axis=1)
         y = mat_mul(a, w))"},
+    {"quantized", R"(
+        x = input float32[1,32,9,7]
+        a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{99}), 0.01, uint8[]{99})
+        y = conv(a, dequantize_linear(int8[40,32,3,3], float32[40], axis=0), pads=[1,1,1,1]))"},
     {"rows", R"(
         x = input float32[3,700]; u = input float32[3,4]
         y = reduce_sum(x, [1]); y2 = cum_sum(x, int64[]{1}); y3 = arg_top_k(x, [5], axis=1)

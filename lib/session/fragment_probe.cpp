@@ -6,6 +6,7 @@
 
 #include "base/dtype.hpp"
 #include "base/error.hpp"
+#include "base/tensor.hpp"
 #include "base/wording.hpp"
 #include "codegen/library.hpp"
 #include "compiler/glsl.hpp"
@@ -14,17 +15,18 @@
 namespace vkfuse {
 namespace {
 
-constexpr size_t kElements = 256;            // of the largest fragment
-constexpr size_t kMostHeld = 4 * kElements;  // some devices keep copies in several lanes
+constexpr size_t kElements = 512;            // of the largest fragment
+constexpr size_t kMostHeld = 2 * kElements;  // some devices keep copies in several lanes
 
-using Answer = std::array<std::array<uint32_t, 1 + kMostHeld>, 3>;
+using Answer = std::array<std::array<uint32_t, 1 + kMostHeld>, 6>;
 
-template <typename T, typename Convert>
-vulkan::Buffer indices(const vulkan::Device& device, Convert convert) {
-  vulkan::Buffer buffer(device, kElements * sizeof(T), vulkan::Memory::host, "fragment indices");
-  for (size_t i = 0; i < kElements; ++i) {
-    const T value = convert(static_cast<float>(i));
-    std::memcpy(&buffer.mapped()[i * sizeof(T)], &value, sizeof(T));
+vulkan::Buffer index_digits(const vulkan::Device& device) {
+  constexpr std::array kTypes{DType::float16, DType::float32, DType::int8, DType::int32};
+  vulkan::Buffer buffer(device, 2 * kTypes.size() * 4 * kElements, vulkan::Memory::host, "fragment indices");
+  for (size_t matrix = 0; matrix < 2 * kTypes.size(); ++matrix) {
+    Tensor digits({kTypes[matrix / 2], {kElements}});
+    for (int64_t i = 0; i < digits.count(); ++i) digits.set_int(i, matrix % 2 == 0 ? i % 128 : i / 128);
+    std::ranges::copy(digits.bytes(), &buffer.mapped()[matrix * 4 * kElements]);
   }
   buffer.flush();
   return buffer;
@@ -36,21 +38,30 @@ std::string key_of(const DeviceInfo& info) {
 
 std::string ask(vulkan::Device& device, const Fragment& fragment) {
   const Capabilities& capabilities = device.info().capabilities;
-  const std::string source = fmt::format(
-      "#version 450\n{}#define SUBGROUP {}\n#define FRAGMENT_M {}\n#define FRAGMENT_N {}\n"
-      "#define FRAGMENT_K {}\n#define MOST_HELD {}\n{}",
-      shader_file("head_matrix.comp"), capabilities.subgroup_size, fragment.m, fragment.n, fragment.k,
-      kMostHeld, shader_file("fragment_probe.comp"));
+  const Fragment bytes = capabilities.byte_matrix.value_or(Fragment{});
+  std::string source = fmt::format("#version 450\n{}", shader_file("head_matrix.comp"));
+  for (const auto& [name, value] :
+       std::initializer_list<std::pair<const char*, size_t>>{{"SUBGROUP", capabilities.subgroup_size},
+                                                             {"FRAGMENT_M", fragment.m},
+                                                             {"FRAGMENT_N", fragment.n},
+                                                             {"FRAGMENT_K", fragment.k},
+                                                             {"HAS_BYTES", bytes.m},
+                                                             {"BYTES_M", bytes.m},
+                                                             {"BYTES_N", bytes.n},
+                                                             {"BYTES_K", bytes.k},
+                                                             {"WORDS", kElements},
+                                                             {"MOST_HELD", kMostHeld}})
+    source += fmt::format("#define {} {}\n", name, value);
+  source += shader_file("fragment_probe.comp");
   const vulkan::Pipeline pipeline(
-      device, {"fragment probe", compile_glsl("fragment probe", source, true), 3, capabilities.subgroup_size},
+      device, {"fragment probe", compile_glsl("fragment probe", source, true), 2, capabilities.subgroup_size},
       DiskCache());
-  const vulkan::Buffer halves = indices<uint16_t>(device, float_to_half);
-  const vulkan::Buffer floats = indices<float>(device, std::identity());
+
+  const vulkan::Buffer digits = index_digits(device);
   const vulkan::Buffer answer(device, sizeof(Answer), vulkan::Memory::host, "held elements");
   vulkan::Commands commands(device, "fragment probe");
-  commands.dispatch(
-      pipeline, {{&halves, 0, halves.bytes()}, {&floats, 0, floats.bytes()}, {&answer, 0, answer.bytes()}},
-      {}, {1, 1, 1}, "fragment probe");
+  commands.dispatch(pipeline, {{&digits, 0, digits.bytes()}, {&answer, 0, answer.bytes()}}, {}, {1, 1, 1},
+                    "fragment probe");
   commands.barrier(vulkan::Actor::kernel, vulkan::Actor::host);
   commands.run();
   answer.invalidate();
@@ -62,8 +73,8 @@ Capabilities with_answer(Capabilities capabilities, const std::string& answer) {
   std::memcpy(held.data(), answer.data(), std::min(sizeof(held), answer.size()));
   for (size_t use = 0; use < held.size(); ++use) {
     const size_t count = size_t{held[use][0]} * capabilities.subgroup_size;
-    if (capabilities.matrix && count <= kMostHeld)
-      capabilities.matrix->held[use].assign(&held[use][1], &held[use][1] + count);
+    std::optional<Fragment>& fragment = use < 3 ? capabilities.matrix : capabilities.byte_matrix;
+    if (fragment && count <= kMostHeld) fragment->held[use % 3].assign(&held[use][1], &held[use][1] + count);
   }
   return capabilities;
 }
@@ -85,7 +96,9 @@ Capabilities probed_capabilities(vulkan::Device& device, const DiskCache& cache)
 
 Capabilities unprobed_capabilities(const DeviceInfo& info, const DiskCache& cache) {
   Capabilities known = info.capabilities;
-  if (known.matrix) known.matrix = with_known_layout(*known.matrix, known.family, known.subgroup_size);
+  for (std::optional<Fragment>* fragment : {&known.matrix, &known.byte_matrix}) {
+    if (*fragment) *fragment = with_known_layout(**fragment, known.family, known.subgroup_size);
+  }
   return recalled_capabilities(info, cache).value_or(known);
 }
 

@@ -5,17 +5,18 @@
 namespace vkfuse {
 namespace {
 
-std::string key_for_choice(const std::string& choice) { return "last device 3 " + choice; }
+std::string key_for_choice(const std::string& choice) { return "last device 4 " + choice; }
 
 template <typename Info, typename Visit>
-void visit_fields(Info& device, auto& fragment, const Visit& visit) {
+void visit_fields(Info& device, auto& fragments, const Visit& visit) {
   auto& can = device.capabilities;
-  [&](auto&... fields) { (visit(fields), ...); }(
-      device.id, can.name, can.shared_bytes, can.max_invocations, can.max_groups, can.max_bindings,
-      can.offset_alignment, can.max_buffer_bytes, can.max_accesses, can.software, can.compute_units,
-      can.subgroup_size, can.subgroup_shuffle, can.preserves_nan, can.half_rounding, can.family,
-      can.max_addressed_bytes, can.addresses, fragment.m, fragment.n, fragment.k, fragment.held[0],
-      fragment.held[1], fragment.held[2]);
+  const auto visit_all = [&](auto&... fields) { (visit(fields), ...); };
+  visit_all(device.id, can.name, can.shared_bytes, can.max_invocations, can.max_groups, can.max_bindings,
+            can.offset_alignment, can.max_buffer_bytes, can.max_accesses, can.software, can.compute_units,
+            can.subgroup_size, can.subgroup_shuffle, can.preserves_nan, can.half_rounding, can.family,
+            can.max_addressed_bytes, can.addresses);
+  for (auto& fragment : fragments)
+    visit_all(fragment.m, fragment.n, fragment.k, fragment.held[0], fragment.held[1], fragment.held[2]);
 }
 
 std::string encoded(const DeviceInfo& device) {
@@ -23,8 +24,9 @@ std::string encoded(const DeviceInfo& device) {
   const auto put = [&](const auto* items, size_t count) {
     bytes.append(reinterpret_cast<const char*>(items), count * sizeof(*items));
   };
-  const Fragment fragment = device.capabilities.matrix.value_or(Fragment{});
-  visit_fields(device, fragment, [&](const auto& field) {
+  const std::array fragments{device.capabilities.matrix.value_or(Fragment{}),
+                             device.capabilities.byte_matrix.value_or(Fragment{})};
+  visit_fields(device, fragments, [&](const auto& field) {
     if constexpr (requires { field.size(); }) {
       const size_t count = field.size();
       put(&count, 1);
@@ -47,8 +49,8 @@ std::optional<DeviceInfo> recall_device(const DiskCache& cache, const std::strin
     rest.remove_prefix(rest.copy(reinterpret_cast<char*>(items), count * sizeof(*items)));
   };
   DeviceInfo device;
-  Fragment fragment;
-  visit_fields(device, fragment, [&](auto& field) {
+  std::array<Fragment, 2> fragments;
+  visit_fields(device, fragments, [&](auto& field) {
     if constexpr (requires { field.size(); }) {
       size_t count = 0;
       take(&count, 1);
@@ -58,7 +60,8 @@ std::optional<DeviceInfo> recall_device(const DiskCache& cache, const std::strin
       take(&field, 1);
     }
   });
-  if (fragment.m > 0) device.capabilities.matrix = fragment;
+  if (fragments[0].m > 0) device.capabilities.matrix = fragments[0];
+  if (fragments[1].m > 0) device.capabilities.byte_matrix = fragments[1];
   return device;
 }
 

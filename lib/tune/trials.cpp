@@ -26,6 +26,10 @@ Trials::Trials(const Target& target, const Planner& planner, const Tensors& inpu
       baseline_(target, planner.graph(), planner.plan(capabilities_, baseline)) {
   const Plan& plan = baseline_.plan();
   if (plan.steps().empty()) return;
+  // The clock has dropped while the baseline was built, and its first times would count against its variants.
+  constexpr double kWakingMs = 350;
+  for (const Interval waking; !capabilities_.software && Interval(waking).stop().ms() < kWakingMs;)
+    time_once(baseline_);
   runs_ = static_cast<size_t>(std::clamp(kSamplingMs / baseline_.profile(inputs, 2).gpu_ms, 3.0, 21.0));
   const Profile profile = baseline_.profile(inputs, runs_);
   best_ms_ = profile.gpu_ms;

@@ -123,7 +123,7 @@ class Survey {
       const auto driver =
           query<VkPhysicalDeviceDriverProperties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
       info.driver = fmt::format("{} {}", &driver.driverName[0], &driver.driverInfo[0]);
-      note_faults(driver.driverID);
+      note_faults(driver_ = driver.driverID);
     }
     // The pipeline cache's UUID, unlike the device's own, is shared by equal cards.
     const std::string uuid(std::begin(properties.pipelineCacheUUID), std::end(properties.pipelineCacheUUID));
@@ -149,7 +149,8 @@ class Survey {
   }
 
   void read_family() {
-    FamilyMarks marks{.properties = adapter_.properties, .has_float8 = offers("VK_EXT_shader_float8")};
+    FamilyMarks marks{
+        .properties = adapter_.properties, .driver = driver_, .has_float8 = offers("VK_EXT_shader_float8")};
     if (offers(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, VK_API_VERSION_1_3))
       marks.least_subgroup = subgroup_sizes().minSubgroupSize;
     if (offers(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, VK_API_VERSION_1_3)) {
@@ -268,11 +269,16 @@ class Survey {
     if (!adapter_.features.contains(Feature::halves) ||
         !FeatureChain({Feature::matrices}).is_offered_by(adapter_.handle))
       return "the device lacks fp16 arithmetic, storage or the memory model";
-    capabilities().matrix = largest_fragment();
+    capabilities().matrix =
+        largest_fragment(VK_COMPONENT_TYPE_FLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR, 16);
     if (!capabilities().matrix) return "the device has no fp16 fragment with fp32 accumulators";
     adapter_.extensions.push_back(kMatrixExtension);
     capabilities().addresses = checks_loads_ && adapter_.features.contains(Feature::addresses);
     adapter_.features.insert(Feature::matrices);
+    if (!FeatureChain({Feature::halves, Feature::bytes}).is_offered_by(adapter_.handle)) return {};
+    adapter_.features.insert(Feature::bytes);
+    capabilities().byte_matrix =
+        largest_fragment(VK_COMPONENT_TYPE_SINT8_KHR, VK_COMPONENT_TYPE_SINT32_KHR, 32);
     return {};
 #else
     return fmt::format("vkfuse was built with Vulkan headers too old for {}", kMatrixExtension);
@@ -280,7 +286,8 @@ class Survey {
   }
 
 #ifdef VK_KHR_cooperative_matrix
-  std::optional<Fragment> largest_fragment() const {
+  std::optional<Fragment> largest_fragment(VkComponentTypeKHR operand, VkComponentTypeKHR sum,
+                                           uint32_t most_depth) const {
     const auto list = instance_.load<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
         "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
     if (list == nullptr) return std::nullopt;
@@ -291,11 +298,10 @@ class Survey {
     std::optional<Fragment> best;
     for (const VkCooperativeMatrixPropertiesKHR& form : forms) {
       const bool usable = form.scope == VK_SCOPE_SUBGROUP_KHR && form.saturatingAccumulation == VK_FALSE &&
-                          form.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-                          form.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-                          form.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-                          form.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR && 16 % form.MSize == 0 &&
-                          (form.NSize == 8 || form.NSize == 16) && (form.KSize == 8 || form.KSize == 16);
+                          form.AType == operand && form.BType == operand && form.CType == sum &&
+                          form.ResultType == sum && 16 % form.MSize == 0 &&
+                          (form.NSize == 8 || form.NSize == 16) && form.KSize % 8 == 0 &&
+                          most_depth % form.KSize == 0;
       if (usable && (!best || form.MSize * form.NSize * form.KSize > best->m * best->n * best->k)) {
         best = Fragment{form.MSize, form.NSize, form.KSize};
       }
@@ -307,6 +313,7 @@ class Survey {
   const Instance& instance_;
   Adapter adapter_;
   uint32_t api_ = 0;
+  VkDriverId driver_{};
   bool checks_loads_ = false;  // against the end of a binding, with instructions of their own
   std::vector<VkExtensionProperties> offered_;
 };

@@ -23,7 +23,7 @@ GpuFamily family_of(const FamilyMarks& marks) {
   using enum GpuFamily;
   if (marks.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) return software;
   switch (marks.properties.vendorID) {
-    case kNvidia: return nvidia;
+    case kNvidia: return marks.driver == VK_DRIVER_ID_NVIDIA_PROPRIETARY ? nvidia : nvk;
     case kAmd:
       if (marks.least_subgroup > 32) return gcn;
       return marks.has_float8 ? rdna4 : marks.has_fast_mixed_dot ? rdna3 : rdna2;

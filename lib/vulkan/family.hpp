@@ -8,6 +8,7 @@ namespace vkfuse::vulkan {
 // What tells the generations of a vendor's GPUs apart, under any of their drivers.
 struct FamilyMarks {
   VkPhysicalDeviceProperties properties{};
+  VkDriverId driver{};
   uint32_t least_subgroup = 0;
   bool has_fast_mixed_dot = false;  // of signed and unsigned bytes
   bool has_float8 = false;

@@ -8,6 +8,7 @@ FeatureChain::FeatureChain(const std::set<Feature>& features) {
   if (features.contains(Feature::subgroup_size))
     add(sizes_, sizes_.subgroupSizeControl, sizes_.computeFullSubgroups);
   if (features.contains(Feature::halves)) add(halves_, halves_.shaderFloat16);
+  if (features.contains(Feature::bytes)) flags_.push_back(&halves_.shaderInt8);  // only beside halves
   if (features.contains(Feature::addresses))
     add(addresses_, addresses_.bufferDeviceAddress, head_.features.shaderInt64);
   if (features.contains(Feature::statistics)) add(statistics_, statistics_.pipelineExecutableInfo);

@@ -7,7 +7,7 @@
 
 namespace vkfuse::vulkan {
 
-enum class Feature { subgroup_size, halves, matrices, addresses, statistics };
+enum class Feature { subgroup_size, halves, bytes, matrices, addresses, statistics };
 
 // Optional features, chained for a query or for making a device.
 class FeatureChain {

@@ -10,7 +10,7 @@ Tile tile;
 uint place;  // of the tile in the workgroup
 uint part;
 Operands operands[ITEMS];
-#if NORMALIZED
+#if SHIFTED
 vec4 shifts[ITEMS];
 #endif
 
@@ -26,8 +26,8 @@ void fetch_pass(uint pass) {
     if (!has_item(pass, i)) continue;
     uint quad = min(quad_at(tile, at), PRODUCT_QUADS - 1);
     operands[i] = fetch(tile.batch, min(row_at(tile, at), ROWS - 1), quad);
-#if NORMALIZED
-    shifts[i] = load_shift(quad);
+#if SHIFTED
+    shifts[i] = load_shift(tile.batch, quad);
 #endif
   }
 }
@@ -37,6 +37,8 @@ void finish_item(vec4 sum, uint pass, uint i) {
   uint quad = quad_at(tile, item_at(pass, i));
 #if NORMALIZED
   sum = fma(sum, vec4(row_factors[place][row - tile.row]), shifts[i]);
+#elif SHIFTED
+  sum += shifts[i];
 #endif
   if (((TAPS == 1 && ROWS % TILE_ROWS == 0) || row < ROWS) && (PRODUCT_QUADS * 4 % TILE_COLUMNS == 0 || quad < PRODUCT_QUADS))
     finish(sum, operands[i], tile.batch, row, quad);

@@ -23,13 +23,25 @@ uint in_order(uvec2 order, uint at) { return at - at % 16u + (((at % 16u < 8u ? 
 
 f16vec4 halves_of(uvec2 words) { return f16vec4(unpackFloat2x16(words.x), unpackFloat2x16(words.y)); }
 
-// The quad of its 16 depths that holds run i of fragment k, and the part of that quad that the run is.
-uint x_quad(uint k, uint i) { return k * FRAGMENT_K % 16 / 4 + X_PLACE(i) * X_RUN / 4; }
-uint x_component(uint i, uint j) { return X_RUN == 4 ? j : X_PLACE(i) % 4; }
+// A load gives X_UNIT activations, and four such quads are a block of the depth. These are the quad that holds run i
+// of fragment k, and the part of that quad that the run is.
+uint x_quad(uint k, uint i) { return k * FRAGMENT_K % (4 * X_UNIT) / X_UNIT + X_PLACE(i) * X_RUN / X_UNIT; }
+uint x_component(uint i, uint j) { return X_RUN == X_UNIT ? j : X_PLACE(i) % X_UNIT; }
 
+#if OF_BYTES
+void put_loaded(inout FragmentX x, uint i, uvec2 words) {
+  [[unroll]] for (uint j = 0u; j < X_RUN; ++j) {
+    uint at = x_component(i, j);
+    x[X_ELEMENTS[i * X_RUN + j]] = int8_t((at < 4u ? words.x : words.y) >> at % 4u * 8u);
+  }
+}
+#else
 void put_run(inout FragmentX x, uint i, f16vec4 quad) {
   [[unroll]] for (uint j = 0u; j < X_RUN; ++j) x[X_ELEMENTS[i * X_RUN + j]] = quad[x_component(i, j)];
 }
+
+void put_loaded(inout FragmentX x, uint i, uvec2 words) { put_run(x, i, halves_of(words)); }
+#endif
 
 // Word i of those in which weights are packed.
 void put_word(inout FragmentW w, uint i, uvec4 word) {

@@ -1,11 +1,11 @@
-// A subgroup's tile of a product: TILE_ROWS x TILE_COLUMNS. K goes in STEPS of STEP_BLOCKS blocks of 16.
+// A subgroup's tile of a product: TILE_ROWS x TILE_COLUMNS. K goes in STEPS of STEP_BLOCKS blocks of 16 halves or 32 bytes.
 //
 // With TAPS above 1 the product is a convolution's, and the tile is 16 lines side by side. A line is STRIP_HEIGHT
 // pixels above one another, so that each input serves the TAPS taps of a column of the kernel.
 
 const uint M = TILE_ROWS / X_ROWS;
 const uint N = TILE_COLUMNS / W_COLUMNS;
-const uint K = STEP_BLOCKS * 16 / FRAGMENT_K;
+const uint K = STEP_BLOCKS * 4 * X_UNIT / FRAGMENT_K;
 const uint COLUMN_FRAGMENTS = (PRODUCT_QUADS + 3) / 4 * 16 / W_COLUMNS;
 const uint TILE_QUADS = M * N * SUM_RUNS;  // of a lane
 const uint TILE_LINES = TAPS == 1 ? TILE_ROWS : 16;
@@ -22,7 +22,7 @@ uint line_at(Tile tile, uint m, uint i) { return min(tile.row + m % LINE_FRAGMEN
 uint column_fragment(Tile tile, uint n) { return min(tile.column / W_COLUMNS + n, COLUMN_FRAGMENTS - 1); }
 
 // What load_a takes for run i of fragment m of the activations, in fragment k of a step.
-#define X_AT(tile, step, k, m, i) tile.batch, line_at(tile, m, i), (m) / LINE_FRAGMENTS, step, (k) * FRAGMENT_K / 16, x_quad(k, i)
+#define X_AT(tile, step, k, m, i) tile.batch, line_at(tile, m, i), (m) / LINE_FRAGMENTS, step, (k) * FRAGMENT_K / (4 * X_UNIT), x_quad(k, i)
 
 // NVIDIA's compiler moves an array of fragments to memory if a loop as large as an epilogue indexes it.
 void take_totals(uint m, uint n, FragmentSum sum) {

@@ -1,4 +1,4 @@
-// The product of a tile of lane_tile.comp, in halves. load_a gives a quad of them, and one of the files
+// The product of a tile of lane_tile.comp, in halves or bytes. load_a gives a quad of them, and one of the files
 // weights_*.comp the other operand. A whole step is on its way while the one before is multiplied, which suits
 // a small product, whose time is that of its loads.
 
@@ -27,15 +27,17 @@ void start_x(Tile tile, uint step, uint k) {
 
 void put_x(inout FragmentX x, uint m, uvec2 words[X_RUNS]) {
   [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
-    f16vec4 quad = halves_of(words[i]);
 #if NORMALIZED
+    f16vec4 quad = halves_of(words[i]);
     if (CENTRED == 1) quad -= pivot_of(leading[m][i]);
     [[unroll]] for (uint j = 0u; j < X_RUN; ++j) {
       float value = float(quad[x_component(i, j)]);
       moments[m][i] = vec2(moments[m][i].x + value, fma(value, value, moments[m][i].y));
     }
-#endif
     put_run(x, i, quad);
+#else
+    put_loaded(x, i, words[i]);
+#endif
   }
 }
 
@@ -68,7 +70,7 @@ void start_product(Tile tile, uint part) {
 // Sums every SPLIT-th step, beginning with number `part`.
 void end_product(Tile tile, uint part) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(0.0);
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(SUM(0));
 #if NORMALIZED
     [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) moments[m][i] = vec2(0.0);
 #endif

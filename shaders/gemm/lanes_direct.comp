@@ -21,7 +21,7 @@ void multiply(Tile tile, uint step, uint k, uint next_step, uint next_k) {
   if (PREFETCH == 0) start_x(tile, step, k);
   FragmentX x[X_FRAGMENTS];
   [[unroll]] for (uint m = 0u; m < X_FRAGMENTS; ++m) {
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) put_run(x[m], i, halves_of(next_x[m][i]));
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) put_loaded(x[m], i, next_x[m][i]);
   }
   if (PREFETCH == 1) start_x(tile, next_step, next_k);
   [[unroll]] for (uint tap = 0u; tap < TAPS; ++tap) {
@@ -46,7 +46,7 @@ void start_product(Tile tile, uint part) {
 // Sums every SPLIT-th step, beginning with number `part`.
 void end_product(Tile tile, uint part) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(0.0);
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(SUM(0));
   }
   [[dont_unroll]] for (uint step = part; step < STEPS; step += SPLIT) {
     // The last step loads its own start again, since a branch would hold up the loads.

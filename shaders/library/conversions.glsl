@@ -62,6 +62,24 @@ vec4 long_to_float(long4 x) {
   return mix(magnitude, -magnitude, lessThan(x.high, ivec4(0)));
 }
 
+// Of whole numbers below 2^22, for which a sum is quicker than a conversion.
+ivec4 whole_to_int(vec4 x) {
+  precise vec4 shifted = x + 12582912.0;
+  return floatBitsToInt(shifted) - 0x4b400000;
+}
+
+// Bytes are stored with a sign, as matrices take them: an unsigned one lies 128 lower.
+uint pack_byte4(ivec4 x, const int lower) {
+  uvec4 bytes = uvec4(x) & 255u;
+  return (bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24) ^ uint(lower) * 0x01010101u;
+}
+
+int byte_of(uint word, uint index, const int lower) { return bitfieldExtract(int(word), int(index % 4u * 8u), 8) + lower; }
+
+ivec4 unpack_byte4(uint word, const int lower) {
+  return ivec4(byte_of(word, 0u, lower), byte_of(word, 1u, lower), byte_of(word, 2u, lower), byte_of(word, 3u, lower));
+}
+
 // Truncates and saturates, and NaN gives 0. GLSL leaves a value out of range undefined.
 ivec4 float_to_int(vec4 x) {
   ivec4 whole = ivec4(clamp(x, -2147483648.0, 2147483520.0));

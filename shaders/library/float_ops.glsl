@@ -107,11 +107,17 @@ ivec4 float_is_inf(vec4 x, float detect_negative, float detect_positive) {
 
 vec4 float_where(ivec4 condition, vec4 a, vec4 b) { return mix(b, a, bvec4(condition)); }
 
-// A device's quotient may be two places off, which would move a tie.
-vec4 float_round_div(vec4 x, vec4 y) {
-  precise vec4 rough = x / y;
-  precise vec4 closer = rough + fma(-rough, y, x) / y;
-  return roundEven(mix(rough, closer, lessThan(abs(rough), vec4(1e9))));
+// A device's quotient may be two places off, which would move a tie. Adding 1.5 * 2^23 rounds at the full rate.
+vec4 float_round_div(vec4 x, vec4 y, float least, float most) {
+  const float MOST_STEPS = 1048576.0;
+  precise vec4 inverse = 1.0 / y;
+  precise vec4 rough = x * inverse;
+  precise vec4 closer = fma(fma(-rough, y, x), inverse, rough);
+  vec4 steps = mix(rough, closer, lessThan(abs(rough), vec4(MOST_STEPS)));
+  vec4 low = vec4(max(least, -MOST_STEPS));
+  precise vec4 shifted = min(mix(low, steps, greaterThan(steps, low)), min(most, MOST_STEPS)) + 12582912.0;
+  precise vec4 whole = shifted - 12582912.0;
+  return whole;
 }
 
 vec4 float_log_add_exp(vec4 x, vec4 y) {

@@ -1,7 +1,6 @@
 """`compile`, `selftest`, and what only some devices have or lack."""
 
 import json
-import os
 import socket
 from pathlib import Path
 
@@ -50,7 +49,8 @@ def test_selftest_turns_off_a_family_that_is_wrong_until_it_is_right(cli):
     assert report["graphs"][0]["gpu_ms"] > 0
     assert report["kernels"][0]["variants"][0]["terms"]
     assert all(
-        secret not in text for secret in (os.getcwd(), f'"{socket.gethostname()}"', str(Path.home()) + "/")
+        secret not in text
+        for secret in (str(Path.cwd()), f'"{socket.gethostname()}"', str(Path.home()) + "/")
     )
 
 

@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
+#include "graph/graph_text.hpp"
 #include "kernels/variants.hpp"
+#include "passes/pipeline.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "session/loaded_plan.hpp"
@@ -119,4 +122,19 @@ TEST_CASE("an fp32 product on matrices is as exact as a plain one, at any magnit
     return std::sqrt(squares);
   };
   CHECK(error_of("twofold") <= 2 * error_of("tiled"));
+}
+
+TEST_CASE("products of bytes, with padding, groups and a zero point") {
+  Graph graph = parse_graph_text(GENERATE(
+      "x = input float32[2,32,7,5]; a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{99}), 0.01, "
+      "uint8[]{99});"
+      "y = conv(a, dequantize_linear(int8[24,32,3,3], float32[24], axis=0), float32[24], pads=[1,1,1,1])",
+      "x = input float32[1,80,6,5]; a = dequantize_linear(quantize_linear(x, 0.01, int8[]{-9}), 0.01, "
+      "int8[]{-9});"
+      "y = conv(a, dequantize_linear(int8[40,40,2,2], 0.1), group=2)"));
+  bind_inputs(graph);
+  optimize(graph);
+  const Names ran = check_variants(graph);
+  CHECK(is_among("int8-direct", ran) ==
+        (test_device().capabilities().matrix && test_device().capabilities().byte_matrix));
 }

@@ -71,3 +71,34 @@ def test_a_quantized_lstm_is_within_the_rounding_of_its_activations(tmp_path):
     op = "com.microsoft.DynamicQuantizeLSTM"
     model, inputs = one_node(op, operands, hidden_size=6, direction="bidirectional")
     check(save(model, tmp_path), inputs, answers(model, inputs), tolerance=2e-2)
+
+
+@pytest.mark.parametrize(
+    "flags", [(), ("--precision=fp16",), ("--no-matrix",), ("--limits=minimal",), ("--no-fuse",)]
+)
+@pytest.mark.parametrize(
+    ("dtype", "zero", "channels"), [(np.uint8, 37, 64), (np.int8, -128, 40), (np.int8, 0, 32)]
+)
+def test_quantized_layers_are_exact_and_keep_their_activations_in_bytes(
+    tmp_path, flags, dtype, zero, channels
+):
+    """All scales are powers of two, so there is one right answer, ties included."""
+    d = Draw(0)
+    weights = {
+        "unit": np.float32(2**-5),
+        "zero": dtype(zero),
+        "first": d.codes(np.int8, channels, channels, 3, 3),
+        "second": d.codes(np.int8, 11, 24),
+        "scales": np.exp2(d.ints(-12, -9, channels)).astype(np.float32),
+        "small": np.float32(2**-8),
+    }
+    text = """a = QuantizeLinear(x, unit, zero) b = DequantizeLinear(a, unit, zero)
+        w = DequantizeLinear<axis = 0>(first, scales) c = Conv<pads = [1, 1, 1, 1]>(b, w) s = Add(c, b)
+        q = QuantizeLinear(s, unit, zero) r = DequantizeLinear(q, unit, zero)
+        v = DequantizeLinear(second, small) y = MatMul(r, v)"""
+    model = build(text, {"x": [1, channels, 7, 11]}, weights)
+    inputs = {"x": normal(1, channels, 7, 11)}
+    want = answers(model, inputs)["y"]
+    got, report = run(save(model, tmp_path), inputs, *flags)
+    np.testing.assert_allclose(got["y"], want, rtol=0, atol=0.02 * ("--precision=fp16" in flags))
+    assert "--no-fuse" in flags or report["arena_bytes"] < 4 * inputs["x"].size

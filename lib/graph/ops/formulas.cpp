@@ -38,6 +38,16 @@ double clamp(double x, double low, double high) { return smaller(larger(x, low),
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
+constexpr double kMostSteps = 1 << 20;
+
+// Between `a` and `b`, and never beyond kMostSteps. NaN gives the least, as it does in ONNX Runtime's
+// quantizer.
+double rounded_quotient(Reals v) {
+  const double quotient = static_cast<float>(v.x / v.y);
+  const double least = std::max(v.a, -kMostSteps);
+  return std::nearbyint(std::min({quotient > least ? quotient : least, v.b, kMostSteps}));
+}
+
 // `a` is 1 for the approximation by tanh.
 double gelu(Reals v) {
   if (v.a == 0) return v.x / 2 * std::erfc(-v.x / std::numbers::sqrt2);
@@ -177,8 +187,8 @@ std::vector<Schema> formula_ops() {
       map_op("reciprocal", 1, floats, {[](Reals v) { return 1 / v.x; }, nullptr, "1.0 / x"},
              kCompresses | kTellsTiny | kSteepAtZero),
       map_op("round", 1, floats, {[](Reals v) { return std::nearbyint(v.x); }}, kWhole),
-      map_op("round_div", 2, floats,
-             {[](Reals v) -> double { return std::nearbyint(static_cast<float>(v.x / v.y)); }}, kWhole),
+      map_op("round_div", 2, floats, {rounded_quotient}, kWhole,
+             {{"min", number, -kMostSteps}, {"max", number, kMostSteps}}),
       map_op("selu", 1, floats,
              {[](Reals v) { return v.b * (v.x > 0 ? v.x : v.a * std::expm1(v.x)); }, nullptr,
               "gamma * float_elu(x, alpha)"},

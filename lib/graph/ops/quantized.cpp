@@ -64,12 +64,19 @@ Names lower_quantize_linear(const NodeView& view, Builder& builder) {
   const int64_t bits = node.int_attr("bits", width);
   if (is_float(dtype) || bits < 1 || bits > std::min<int64_t>(width, 16))
     unsupported("{} bits of {}", bits, name_of(dtype));
-  std::string steps =
-      builder.add("round_div", {builder.cast(view.name(0), DType::float32), spread(view, builder, 1)});
-  if (node.has_input(2)) steps = builder.add("add", {steps, spread(view, builder, 2)});
   const double lowest = lowest_of(dtype) / std::exp2(width - bits);
-  return {builder.cast(
-      builder.add("clamp", {steps}, {{"min", lowest}, {"max", lowest + std::exp2(bits) - 1}}), dtype)};
+  const double highest = lowest + std::exp2(bits) - 1;
+  const Names operands{builder.cast(view.name(0), DType::float32), spread(view, builder, 1)};
+  const Tensor* zeros = node.has_input(2) ? view.known(2) : nullptr;
+  if (node.has_input(2) && (!zeros || zeros->count() != 1)) {
+    const std::string codes =
+        builder.add("add", {builder.add("round_div", operands), spread(view, builder, 2)});
+    return {builder.cast(builder.add("clamp", {codes}, {{"min", lowest}, {"max", highest}}), dtype)};
+  }
+  const double zero = zeros ? zeros->get_double(0) : 0;
+  const std::string steps =
+      builder.add("round_div", operands, {{"min", lowest - zero}, {"max", highest - zero}});
+  return {builder.cast(zero == 0 ? steps : with_scalar(builder, "add", steps, zero), dtype)};
 }
 
 }  // namespace

@@ -16,8 +16,7 @@ struct DepthOrder {
 
 // K runs over blocks of channels, then taps, then the channels of a block, so that neighbours along K are
 // neighbours in memory and the taps of a block find each other's inputs in the cache.
-DepthOrder channels_last(const Convolution& conv) {
-  int64_t block = 16;
+DepthOrder channels_last(const Convolution& conv, int64_t block = 16) {
   while (block > 4 && conv.group_inputs % block != 0) block /= 2;
   return {round_up(conv.group_inputs, block) * conv.taps,
           [=](const Index& k) { return k / (block * conv.taps) * block + k % block; },
@@ -60,31 +59,33 @@ Gemm convolution_gemm(const Convolution& conv, const DepthOrder& order) {
 }
 
 // For the order of `channels_last`.
-std::optional<Strips> strips_of(const Convolution& conv) {
+std::optional<Strips> strips_of(const Convolution& conv, int64_t block) {
   const Window& window = conv.window;
-  if (conv.node->op != "conv2d" || conv.group_inputs % 16 != 0 || window.kernel[0] == 1 ||
+  if (conv.node->op != "conv2d" || conv.group_inputs % block != 0 || window.kernel[0] == 1 ||
       window.stride[0] > 1 || window.dilation[0] > 1)
     return std::nullopt;
   const int64_t beside = window.kernel[1];
-  return Strips{
-      window.kernel[0], beside, joined({conv.images}, window.output),
-      [=](const Position& pixel, const Index& k) {
-        const Index channel = Index::variable("batch", conv.window.groups) * conv.group_inputs +
-                              k / (16 * beside) * 16 + k % 16;
-        Element element = conv.input(pixel[0], channel, {pixel[1], pixel[2]}, Position{0, k / 16 % beside});
-        // The last strip may reach past the picture.
-        const auto guards_y = [&](const Guard& guard) { return guard.index == element.position[2]; };
-        if (std::ranges::none_of(element.guards, guards_y))
-          element.guards.push_back({element.position[2], conv.window.input[0]});
-        return element;
-      }};
+  return Strips{window.kernel[0], beside, joined({conv.images}, window.output),
+                [=](const Position& pixel, const Index& k) {
+                  const Index channel = Index::variable("batch", conv.window.groups) * conv.group_inputs +
+                                        k / (block * beside) * block + k % block;
+                  Element element =
+                      conv.input(pixel[0], channel, {pixel[1], pixel[2]}, Position{0, k / block % beside});
+                  // The last strip may reach past the picture.
+                  const auto guards_y = [&](const Guard& guard) {
+                    return guard.index == element.position[2];
+                  };
+                  if (std::ranges::none_of(element.guards, guards_y))
+                    element.guards.push_back({element.position[2], conv.window.input[0]});
+                  return element;
+                }};
 }
 
 }  // namespace
 
-Gemm gemm_by_channels(const Convolution& conv) {
-  Gemm gemm = convolution_gemm(conv, channels_last(conv));
-  gemm.strips = strips_of(conv);
+Gemm gemm_by_channels(const Convolution& conv, int64_t block_depth) {
+  Gemm gemm = convolution_gemm(conv, channels_last(conv, block_depth));
+  gemm.strips = strips_of(conv, block_depth);
   return gemm;
 }
 

@@ -10,7 +10,7 @@ namespace vkfuse {
 Gemm product_gemm(const Node& node, const Graph& graph);
 
 // K runs along the channels, as blocked values lie, or else along the taps, as the host writes a picture.
-Gemm gemm_by_channels(const Convolution& conv);
+Gemm gemm_by_channels(const Convolution& conv, int64_t block_depth = 16);
 Gemm gemm_by_taps(const Convolution& conv);
 
 // For a transposed convolution with strides, whose weights are finite constants.

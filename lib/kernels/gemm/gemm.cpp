@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "codegen/taps.hpp"
+#include "kernels/gemm/bytes.hpp"
 #include "kernels/gemm/encoded.hpp"
 #include "kernels/gemm/forms.hpp"
 #include "kernels/offers.hpp"
@@ -90,7 +91,10 @@ Elements Gemm::a_at(const Index& at_row, const Index& k) const {
   return elements;
 }
 
-Demand Gemm::staging(Demand demand, bool halves) const {
+Demand Gemm::finished(Demand demand, bool halves) const {
+  // Weights that are used once fill the bus, and each trip then waits in its queues.
+  constexpr int64_t kStreamedWeights = 1 << 21;
+  if (row.count <= 16 && columns * depth >= kStreamedWeights) demand.round_trips *= 3;
   if (!stage_row) return demand;
   const int64_t turns = ceil_div(4 * blocks(), demand.threads);
   const auto instructions = static_cast<double>(50 + 30 * turns + demand.threads / 16);
@@ -165,7 +169,12 @@ void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidate
 }
 
 void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
-  if (const std::optional<Gemm> gemm = gemm_of(anchor, task)) add_gemm_variants(task, *gemm, candidates);
+  const size_t before = candidates.size();
+  if (const std::optional<Gemm> bytes = byte_gemm_of(anchor, task))
+    offer_with_prefix("int8-", candidates, [&] { add_lane_gemm(task, *bytes, candidates); });
+  // The others would widen each byte as they wait for it.
+  if (const std::optional<Gemm> gemm = gemm_of(anchor, task))
+    offer_as(candidates.size() > before, candidates, [&] { add_gemm_variants(task, *gemm, candidates); });
 }
 
 }  // namespace vkfuse

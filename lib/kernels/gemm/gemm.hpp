@@ -57,6 +57,8 @@ struct Gemm {
   double b_loads = 1;     // and of B, along K, if it is no constant
   bool is_dense = false;  // the weights are finite, and hardly any is zero
   std::optional<EncodedWeights> encoded{};
+  // If A is read as the bytes that it is stored in, what stands for zero among them. B is then encoded.
+  std::optional<int64_t> zero_byte{};
   std::optional<RowNorm> norm{};
   std::optional<Strips> strips{};
   // If A is one row that the workgroup computes first: adds `stage_row()` and `staged_row`, as row_stage.comp
@@ -66,9 +68,10 @@ struct Gemm {
   Variable quad() const { return site.variables[2]; }
   void count_loads(const Task& task);
   Elements a_at(const Index& at_row, const Index& k) const;
-  int64_t blocks() const { return ceil_div(depth, 16); }
-  // With what `stage_row` adds, if anything.
-  Demand staging(Demand demand, bool halves) const;
+  int64_t block_depth() const { return zero_byte ? 32 : 16; }
+  int64_t blocks() const { return ceil_div(depth, block_depth()); }
+  // With what all families pay alike: for `stage_row`, and for weights that stream.
+  Demand finished(Demand demand, bool halves) const;
   // That a workgroup with such a tile reads from beyond the first cache.
   double bytes(int64_t tile_rows, int64_t tile_columns, int64_t element_bytes) const;
 };

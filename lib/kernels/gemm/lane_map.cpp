@@ -132,16 +132,16 @@ void define_runs(Program& program, const std::string& prefix, const Runs& runs) 
       fmt::format("const int {}_ELEMENTS[] = int[]({});", prefix, fmt::join(runs.elements, ", ")));
 }
 
-std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool transposed) {
+std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool transposed, int64_t unit) {
   const auto& [a, b, sum] = fragment.held;
   // A sum that two lanes held would be stored twice.
   if (sum.size() != size_t{fragment.m} * fragment.n) return std::nullopt;
   const Lanes of_a = cells_of(a, lanes, fragment.k, false);
   const Lanes of_b = cells_of(b, lanes, fragment.n, true);
   LaneMap map{transposed, transposed ? fragment.n : fragment.m, transposed ? fragment.m : fragment.n,
-              fragment.k};
+              fragment.k, unit};
   const std::optional<Runs> sums = runs_of(cells_of(sum, lanes, fragment.n, transposed), 4, map.columns);
-  std::optional<Runs> x = runs_of(transposed ? of_b : of_a, 4, map.depth);
+  std::optional<Runs> x = runs_of(transposed ? of_b : of_a, unit, map.depth);
   if (!x) x = runs_of(transposed ? of_b : of_a, 1, map.depth);
   const Lanes& weights = transposed ? of_a : of_b;
   if (!sums || !x || weights[0].empty() || weights[0].size() % 8 != 0) return std::nullopt;
@@ -174,13 +174,14 @@ std::string order_table(const Ints& order) {
 }
 
 void define_lanes(Program& program, const LaneMap& map) {
-  program.use_matrices();
+  program.use_matrices(map.is_of_bytes());
   define_runs(program, "X", map.x);
   define_runs(program, "SUM", map.sums);
   if (map.w) define_runs(program, "W", *map.w);
   program.define({{"TRANSPOSED", map.transposed},
                   {"X_ROWS", map.rows},
                   {"X_RUN", map.x.length},
+                  {"X_UNIT", map.unit},
                   {"W_COLUMNS", map.columns},
                   {"W_WORDS", map.weight_words()},
                   {"X_HELD_ROWS", map.x.held_rows},
@@ -190,12 +191,13 @@ void define_lanes(Program& program, const LaneMap& map) {
   program.include("lane_fragments.comp");
 }
 
-std::optional<LaneMap> lane_map(const Capabilities& capabilities) {
-  if (!capabilities.matrix) return std::nullopt;
-  std::optional<LaneMap> plain = oriented(*capabilities.matrix, capabilities.subgroup_size, false);
-  if (!plain || plain->x.length != 4) {
-    if (auto turned = oriented(*capabilities.matrix, capabilities.subgroup_size, true))
-      plain = std::move(turned);
+std::optional<LaneMap> lane_map(const Capabilities& capabilities, bool of_bytes) {
+  const std::optional<Fragment>& fragment = of_bytes ? capabilities.byte_matrix : capabilities.matrix;
+  if (!capabilities.matrix || !fragment) return std::nullopt;
+  const int64_t unit = of_bytes ? 8 : 4;
+  std::optional<LaneMap> plain = oriented(*fragment, capabilities.subgroup_size, false, unit);
+  if (!plain || plain->x.length != unit) {
+    if (auto turned = oriented(*fragment, capabilities.subgroup_size, true, unit)) plain = std::move(turned);
   }
   if (!plain) return plain;
   plain->shares_rows = plain->shares_rows && capabilities.subgroup_shuffle;

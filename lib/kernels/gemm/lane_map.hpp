@@ -27,7 +27,8 @@ struct LaneMap {
   int64_t rows = 0;         // of a fragment
   int64_t columns = 0;
   int64_t depth = 0;
-  Runs x;                    // of 4, or else of 1
+  int64_t unit = 4;          // activations in one load of 8 bytes: 4 halves, or 8 bytes
+  Runs x;                    // of a unit, or else of 1
   Runs sums;                 // of 4
   std::optional<Runs> w;     // as X, along the depth, for a second operand that is not packed
   bool shares_rows = false;  // a shuffle can combine each row of X, and of the sums
@@ -38,6 +39,7 @@ struct LaneMap {
   int64_t sum_registers = 0;
   bool prefetches = true;
 
+  bool is_of_bytes() const { return unit == 8; }
   int64_t weight_words() const { return std::ssize(weights) / 8 / weight_lanes; }
 };
 
@@ -48,6 +50,6 @@ void define_lanes(Program& program, const LaneMap& map);
 std::string order_table(const Ints& order);
 
 // Null if the device has no matrices, or holds them in a way that these few rules do not describe.
-std::optional<LaneMap> lane_map(const Capabilities& capabilities);
+std::optional<LaneMap> lane_map(const Capabilities& capabilities, bool of_bytes = false);
 
 }  // namespace vkfuse

@@ -1,6 +1,7 @@
 #include "kernels/gemm/lane_tile.hpp"
 
 #include "codegen/fragments.hpp"
+#include "kernels/gemm/bytes.hpp"
 #include "kernels/gemm/encoded.hpp"
 #include "kernels/gemm/twofold.hpp"
 
@@ -14,7 +15,8 @@ void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile
   const Variable block{"block", tile.step_blocks};
   const Variable quad{"quad", 4};
   const Variables variables{gemm.batch, row, level, tile.step(gemm), block, quad};
-  const Index k = (tile.step(gemm).index() * tile.step_blocks + block.index()) * 16 + quad.index() * 4;
+  const Index k = (tile.step(gemm).index() * tile.step_blocks + block.index()) * gemm.block_depth() +
+                  quad.index() * (gemm.block_depth() / 4);
   if (gemm.stage_row) {
     gemm.stage_row(program);
     return program.add_code(fmt::format("Staged load_a({}) {{ return staged_row[{}]; }}\n",
@@ -32,12 +34,15 @@ void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile
     elements = [&, pixel](const Index& lane) { return Elements{strips.input(pixel, k + lane)}; };
     program.define({{"HEIGHT", strips.pixels[1]}, {"WIDTH", strips.pixels[2]}, {"STRIP_HEIGHT", height}});
   }
+  if (gemm.zero_byte)
+    return define_bytes_load(program, "load_a", variables, elements(Index::lane(8))[0], *gemm.zero_byte);
   if (tile.is_twofold()) return define_floats_load(program, "load_a", variables, elements(Index::lane()));
   define_halves_load(program, "load_a", variables, 4, elements);
 }
 
 // Adds `Weights`, `load_weights` and `put_weights`.
 void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
+  if (gemm.zero_byte) return define_byte_weights(program, gemm, tile, map);
   if (gemm.encoded) return define_encoded(program, gemm, tile, map);
   if (!gemm.weights) {
     const Variable column{"column", round_up(gemm.columns, 16)};
@@ -57,6 +62,12 @@ void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, co
 
 }  // namespace
 
+Index LaneTile::block_at(const Gemm& gemm, const Index& in_step, const Index& tap) const {
+  const Index block = step(gemm).index() * step_blocks + in_step;
+  const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1;
+  return taps > 1 ? (block / beside * taps + tap) * beside + block % beside : block;
+}
+
 void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& map, const Address& weights,
                             int64_t words) const {
   const int64_t fragments = 16 / map.depth;  // of a block
@@ -65,9 +76,7 @@ void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& m
   const Variable tap{"tap", taps};
   const Variable word{"word", words};
   const Variable member{"member", program.task().capabilities->subgroup_size};
-  Index block = step(gemm).index() * step_blocks + k.index() / fragments;
-  if (const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1; taps > 1)
-    block = (block / beside * taps + tap.index()) * beside + block % beside;
+  const Index block = block_at(gemm, k.index() / fragments, tap.index());
   const Index item =
       flatten({gemm.batch.index(), column.index(), block, k.index() % fragments, word.index(),
                member.index() % map.weight_lanes},
@@ -87,18 +96,19 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const int64_t parts = twofold ? 2 : 1;
   const int64_t x_fragments = m + taps - 1;
   const int64_t lane_quads = map.operand_registers / 2;  // in a block of an operand
-  const double quads = real(lane_quads * x_fragments * 4 / map.x.length);
+  const double quads = real(lane_quads * x_fragments * map.unit / map.x.length);
   const double gathering = (gemm.a_loads > 1   ? 12 * gemm.a_loads
                             : gemm.taps > taps ? 8
                                                : 3) *
                                real(std::ssize(gemm.a)) +
                            (gemm.norm ? 14 : 0) + (twofold ? 26 : 0);
+  const bool is_packed = gemm.weights || gemm.zero_byte;
   const double w_loads =
-      real(taps * n * lane_quads / 2) * (gemm.weights   ? real(2 * parts)
+      real(taps * n * lane_quads / 2) * (is_packed      ? real(2 * parts)
                                          : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
                                                         : 2 * gemm.b_loads);
   const double block = quads * gathering + real(2 * x_fragments + taps * m * n * (twofold ? 14 : 2)) +
-                       w_loads * (gemm.weights   ? 1
+                       w_loads * (is_packed      ? 1
                                   : gemm.encoded ? 10
                                                  : 4);
   const double blocks = real(trips * step_blocks);
@@ -134,6 +144,7 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) co
                   {"PREFETCH", map.prefetches},
 
                   {"NORMALIZED", gemm.norm.has_value()},
+                  {"SHIFTED", gemm.norm || gemm.zero_byte.value_or(0) != 0},
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");
@@ -145,8 +156,9 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) co
 }
 
 std::optional<LaneMap> lanes_for(const Task& task, const Gemm& gemm) {
-  std::optional<LaneMap> map = task.halves ? lane_map(*task.capabilities) : std::nullopt;
-  return map && (gemm.weights || map->w) ? map : std::nullopt;
+  std::optional<LaneMap> map =
+      task.halves ? lane_map(*task.capabilities, gemm.zero_byte.has_value()) : std::nullopt;
+  return map && (gemm.weights || gemm.zero_byte || map->w) ? map : std::nullopt;
 }
 
 Ints step_sizes(const Gemm& gemm, int64_t taps) {

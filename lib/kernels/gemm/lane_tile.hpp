@@ -28,6 +28,8 @@ struct LaneTile {
   }
   int64_t lines() const { return taps > 1 ? 16 : rows; }
 
+  // The block of K that the weights of a step have at this place and tap.
+  Index block_at(const Gemm& gemm, const Index& in_step, const Index& tap) const;
   // Adds `uvec4 load_word(batch, column, step, k, tap, word, lane)`, for weights in tiles of so many `words`
   // a lane.
   void define_words(Program& program, const Gemm& gemm, const LaneMap& map, const Address& weights,

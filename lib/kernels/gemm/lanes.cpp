@@ -45,7 +45,7 @@ struct LaneGemm {
     const int64_t all = variant.tile.quads(capabilities->subgroup_size);
     const int64_t room = std::max<int64_t>(
         1, (capabilities->shared_bytes - row_bytes(variant) -
-            gemm.staging({.threads = threads(variant)}, !variant.tile.is_twofold()).shared_bytes) /
+            gemm.finished({.threads = threads(variant)}, !variant.tile.is_twofold()).shared_bytes) /
                (16 * threads(variant)));
     const int64_t items = map.prefetches ? 4 : 2;
     const int64_t most = variant.tile.split == 1 ? 2 * items : std::min(room, items * variant.tile.split);
@@ -70,7 +70,10 @@ struct LaneGemm {
                     ceil_div(gemm.columns, columns);
     demand.threads = threads(variant);
     demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + row_bytes(variant);
-    demand.bytes = gemm.bytes(rows, columns, tile.is_twofold() ? 4 : 2) +
+    demand.bytes = gemm.bytes(rows, columns,
+                              tile.is_twofold() ? 4
+                              : gemm.zero_byte  ? 1
+                                                : 2) +
                    static_cast<double>(rows * columns) * epilogue.bytes;
     demand.matrix_macs *= static_cast<double>(variant.subgroups());
     demand.registers += fetches_early(variant) ? 4 * items : 0;
@@ -86,7 +89,7 @@ struct LaneGemm {
       demand.round_trips +=
           0.5 * static_cast<double>(ceil_div(gemm.blocks(), ceil_div(gemm.columns, tile.columns)) *
                                     ceil_div(tile.rows, 8 * tile.split));
-    return gemm.staging(demand, !tile.is_twofold());
+    return gemm.finished(demand, !tile.is_twofold());
   }
 
   void define_norm(Program& program, const RowNorm& norm) const {
@@ -101,7 +104,7 @@ struct LaneGemm {
     address.offset = gemm.quad().lanes();
     Function function(program);
     function.line("return " + function.load(address) + ";");
-    function.finish("vec4 load_shift(uint quad)");
+    function.finish("vec4 load_shift(uint batch, uint quad)");
     program.define(
         {{"DEPTH", gemm.depth}, {"CENTRED", norm.centred}, {"STORES_NORM", norm.stored.has_value()}});
     if (norm.stored) define_epilogue(program, *norm.stored);
@@ -191,7 +194,8 @@ void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
   if (task.halves) add_tiles(task, family, LaneLoop::lanes, candidates);
   if (!task.halves || (!gemm.norm && !gemm.stage_row && gemm.row.count > 16))
     add_tiles(task, family, large, candidates);
-  if (gemm.strips && gemm.weights) add_strips(task, family, *gemm.strips, large, candidates);
+  if (gemm.strips && (gemm.weights || gemm.zero_byte))
+    add_strips(task, family, *gemm.strips, large, candidates);
 }
 
 }  // namespace vkfuse

@@ -59,7 +59,7 @@ struct VectorGemm {
     const double ending = 40 + 5 * exchanged + items * epilogue.instructions;
     const int64_t rows = tile.down * tile.rows;
     const int64_t columns = 4 * tile.beside * tile.quads;
-    return gemm.staging(
+    return gemm.finished(
         {.groups = gemm.batch.count * ceil_div(gemm.row.count, rows) * ceil_div(gemm.columns, columns),
          .threads = tile.threads(),
          .shared_bytes =

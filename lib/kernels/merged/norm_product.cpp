@@ -5,6 +5,7 @@
 #include "graph/geometry.hpp"
 #include "kernels/gemm/gemm.hpp"
 #include "kernels/merged/merges.hpp"
+#include "kernels/offers.hpp"
 
 namespace vkfuse {
 namespace {
@@ -166,13 +167,8 @@ void add_norm_product(const Task& task, const Node& first, const Node& second, C
   if (!gemm || gemm->batch.count > 1) return;
   if (const std::optional<Gemm> folded = with_folded_norm(task, first, second, *gemm))
     add_lane_gemm(task, *folded, candidates);
-  const size_t before = candidates.size();
   if (const std::optional<Gemm> staged = with_staged_norm(task, first, second, *gemm))
-    add_gemm_variants(task, *staged, candidates);
-  for (Offer& offer : std::span(candidates).subspan(before)) {
-    offer.family.insert(0, "row-");
-    offer.name.insert(0, "row-");
-  }
+    offer_with_prefix("row-", candidates, [&] { add_gemm_variants(task, *staged, candidates); });
 }
 
 }  // namespace vkfuse
