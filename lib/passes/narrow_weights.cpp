@@ -12,7 +12,7 @@ namespace vkfuse {
 namespace {
 
 constexpr int64_t kLeastNarrowed = 4096;
-constexpr int64_t kInt4Block = 32;
+constexpr int64_t kScaleBlock = 32;
 
 // Codes from the least to the greatest of each block, and zero among them.
 struct BlockCodes {
@@ -81,7 +81,9 @@ Graph narrowed(const Tensor& values, const NarrowableWeight& weight, WeightForma
   const int64_t rows = matrix.shape()[0];
   const int64_t columns = matrix.count() / rows;
   const int64_t bits = format == WeightFormat::int4 ? 4 : 8;
-  const int64_t block = format == WeightFormat::int4 ? kInt4Block : columns;
+  // Only kernels that decode each weight by itself can follow blocks through the taps of a convolution.
+  const bool has_taps = columns != matrix.shape()[1];
+  const int64_t block = format == WeightFormat::int8 && has_taps ? columns : kScaleBlock;
   const int64_t top = (1 << bits) - 1;
   const BlockCodes blocks(matrix.values<float>(), columns, block, top);
   const int64_t across = blocks.scales.shape()[1];

@@ -35,7 +35,7 @@ def test_a_convolution_keeps_its_bytes(tmp_path, flags):
 
 
 @pytest.mark.parametrize(
-    ("kind", "share", "version"), [("fp16", 0.51, 1), ("int8", 0.28, 2), ("int4", 0.18, 2)]
+    ("kind", "share", "version"), [("fp16", 0.51, 1), ("int8", 0.3, 2), ("int4", 0.18, 2)]
 )
 def test_optimize_narrows_weights(tmp_path, kind, share, version):
     model = build(LAYERS, {"x": [2, 256]}, {"first": normal(256, 128), "second": normal(128, 96)})
