@@ -69,7 +69,9 @@ def rows_of(
     options: argparse.Namespace, cases: list[str], report: dict[str, Any]
 ) -> Iterator[tuple[float, dict[str, str]]]:
     profile = report["profile"]
-    timing_ms = profile["overhead_ms"] / len(profile["kernels"])
+    timing_ms = np.clip(
+        profile["overhead_ms"] / len(profile["kernels"]), 0, 2e-3
+    )  # one long kernel upsets it
     peak = options.matrix_tflops if options.precision == "fp16" else options.vector_tflops
     for number, case in enumerate(cases):
         own = [kernel for kernel in profile["kernels"] if f"case y{number}" in kernel["nodes"]]

@@ -41,11 +41,13 @@ constexpr auto kMachines = std::to_array<MachineModel>({
      .has_matrices = true,
      .operand_registers = 8,
      .cycles = scaled(32, 64, 256, 16)},
+    // Its costs were measured with its small spills, and variants without them are slower.
     {.name = "nvidia",
      .unit_groups = 32,
      .unit_warps = 64,
      .unit_shared_bytes = 196608,
      .has_matrices = true,
+     .harmless_spills = 256,
      .watchdog_ms = 2000,
      .cycles = kMeasured},
     // The same GPUs under Mesa, whose compiler numbers a fragment's elements otherwise.

@@ -82,8 +82,9 @@ struct MachineModel {
   bool has_matrices = false;      // where it has none, a driver may still offer a slow emulation
   int64_t operand_registers = 4;  // for 16 x 16 halves
   int64_t sum_registers = 8;
-  double watchdog_ms = 500;  // after which the system ends a submission
-  Terms cycles;              // scripts/fit_machine.py fits these
+  uint64_t harmless_spills = 0;  // in its driver's units
+  double watchdog_ms = 500;      // after which the system ends a submission
+  Terms cycles;                  // scripts/fit_machine.py fits these
 
   // Whether a matrix kernel has registers for loads that are on their way, beside its fragments.
   bool prefetches() const { return thread_registers > 24 + 3 * sum_registers + 12 * operand_registers; }

@@ -7,6 +7,9 @@ namespace vkfuse::passes {
 
 void encode_weights(Editor& editor);
 void hoist_units(Editor& editor);
+void split_attention(Editor& editor);
+void split_group_norms(Editor& editor);
+void split_pools(Editor& editor);
 void lower(Editor& editor);
 void remove_dead(Editor& editor);
 void fold_constants(Editor& editor);

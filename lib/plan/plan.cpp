@@ -48,9 +48,12 @@ Plan Planner::plan(const Capabilities& capabilities, const PlanOptions& options)
     const Partition placed = partition(graph, bounds, options.fuse, evictions);
     Plan plan{options.precision};
     plan.stages.resize(placed.units.empty() ? 0 : placed.units.back().stage + 1);
+    std::set<std::pair<std::string, Shape>> checked;
     for (const Unit& unit : placed.units) {
       if (!unit.on_gpu()) plan.stages[unit.stage].cpu_nodes.push_back({unit.nodes[0], unit.cpu_reason});
-      if (unit.check) plan.stages[unit.stage].checks.push_back(*unit.check);
+      // Each layer of a language model picks by the same indices.
+      if (unit.check && checked.emplace(unit.check->value, unit.check->sizes).second)
+        plan.stages[unit.stage].checks.push_back(*unit.check);
     }
     facts.packed.clear();
     Drafts drafts = draft_steps(graph, placed, precision, facts, capabilities, granted);

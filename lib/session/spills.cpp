@@ -32,7 +32,8 @@ std::optional<std::string> leaner_than(const Step& step) {
 
 class SpillSearch {
  public:
-  explicit SpillSearch(const PlanOptions& options) : given_(&options.choices), options_(options) {}
+  SpillSearch(const PlanOptions& options, uint64_t harmless)
+      : given_(&options.choices), options_(options), harmless_(harmless) {}
 
   const PlanOptions& options() const { return options_; }
   const Choices& best() const { return best_; }
@@ -47,7 +48,7 @@ class SpillSearch {
     }
     bool has_news = false;
     for (const auto& [key, seen] : worst)
-      has_news |= !given_->contains(key) && learn(*seen.first, seen.second);
+      has_news |= !given_->contains(key) && learn(*seen.first, seen.second > harmless_ ? seen.second : 0);
     return has_news;
   }
 
@@ -65,6 +66,7 @@ class SpillSearch {
 
   const Choices* given_;
   PlanOptions options_;
+  uint64_t harmless_;
   Choices best_;
   std::map<std::string, uint64_t> least_;
 };
@@ -74,7 +76,7 @@ class SpillSearch {
 Choices fallbacks_for(const Graph& graph, const Capabilities& capabilities, const PlanOptions& options,
                       const Plan& first,
                       const std::function<std::vector<vulkan::Statistics>(const Plan&)>& statistics) {
-  SpillSearch search(options);
+  SpillSearch search(options, capabilities.machine().harmless_spills);
   if (!search.learn(first, statistics(first))) return search.best();
   const Planner planner(graph);
   for (int round = 0; round < kMostSpillRounds; ++round) {

@@ -50,9 +50,9 @@ class Tuner {
     explore();
     const Grouping leading = fastest();
     std::vector<PlanOptions> plans;
-    for (size_t rank = 0; rank < kLeaders; ++rank)
+    for (size_t rank = 0; rank < std::min(kLeaders, affordable(0)); ++rank)
       plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
-    if (!stopped_ && spent() + longest_round_ + judging_ < 1) round(plans);
+    if (!stopped_ && !plans.empty()) round(plans);
     return conclude();
   }
 
@@ -110,7 +110,7 @@ class Tuner {
   void round(const std::vector<PlanOptions>& plans) {
     const double before = spent();
     trials_.for_each(plans, [&](LoadedPlan& runner) { measure(runner); });
-    longest_round_ = std::max(0.7 * longest_round_, spent() - before);
+    plan_share_ = (spent() - before) / static_cast<double>(plans.size());
     stopped_ = options_.progress && !options_.progress(std::min(spent(), 1.0));
   }
 
@@ -133,18 +133,24 @@ class Tuner {
     return keys;
   }
 
-  // For this round, for one of the leaders, and for checking the winners.
-  bool has_time_to_explore() const {
-    return spent() < kLeastExploringShare || spent() + 2 * longest_round_ + judging_ < 0.97;
+  // How many plans can be tried before the winners must be checked, with so many still to follow.
+  size_t affordable(size_t later) const {
+    constexpr double kUsedShare = 0.95;
+    const double left =
+        std::max(kUsedShare - judging_ - plan_share_ * static_cast<double>(later), kLeastExploringShare) -
+        spent();
+    // Nothing is known of a trial's cost before the first.
+    return left <= 0 ? 0 : plan_share_ == 0 ? 2 : static_cast<size_t>(std::min(left / plan_share_, 1e3));
   }
 
   // Each grouping has its turn, and once all have had a few, every other turn goes to the fastest mixture.
   void explore() {
-    for (size_t turn = 0; !stopped_ && has_time_to_explore();) {
+    for (size_t turn = 0; !stopped_ && (turn == 0 || affordable(kLeaders) > 0);) {
+      const size_t most = std::clamp<size_t>(affordable(kLeaders), 1, trials_.at_once());
       const std::optional<Grouping> leading =
           turn < 2 * groupings_.size() ? std::nullopt : std::optional(fastest());
       std::vector<PlanOptions> plans;
-      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < trials_.at_once(); ++turn) {
+      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < most; ++turn) {
         const Grouping& grouping =
             leading && turn % 2 == 0 ? *leading : groupings_[(leading ? turn / 2 : turn) % groupings_.size()];
         const std::set<std::string> keys = deserving(grouping);
@@ -209,8 +215,9 @@ class Tuner {
   Planner planner_;
   Trials trials_;
   bool stopped_ = false;
-  double longest_round_ = 0;  // of the recent ones, as a share of the budget, as is
-  double judging_ = 0;        // this guess
+  // As shares of the budget:
+  double plan_share_ = 0;  // of one trial in the last round
+  double judging_ = 0;     // a guess
   std::vector<Grouping> groupings_;
   std::map<std::string, Search> searches_;
   std::map<std::string, double> credits_;

@@ -10,8 +10,6 @@ namespace vkfuse::vulkan {
 struct Statistics {
   std::optional<uint64_t> registers;
   std::optional<uint64_t> spills;  // of registers to memory
-
-  bool has_spills() const { return spills.value_or(0) > 0; }
 };
 
 // The pipeline must have been made to capture them, if the device can.

@@ -82,9 +82,9 @@ void check_fragment_product(const Capabilities& can, const LaneMap& map) {
 
 TEST_CASE("each known layout multiplies rightly, with each weight stored once") {
   using enum GpuFamily;
-  for (const Capabilities& can : {with_matrices(nvidia, {16, 16, 16}), with_matrices(rdna3, {16, 16, 16}),
-                                  with_matrices(rdna4, {16, 16, 16}), with_matrices(alchemist, {8, 8, 16}),
-                                  with_matrices(xe2, {8, 16, 16})}) {
+  for (const Capabilities& can : {with_matrices(nvidia, {16, 16, 16}), with_matrices(nvk, {16, 16, 16}),
+                                  with_matrices(rdna3, {16, 16, 16}), with_matrices(rdna4, {16, 16, 16}),
+                                  with_matrices(alchemist, {8, 8, 16}), with_matrices(xe2, {8, 16, 16})}) {
     INFO(can.machine().name);
     const LaneMap map = lane_map(can).value_or(LaneMap{});
     REQUIRE(map.rows > 0);
@@ -118,7 +118,7 @@ TEST_CASE("the kernels for a GPU with few registers are right") {
 
 TEST_CASE("a variant that spills gives way, unless it was chosen or all do") {
   const Graph graph = optimized_text(kTwoLayers);
-  const Capabilities can = desktop_capabilities();
+  const Capabilities can = with_matrices(GpuFamily::rdna4, {16, 16, 16});
   const Plan first = make_plan(graph, can);
   const Step& greedy = *first.steps().at(0);
   const auto driver = [&](int64_t most_registers, uint64_t always) {

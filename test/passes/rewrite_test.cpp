@@ -75,6 +75,32 @@ TEST_CASE("linear sampling becomes gathers") {
   }
 }
 
+TEST_CASE("a large window is pooled one axis at a time") {
+  for (const char* attrs : {"pads=[4,3,2,1], strides=[2,3]", "strides=[4,5], ceil_mode=1, pads=[1,1,1,1]",
+                            "auto_pad=SAME_UPPER", "dilations=[2,1]"}) {
+    check_rewrites(
+        "x = input float32[1,2,21,19]",
+        {{fmt::format("y = max_pool(x, kernel_shape=[9,8], {})", attrs), "max_pool max_pool"},
+         {fmt::format("y = average_pool(x, kernel_shape=[9,8], {})", attrs), "average_pool average_pool"},
+         {fmt::format("y = average_pool(x, kernel_shape=[9,8], count_include_pad=1, {})", attrs),
+          "average_pool average_pool"}});
+  }
+}
+
+TEST_CASE("a large group norm and a wide attention come apart") {
+  const std::string wide =
+      "q = input float32[1,2,17,200]; k = input float32[1,2,9,200]; m = input float32[17,1]; y = "
+      "attention(q, k, k, where(less(m, 0), log(0), m), scale=0.1, zero_rows={})";
+  for (const std::string& text :
+       {std::string("x = input float32[2,12,210,210]; y = group_normalization(add(x, float32[12,1,1]), "
+                    "float32[12], float32[12], num_groups=4)"),
+        fmt::format(fmt::runtime(wide), "masked"), fmt::format(fmt::runtime(wide), "undefined")}) {
+    Graph graph = parse_graph_text(text);
+    optimize_checked(graph);
+    CHECK_THAT(outline(graph.nodes), !mentions("normalization") && !mentions("attention"));
+  }
+}
+
 TEST_CASE("any two clamps become one") {
   const Names ranges{"min=-0.5, max=0.25", "min=0.5, max=0.75", "min=0.1, max=-0.1", "min=0", "max=-0.25"};
   for (const std::string& first : ranges) {

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int64_t kLeastKeysOfAPart = 32;
 constexpr int64_t kMostParts = 160;
+constexpr int64_t kMostRowQueries = 16;
 constexpr int64_t kMostSharers = 8;
 
 // The parameters of shaders/attention/attention_row.comp.
@@ -99,7 +100,8 @@ int64_t grouped_heads(const Task& task, const Attention& attention) {
 void add_row_attention(const Task& task, const Attention& attention, Candidates& candidates) {
   const int64_t across =
       doublings(1, 64, std::max(ceil_div(attention.depth, 4), attention.quad.count)).back();
-  if (attention.query.count > kFewQueries || across * 4 < attention.depth || across < attention.quad.count)
+  if (attention.query.count > kMostRowQueries || across * 4 < attention.depth ||
+      across < attention.quad.count)
     return;
   const int64_t alike = grouped_heads(task, attention) * attention.query.count;
   const int64_t keys = attention.key.count;
