@@ -122,7 +122,10 @@ def time_vkfuse(options: argparse.Namespace, model: Path, flags: list[str], tune
     if tuned:
         tuning = model.with_suffix(".tuning.json")
         Path(str(tuning)).unlink(missing_ok=True)
-        harness.call_vkfuse(options.vkfuse, "tune", model, *flags, "--budget", options.tune, "-o", tuning)
+        found = harness.call_vkfuse(
+            options.vkfuse, "tune", model, *flags, "--budget", options.tune, "-o", tuning
+        )
+        model.with_suffix(".variants.json").write_text(json.dumps(found))  # for fit_machine.py
     with tempfile.TemporaryDirectory() as cache:
         run = functools.partial(harness.run_vkfuse, options.vkfuse, model, inputs)
         common = [*flags, "--tuning", tuning, "--cache-dir", cache, "--warmup", peers.WARMUP]

@@ -25,7 +25,7 @@ double software_cycles(const Demand& demand) {
 
 bool fits(const Demand& demand, const Capabilities& capabilities) {
   return demand.threads <= capabilities.max_invocations && demand.shared_bytes <= capabilities.shared_bytes &&
-         demand.registers <= most_registers(demand.threads, capabilities.machine());
+         demand.registers <= most_registers(demand.threads, machine_of(GpuFamily::software));
 }
 
 Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
@@ -67,7 +67,10 @@ double predicted_cycles(const Demand& demand, const Capabilities& capabilities) 
       spent.round_trip + spent.instruction + spent.access + spent.barrier + spent.warp_at_barrier;
   const double throughput =
       spent.group + spent.warp_instruction + spent.warp_access + spent.matrix_mac + spent.byte;
-  return spent.dispatch + spent.fetch + (latency + throughput) * (1 + spent.crowding + spent.spilling);
+  // One that is sure to spill stays on offer, since a kernel may have no other.
+  const double excess = demand.registers > most_registers(demand.threads, capabilities.machine()) ? 10 : 1;
+  return excess *
+         (spent.dispatch + spent.fetch + (latency + throughput) * (1 + spent.crowding + spent.spilling));
 }
 
 Ints doublings(int64_t first, int64_t last, int64_t needed) {

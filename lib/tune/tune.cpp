@@ -20,6 +20,7 @@ constexpr double kLeastExploringShare = 0.3;
 // Of the reference interpreter, on each core.
 constexpr double kJudgedFlopsASecond = 4e9;
 constexpr double kJudgedBytesASecond = 2e7;
+constexpr double kLeadersRound = 0.4;  // of an ordinary one, since it compiles nothing
 constexpr size_t kLeaders = 4;
 
 double judging_seconds(const Plan& plan) {
@@ -50,9 +51,9 @@ class Tuner {
     explore();
     const Grouping leading = fastest();
     std::vector<PlanOptions> plans;
-    for (size_t rank = 0; rank < std::min(kLeaders, affordable(0)); ++rank)
+    for (size_t rank = 0; rank < kLeaders; ++rank)
       plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
-    if (!stopped_ && !plans.empty()) round(plans);
+    if (!stopped_ && has_time_for(kLeadersRound)) round(plans);
     return conclude();
   }
 
@@ -110,7 +111,7 @@ class Tuner {
   void round(const std::vector<PlanOptions>& plans) {
     const double before = spent();
     trials_.for_each(plans, [&](LoadedPlan& runner) { measure(runner); });
-    plan_share_ = (spent() - before) / static_cast<double>(plans.size());
+    round_share_ = spent() - before;
     stopped_ = options_.progress && !options_.progress(std::min(spent(), 1.0));
   }
 
@@ -133,24 +134,17 @@ class Tuner {
     return keys;
   }
 
-  // How many plans can be tried before the winners must be checked, with so many still to follow.
-  size_t affordable(size_t later) const {
-    constexpr double kUsedShare = 0.95;
-    const double left =
-        std::max(kUsedShare - judging_ - plan_share_ * static_cast<double>(later), kLeastExploringShare) -
-        spent();
-    // Nothing is known of a trial's cost before the first.
-    return left <= 0 ? 0 : plan_share_ == 0 ? 2 : static_cast<size_t>(std::min(left / plan_share_, 1e3));
-  }
+  // For so many more rounds, and then for checking the winners.
+  bool has_time_for(double rounds) const { return spent() + rounds * round_share_ + judging_ < 1; }
 
   // Each grouping has its turn, and once all have had a few, every other turn goes to the fastest mixture.
   void explore() {
-    for (size_t turn = 0; !stopped_ && (turn == 0 || affordable(kLeaders) > 0);) {
-      const size_t most = std::clamp<size_t>(affordable(kLeaders), 1, trials_.at_once());
+    for (size_t turn = 0;
+         !stopped_ && (spent() < kLeastExploringShare || turn == 0 || has_time_for(1 + kLeadersRound));) {
       const std::optional<Grouping> leading =
           turn < 2 * groupings_.size() ? std::nullopt : std::optional(fastest());
       std::vector<PlanOptions> plans;
-      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < most; ++turn) {
+      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < trials_.at_once(); ++turn) {
         const Grouping& grouping =
             leading && turn % 2 == 0 ? *leading : groupings_[(leading ? turn / 2 : turn) % groupings_.size()];
         const std::set<std::string> keys = deserving(grouping);
@@ -216,8 +210,8 @@ class Tuner {
   Trials trials_;
   bool stopped_ = false;
   // As shares of the budget:
-  double plan_share_ = 0;  // of one trial in the last round
-  double judging_ = 0;     // a guess
+  double round_share_ = 0;  // the last
+  double judging_ = 0;      // a guess
   std::vector<Grouping> groupings_;
   std::map<std::string, Search> searches_;
   std::map<std::string, double> credits_;
