@@ -2,13 +2,22 @@
 
 vec4 unpack_half4(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
 
+// To nearest even. packHalf2x16 may truncate, which would bias every layer, and may turn an infinity into NaN.
+uvec4 half_bits(vec4 x) {
+  uvec4 size = size_bits(x);
+  uvec4 bits = min((size - 0x38000000u + 0xfffu + ((size >> 13) & 1u)) >> 13, 0x7c00u);
+  bits = mix(bits, uvec4(roundEven(min(abs(x), 1.0) * 16777216.0)), lessThan(size, uvec4(0x38800000u)));
+  return mix(bits, uvec4(0x7e00u), nan_lanes(x)) | (floatBitsToUint(x) >> 16 & 0x8000u);
+}
+
 uvec2 pack_half4(vec4 x) {
-  // A driver that truncates would bias every layer, and store an overflow as the largest half.
-  if (ROUNDS_HALVES == 0) x = round_to_half(x);
 #if HAS_HALVES
   return uvec2(packFloat2x16(f16vec2(x.xy)), packFloat2x16(f16vec2(x.zw)));
-#else
+#elif ROUNDS_HALVES
   return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+#else
+  uvec4 bits = half_bits(x);
+  return bits.xz | bits.yw << 16;
 #endif
 }
 
