@@ -22,7 +22,7 @@ Best best_of(Best a, Best b, bool last) {
 }
 
 // exp(x - top). A driver may not scale both by log2(e) first, where the lowest float would overflow.
-vec4 exp_below(vec4 x, vec4 top) { return exp(float_sub(x, top)); }
+vec4 exp_below(vec4 x, vec4 top) { return float_exp(float_sub(x, top)); }
 
 float fade_below(float x, float top) { return exp_below(vec4(x), vec4(top)).x; }
 
