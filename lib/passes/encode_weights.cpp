@@ -110,8 +110,35 @@ void encode(Editor& editor, const Node& node) {
                  fmt::format("stays in {} bits", bits));
 }
 
+// A table of bytes is often gathered first and dequantized after. As it is, it would take a word an element.
+void decode_before_gather(Editor& editor, const Node& node) {
+  if (node.op != "gather") return;
+  const Tensor* table = editor.constant(node.inputs[0]);
+  if (!table || table->count() < kLeastEncoded || table->shape().size() < 2) return;
+  const DType bytes = table->dtype();
+  if (bytes != DType::int8 && bytes != DType::uint8) return;
+  const int64_t rows = table->shape()[0];
+  const int64_t columns = table->count() / rows;
+  if (columns > 1 << 24) return;
+  const int64_t zero = bytes == DType::int8 ? 128 : 0;
+  const Tensor codes = packed_fields(rows, columns, 8, [&](int64_t row, int64_t column) {
+    return table->get_int(row * columns + column) + zero;
+  });
+  Builder& build = editor.build();
+  const std::string matrix =
+      build.add("dequantize",
+                {build.constant(codes), build.constant(Tensor::scalar(DType::float32, 1).reshaped({1, 1}))},
+                {{"bits", int64_t{8}}, {"columns", columns}, {"block", columns}, {"zero", zero}});
+  const std::string whole = build.reshape(matrix, table->shape());
+  editor.replace(node, build.cast(build.add("gather", {whole, node.inputs[1]}, node.attrs), bytes),
+                 "reads a table of codes");
+}
+
 }  // namespace
 
-void encode_weights(Editor& editor) { editor.sweep(encode); }
+void encode_weights(Editor& editor) {
+  editor.sweep(decode_before_gather);
+  editor.sweep(encode);
+}
 
 }  // namespace vkfuse::passes

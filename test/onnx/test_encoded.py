@@ -102,3 +102,17 @@ def test_quantized_layers_are_exact_and_keep_their_activations_in_bytes(
     got, report = run(save(model, tmp_path), inputs, *flags)
     np.testing.assert_allclose(got["y"], want, rtol=0, atol=0.02 * ("--precision=fp16" in flags))
     assert "--no-fuse" in flags or report["arena_bytes"] < 4 * inputs["x"].size
+
+
+@pytest.mark.parametrize("flags", [(), ("--precision=fp16",), ("--limits=minimal",)])
+@pytest.mark.parametrize(("dtype", "axis"), [(np.uint8, 0), (np.int8, 0), (np.int8, 1)])
+def test_a_table_that_is_gathered_first_keeps_its_bytes(tmp_path, flags, dtype, axis):
+    d = Draw(0)
+    weights = {"table": d.codes(dtype, 300, 120), "unit": np.float32(0.25), "zero": dtype(7)}
+    inputs = {"x": np.array([[0, 119, -1, 33]], np.float32)}
+    layers = (
+        f"i = Cast<to = 7>(x) rows = Gather<axis = {axis}>(table, i) y = DequantizeLinear(rows, unit, zero)"
+    )
+    model = build(layers, {"x": [1, 4]}, weights)
+    report = check(save(model, tmp_path), inputs, answers(model, inputs), *flags, tolerance=0)
+    assert report["weight_bytes"] < 1.2 * weights["table"].nbytes
