@@ -67,6 +67,10 @@ int compile_command(const Arguments& arguments, Console& console) {
   const std::vector<BuiltPipeline> pipelines = pipelines_of(session);
   Work work;
   for (const std::shared_ptr<CompiledModel>& part : session.compiled()) work.parts.push_back({part});
+  // A run uses every stage of a script, but only one of a range's compilations.
+  if (!session.is_scripted() && !work.parts.empty())
+    work.parts = {std::ranges::max(work.parts, {},
+                                   [](const Work::Part& part) { return part.model->plan().live_bytes; })};
   if (arguments.json) {
     Json::Fields report{{"device", device_json(target)},
                         {"precision", name_of(precision_of(arguments.options))},

@@ -103,10 +103,13 @@ def test_optimize_and_dump_leave_open_what_nothing_binds(cli):
     assert "pinned: s, by node 'norm'" in cli("optimize", "model.onnx", "--explain").stdout
 
 
-def test_run_verify_and_tune_take_a_range(cli):
+def test_commands_take_a_range(cli):
     folder([11])
     ranged = [save(POOLED), "--shape", "s=2..40"]
-    assert cli.json("run", *ranged)["outputs"][0]["shape"] == [1, 1, 4]
+    ran, compiled = cli.json("run", *ranged), cli.json("compile", *ranged)
+    assert ran["outputs"][0]["shape"] == [1, 1, 4]
+    assert compiled["compilations"] > 1
+    assert compiled["dispatches"] == ran["dispatches"]
     report = cli.json("verify", *ranged, "--input", "in/0.npy")
     assert report["passed"] and report["checks"][-1]["name"] == "y, padded"
     cli("tune", *ranged, "--budget", 0.1, "-o", "tuned.json")
