@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Fit the cycles of a MachineModel to the times that `vkfuse tune --json` reported on one device.
+"""Fit the cycles of a MachineModel to the times that `vkfuse tune --json` or `selftest` found on one device.
 
-Give it the reports of several models. It prints the `cycles` for lib/base/machine.hpp, and how well they
+Give it the reports of several models. It prints the `cycles` for lib/base/machine.cpp, and how well they
 rank each kernel's variants.
 """
 

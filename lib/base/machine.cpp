@@ -4,7 +4,7 @@
 namespace vkfuse {
 namespace {
 
-// From the times that `tune` measured on an H100.
+// From the times that `tune` measured on an H100 and an H200.
 constexpr Terms kMeasured{.dispatch = 3600,
                           .fetch = 2.9,
                           .round_trip = 390,

@@ -162,8 +162,8 @@ std::string Program::head() const {
   std::string text = fmt::format(
       "#version 450\n// {}\n\n#define PRESERVE_NAN {:d}\n#define ROUNDS_HALVES {:d}\n#define HAS_HALVES "
       "{:d}\n{}",
-      kernel_.name, can.preserves_nan, can.half_rounding == HalfRounding::by_packing,
-      has_halves, shader_file("head.comp"));
+      kernel_.name, can.preserves_nan, can.half_rounding == HalfRounding::by_packing, has_halves,
+      shader_file("head.comp"));
   if (has_halves) text += shader_file("head_halves.comp");
   if (kernel_.matrix) text += shader_file("head_matrix.comp");
   if (!kernel_.addressed.empty()) text += shader_file("head_addresses.comp");

@@ -27,12 +27,15 @@ void blame(const Layers& block, double error, double tolerance, const ErrorOf& e
 }  // namespace
 
 // The longest run of the most harmless layers that passes, and then any single other one that does.
-Layers harmless_layers(Layers layers, double error, double tolerance, const ErrorOf& error_of, const std::function<double(size_t)>& gain_of) {
+Layers harmless_layers(Layers layers, double error, double tolerance, const ErrorOf& error_of,
+                       const std::function<double(size_t)>& gain_of) {
   if (error <= tolerance) return layers;
   std::map<size_t, double> shares;
   blame(layers, error, tolerance, error_of, shares);
   // Errors add as squares. A layer that fails alone goes last, whatever it is worth.
-  std::ranges::stable_sort(layers, {}, [&](size_t layer) { return std::pair(shares[layer] > tolerance, shares[layer] * shares[layer] / gain_of(layer)); });
+  std::ranges::stable_sort(layers, {}, [&](size_t layer) {
+    return std::pair(shares[layer] > tolerance, shares[layer] * shares[layer] / gain_of(layer));
+  });
   ptrdiff_t passing = 0;
   for (ptrdiff_t failing = std::ssize(layers); failing - passing > 1;) {
     const ptrdiff_t middle = (passing + failing) / 2;

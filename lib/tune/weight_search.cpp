@@ -33,7 +33,9 @@ class WeightTrials {
 
   const std::vector<NarrowableWeight>& weights() const { return weights_; }
 
-  double count_of(size_t weight) const { return static_cast<double>(graph_.constant(weights_[weight].name)->count()); }
+  double count_of(size_t weight) const {
+    return static_cast<double>(graph_.constant(weights_[weight].name)->count());
+  }
 
   Graph graph_with(const Formats& formats) {
     Graph graph = graph_;
@@ -82,7 +84,8 @@ WeightTrials::Formats narrowest_within(WeightTrials& trials, WeightFormat goal, 
       return tried;
     };
     const ErrorOf error_of = [&](const Layers& layers) { return trials.error_with(with(layers)); };
-    open = harmless_layers(open, error_of(open), tolerance, error_of, [&](size_t layer) { return trials.count_of(layer); });
+    open = harmless_layers(open, error_of(open), tolerance, error_of,
+                           [&](size_t layer) { return trials.count_of(layer); });
     formats = with(open);
   }
   return formats;
