@@ -101,7 +101,45 @@ void gather_to_slice(Editor& editor, const Node& node) {
   editor.replace(node, build.reshape(part, editor.shape(node.outputs[0])), "became a slice");
 }
 
+// Neighbours in a concat that were neighbours before they were sliced apart are one slice, or none.
+void rejoin_slices(Editor& editor, const Node& node) {
+  struct Part {
+    std::string value;
+    std::string whole;  // empty unless the value is a range of it along the axis
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
+  const size_t axis = normalize_axis(node.int_attr("axis", 0), editor.shape(node.outputs[0]).size());
+  const auto part_of = [&](const std::string& value) {
+    const Node* slice = editor.producer(value, "slice");
+    if (!slice) return Part{value};
+    const std::vector<SliceAxis> cuts = slice_of(editor.view(*slice));
+    for (size_t i = 0; i < cuts.size(); ++i) {
+      if (cuts[i].step != 1 || (i != axis && cuts[i].count != editor.shape(slice->inputs[0])[i])) return Part{value};
+    }
+    return Part{value, slice->inputs[0], cuts[axis].start, cuts[axis].start + cuts[axis].count};
+  };
+  std::vector<Part> parts;
+  for (const std::string& input : node.inputs) {
+    const Part part = part_of(input);
+    if (parts.empty() || part.whole.empty() || parts.back().whole != part.whole || parts.back().end != part.begin) {
+      parts.push_back(part);
+    } else {
+      parts.back() = {"", part.whole, parts.back().begin, part.end};
+    }
+  }
+  if (parts.size() == node.inputs.size()) return;
+  Names inputs;
+  for (const auto& [value, whole, begin, end] : parts) {
+    inputs.push_back(!value.empty()                              ? value
+                     : end - begin == editor.shape(whole)[axis] ? whole
+                                                                 : editor.build().slice(whole, axis, begin, end));
+  }
+  editor.replace(node, editor.build().add("concat", inputs, node.attrs), "takes neighbouring slices as one");
+}
+
 void merge_view(Editor& editor, const Node& node) {
+  if (node.op == "concat") return rejoin_slices(editor, node);
   if (node.op != "reshape" && node.op != "transpose" && node.op != "gather") return;
   const Shape& shape = editor.shape(node.outputs[0]);
   if (element_count(shape) == 0) return;

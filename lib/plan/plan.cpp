@@ -3,6 +3,7 @@
 #include "graph/schema.hpp"
 #include "plan/facts.hpp"
 #include "plan/memory.hpp"
+#include "plan/schedule.hpp"
 
 namespace vkfuse {
 uint64_t Plan::bytes_of(BufferRole role) const {
@@ -60,6 +61,7 @@ Plan Planner::plan(const Capabilities& capabilities, const PlanOptions& options)
     // A gather comes before its product, whose packing is known only now.
     if (add_packings(facts, drafts))
       drafts = draft_steps(graph, placed, precision, facts, capabilities, granted);
+    schedule(drafts);
     Misfits misfits = place_steps(std::move(drafts), capabilities, plan);
     if (misfits.empty()) return plan;
     for (const std::string& value : misfits.unwatched)

@@ -59,6 +59,7 @@ struct Merge {
 // One kernel, covering one or more groups of the graph.
 struct Step : Dispatch {
   bool conversion = false;  // only changes the layout or type of an input or output
+  size_t turn = 0;          // its place in the graph's order, from which the schedule may have moved it
 
   std::vector<Node> nodes;  // its meaning: no groups, in order, from `inputs` and constants to `outputs`
   std::vector<Placed> inputs;

@@ -56,7 +56,7 @@ Commands Runner::record(const Submission& submission, const Routes& routes, bool
   memory_->record_uploads(commands, submission.uploads, routes);
   commands.timestamp();
   for (const Dispatch& dispatch : submission.dispatches) {
-    if (dispatch.barrier && &dispatch != submission.dispatches.data())
+    if ((dispatch.barrier || time_each_step) && &dispatch != submission.dispatches.data())
       commands.barrier(Actor::kernel, Actor::kernel);
     record(commands, dispatch);
     if (time_each_step) commands.timestamp();

@@ -21,7 +21,9 @@ std::vector<std::vector<std::vector<const Step*>>> stretches_of(const std::vecto
   std::vector<std::vector<std::vector<const Step*>>> stretches;
   for (size_t i = 0; i < groupings.size(); ++i) {
     size_t at = 0;
-    for (const Step* step : groupings[i].plan.steps()) {
+    std::vector<const Step*> steps = groupings[i].plan.steps();
+    std::ranges::sort(steps, {}, &Step::turn);
+    for (const Step* step : steps) {
       if (at == stretches.size()) stretches.emplace_back(groupings.size());
       stretches[at][i].push_back(step);
       if (ends[end_of(*step)] == groupings.size()) ++at;

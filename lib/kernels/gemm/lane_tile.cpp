@@ -148,7 +148,7 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) co
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");
-  if (loop != LaneLoop::lanes) program.prefer_addresses();
+  if (loop != LaneLoop::lanes || getenv("LAB_ADDR")) program.prefer_addresses();
   define_activations(program, gemm, *this);
   if (is_twofold()) return define_twofold(program, gemm, *this, map);
   define_weights(program, gemm, *this, map);
