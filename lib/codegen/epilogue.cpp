@@ -41,9 +41,7 @@ void store_lanes(Function& function, const Address& address, const std::string& 
 }
 
 void store_quad(Function& function, const Address& address, const Index& quad, const std::string& stored) {
-  Program& program = function.program();
-  function.line(fmt::format("{}[{}] = {};", program.array(address, 4),
-                            program.subscript(address, 4, quad.glsl()), stored));
+  function.line(fmt::format("{} = {};", function.program().item_at(address, 4, quad), stored));
 }
 
 // Whoever writes the last quad of the axis also zeroes the rest of its block.
@@ -201,6 +199,19 @@ class Epilogue {
 };
 
 }  // namespace
+
+Site Site::with(const std::string& variable, const Index& index) const {
+  Site site = *this;
+  const auto substitute = [&](Position& indices, Guards& conditions) {
+    for (Index& each : indices) each = each.with(variable, index);
+    for (Guard& guard : conditions) guard.index = guard.index.with(variable, index);
+  };
+  substitute(site.position, site.guards);
+  for (std::optional<Element>* element : {&site.scale, &site.bias, &site.absorbed_bias}) {
+    if (*element) substitute((*element)->position, (*element)->guards);
+  }
+  return site;
+}
 
 void define_epilogue(Program& program, const Site& site) { Epilogue(program, site).write(); }
 

@@ -20,6 +20,9 @@ struct Site {
   std::string handed_on;
   Guards guards;       // where one fails, there is no such element
   std::string suffix;  // of the generated names, for a kernel with several anchors
+
+  // Leaves the list of variables to the caller.
+  Site with(const std::string& variable, const Index& index) const;
 };
 
 // The one mechanism for epilogues. Adds these to the program:

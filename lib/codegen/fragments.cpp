@@ -51,12 +51,14 @@ std::optional<std::string> load_if_guarded(Program& program, Element element, in
   if (!start || !condition) return std::nullopt;
   const Index item = *start / width;
 
-  const std::string load =
-      inside ? program.unchecked_load(*address, width, item)
-             : fmt::format("{}[{}]", program.array(*address, width),
-                           program.subscript(*address, width,
-                                             bounded(item, ceil_div(address->layout.elements(), width))));
-  return fmt::format("{}words = {};", *condition == "true" ? "" : "if (" + *condition + ") ", load);
+  const int64_t items = ceil_div(address->layout.elements(), width);
+  const std::string load = program.item_at(
+      *address, width, inside || item.within(items) ? item : Index::variable(bounded(item, items), items));
+  if (*condition == "true") return "words = " + load + ";";
+  // Under the guard, an address would be computed anew for each load that shares it.
+  const size_t dot = load.find(".items[");
+  if (dot == std::string::npos) return fmt::format("if ({}) words = {};", *condition, load);
+  return fmt::format("{{ {} at = {}; if ({}) words = at{}; }}", load.substr(0, load.find('(')), load.substr(0, dot), *condition, load.substr(dot));
 }
 
 }  // namespace

@@ -181,9 +181,10 @@ std::string Function::load(const Address& address) {
   const bool in_pairs = layout.storage == Storage::i64;
   if (const auto start = address.offset.aligned_start(4); start && !in_pairs) {
     program_->count_accesses(1);
-    const std::string item = bounded(*start / 4, ceil_div(layout.elements(), 4));
-    const std::string quad =
-        fmt::format("{}[{}]", program_->array(address, 4), program_->subscript(address, 4, item));
+    const int64_t quads = ceil_div(layout.elements(), 4);
+    const Index item = *start / 4;
+    const std::string quad = program_->item_at(
+        address, 4, item.within(quads) ? item : Index::variable(bounded(item, quads), quads));
     if (layout.storage == Storage::i8)
       return fmt::format("unpack_byte4({}, {})", quad, byte_offset(layout.type.dtype));
     return layout.storage == Storage::f16 ? "unpack_half4(" + quad + ")" : quad;

@@ -8,8 +8,9 @@ namespace vkfuse {
 struct Variable {
   std::string name;
   int64_t count = 1;
+  bool is_unrolled = false;
 
-  Index index() const { return Index::variable(name, count); }
+  Index index() const { return Index::variable(name, count, is_unrolled); }
   // The four elements that quad number `*this` holds.
   Index lanes() const { return index() * 4 + Index::lane(); }
 };

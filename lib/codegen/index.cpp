@@ -14,6 +14,7 @@ struct Index::Atom {
   int64_t divisor = 1;
   bool uses_lane = false;
   bool wraps = false;  // a quotient of something that may be negative, so `highest` is no promise
+  bool is_unrolled = false;
 };
 
 struct Index::Split {
@@ -35,8 +36,8 @@ Index Index::of(Atom atom) {
   return index;
 }
 
-Index Index::variable(const std::string& name, int64_t count) {
-  return of({.text = name, .highest = count - 1});
+Index Index::variable(const std::string& name, int64_t count, bool is_unrolled) {
+  return of({.text = name, .highest = count - 1, .is_unrolled = is_unrolled});
 }
 
 Index Index::lane(int64_t width) {
@@ -134,7 +135,7 @@ Index Index::operator/(int64_t divisor) const {
   }
   const std::string operand = lone_atom() ? glsl() : "(" + glsl() + ")";
   return of({Atom::Kind::quotient, "(" + operand + " / " + literal(divisor) + ")", highest() / divisor, *this,
-             divisor, uses_lane(), wraps() || lowest() < 0});
+             divisor, uses_lane(), wraps() || lowest() < 0, is_unrolled()});
 }
 
 Index Index::operator%(int64_t divisor) const {
@@ -155,7 +156,7 @@ Index Index::operator%(int64_t divisor) const {
   }
   const std::string operand = atom ? glsl() : "(" + glsl() + ")";
   return of({Atom::Kind::remainder, "(" + operand + " % " + literal(divisor) + ")", divisor - 1, *this,
-             divisor, uses_lane()});
+             divisor, uses_lane(), false, is_unrolled()});
 }
 
 int64_t Index::lowest() const {
@@ -172,6 +173,18 @@ int64_t Index::highest() const {
 
 bool Index::wraps() const {
   return std::any_of(terms_.begin(), terms_.end(), [](const Term& term) { return term.atom->wraps; });
+}
+
+bool Index::is_unrolled() const {
+  return std::ranges::all_of(terms_, [](const Term& term) { return term.atom->is_unrolled; });
+}
+
+Index Index::unrolled_part() const {
+  Index part = std::max<int64_t>(constant_, 0);
+  for (const Term& term : terms_) {
+    if (term.atom->is_unrolled && term.factor > 0) part.terms_.push_back(term);
+  }
+  return part;
 }
 
 bool Index::within(int64_t count) const { return !wraps() && lowest() >= 0 && highest() < count; }

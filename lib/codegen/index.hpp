@@ -19,8 +19,8 @@ class Index {
  public:
   Index(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
 
-  // A GLSL uint below `count`.
-  static Index variable(const std::string& name, int64_t count);
+  // A GLSL uint below `count`. One that `is_unrolled` is likely to be a constant once loops are.
+  static Index variable(const std::string& name, int64_t count, bool is_unrolled = false);
   // A component of a vector that is loaded or stored at once. It has no GLSL name: the generator either
   // proves the lanes contiguous or substitutes each.
   static Index lane(int64_t width = 4);
@@ -45,6 +45,8 @@ class Index {
   // The value when `variable` is `value` and every other variable is 0.
   int64_t evaluate(const std::string& variable = {}, int64_t value = 0) const;
   bool is_constant() const { return terms_.empty(); }
+  // The terms that unrolling makes constants, as far as they are positive.
+  Index unrolled_part() const;
 
   std::string glsl() const;
   // Terms to add to a uint64_t, each with its sign. A compiler can gather those, as it cannot a sum that may
@@ -69,6 +71,7 @@ class Index {
   int64_t lowest() const;
   int64_t highest() const;
   bool wraps() const;
+  bool is_unrolled() const;
   template <typename Replace>
   Index replaced(const Replace& replace) const;
 

@@ -266,7 +266,7 @@ std::string Program::array(const Address& address, int64_t width) {
   return name;
 }
 
-std::string Program::unchecked_load(const Address& address, int64_t width, const Index& item) {
+std::string Program::item_at(const Address& address, int64_t width, const Index& item) {
   constexpr size_t kMostAddressed = 8;
   std::vector<size_t>& addressed = kernel_.addressed;
   const size_t slot = std::ranges::find(addressed, address.operand) - addressed.begin();
@@ -274,8 +274,13 @@ std::string Program::unchecked_load(const Address& address, int64_t width, const
     return fmt::format("{}[{}]", array(address, width), subscript(address, width, item.glsl()));
   if (slot == addressed.size()) addressed.push_back(address.operand);
   const ArrayType type = array_type(address.layout.storage, width);
-  return fmt::format("At_{}(addresses[{}]{}).value", type.glsl, slot,
-                     (item * type.bytes + static_cast<int64_t>(address.start)).wide_terms());
+  // The compiler keeps a subscript apart from the address, and a constant one becomes part of the
+  // instruction.
+  const Index whole = item + static_cast<int64_t>(address.start) / type.bytes;
+  const Index fixed = whole.unrolled_part();
+  const bool is_output = kernel_.operands[address.operand].role == Operand::Role::output;
+  return fmt::format("{}_{}(addresses[{}]{}).items[{}]", is_output ? "To" : "At", type.glsl, slot,
+                     ((whole - fixed) * type.bytes).wide_terms(), fixed.glsl());
 }
 
 std::string Program::subscript(const Address& address, int64_t width, const std::string& item) const {

@@ -20,7 +20,7 @@ struct Address {
 // A kernel while it is written: its buffers, constants, parameters and generated functions.
 class Program {
  public:
-  explicit Program(const Task& task) : task_(&task) {}
+  explicit Program(const Task& task) : task_(&task), by_address_(getenv("LAB_ALLADDR") && task.capabilities->addresses) {}
 
   const Task& task() const { return *task_; }
   const Graph& graph() const { return *task_->graph; }
@@ -62,9 +62,9 @@ class Program {
   // The GLSL index into that array of `item`, which counts from the start of the value.
   std::string subscript(const Address& address, int64_t width, const std::string& item) const;
 
-  // The GLSL that loads `item` of that array. It must lie inside the value.
-  std::string unchecked_load(const Address& address, int64_t width, const Index& item);
-  // Lets those loads go by address, where the device gains by that.
+  // The GLSL that stands for `item` of that array. It must lie inside the value.
+  std::string item_at(const Address& address, int64_t width, const Index& item);
+  // Lets those accesses go by address, where the device gains by that.
   void prefer_addresses() { by_address_ = task_->capabilities->addresses; }
 
   // Counts memory instructions, by which layouts are compared.

@@ -72,7 +72,9 @@ void share_block(uint start, uvec4 block[2], const uvec2 order) {
   words[start + 1u] = ordered[1];
 }
 
-void share_loaded() {
+// All threads must call it.
+void share_loaded(uint stage) {
+  staged = stage % BUFFERS * STAGE_WORDS;
   [[unroll]] for (uint turn = 0u; turn < KEY_TURNS; ++turn) {
     uint item = turn * THREADS + thread;
     uint start = staged + item % STAGE_KEYS * KEY_PITCH + item / STAGE_KEYS * 2u;
@@ -83,6 +85,7 @@ void share_loaded() {
     uint start = staged + VALUES_START + item % STAGE_KEYS * VALUE_PITCH + item / STAGE_KEYS * 2u;
     if (STAGE_KEYS * VALUE_BLOCKS % THREADS == 0 || item < STAGE_KEYS * VALUE_BLOCKS) share_block(start, next_values[turn], SUM_ORDER);
   }
+  barrier();
 }
 
 // Quad number `at` of this lane, among those of one row of fragments.
@@ -173,13 +176,7 @@ void weigh_values() {
 }
 
 void attend(uint stage, const bool is_ragged) {
-  if (STAGES > 1 && BUFFERS == 1) barrier();
   staged = stage % BUFFERS * STAGE_WORDS;
-  share_loaded();
-  // The last stage loads itself again, since a branch here would make the compiler wait for the loads.
-  if (STAGES > 1 && !is_ragged) start_loads(min(stage + 1u, STAGES - 1));
-  barrier();
-  if (first_query >= QUERIES) return;
   find_scores(stage * STAGE_KEYS + part * CHUNK, is_ragged);
   [[unroll]] for (uint m = 0u; m < M; ++m) find_weights(m);
   weigh_values();
@@ -243,9 +240,16 @@ void run(uint group) {
       sums[m][slot] = 0.0;
     }
   }
-  // A last stage with keys missing has code of its own.
-  [[dont_unroll]] for (uint stage = 0u; stage < KEYS / STAGE_KEYS; ++stage) attend(stage, false);
-  if (KEYS % STAGE_KEYS != 0) attend(STAGES - 1, true);
+  share_loaded(0u);
+  // The last stage has code of its own, since it loads nothing and may have keys missing. No load passes from one
+  // turn to the next, since the compiler would copy its registers.
+  [[dont_unroll]] for (uint stage = 0u; stage + 1u < STAGES; ++stage) {
+    start_loads(stage + 1u);
+    attend(stage, false);
+    if (BUFFERS == 1) barrier();
+    share_loaded(stage + 1u);
+  }
+  attend(STAGES - 1, KEYS % STAGE_KEYS != 0);
   vec4 totals[M][RESULT_QUADS];
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     [[unroll]] for (uint n = 0u; n < VALUE_FRAGMENTS; ++n) {

@@ -1,14 +1,19 @@
 // Matrix product on cooperative matrices, for convolutions too. A workgroup is DOWN x BESIDE tiles, and SPLIT
 // subgroups share the K of each. Their sums meet in shared memory, PASS_QUADS of each lane at a time.
+//
+// A tile that would reach past the end moves back instead. It then stores some results a second time, with the same
+// bits, unless its factors might make them differ.
 
+const uint PADDED_COLUMNS = COLUMN_FRAGMENTS * W_COLUMNS;
 const uint GROUPS_BESIDE = (PRODUCT_QUADS * 4 + BESIDE * TILE_COLUMNS - 1) / (BESIDE * TILE_COLUMNS);
-const uint GROUPS_DOWN = (LINES + DOWN * TILE_LINES - 1) / (DOWN * TILE_LINES);
+const uint GROUPS_DOWN = (ROWS + DOWN * TILE_ROWS - 1) / (DOWN * TILE_ROWS);
 const uint PASSES = (TILE_QUADS + PASS_QUADS - 1) / PASS_QUADS;
 const uint ITEMS = (PASS_QUADS + SPLIT - 1) / SPLIT;  // that a thread finishes in a pass
 
 Tile tile;
 uint place;  // of the tile in the workgroup
 uint part;
+uvec2 first_owned;  // row and quad
 Operands operands[ITEMS];
 #if SHIFTED
 vec4 shifts[ITEMS];
@@ -20,28 +25,37 @@ bool has_item(uint pass, uint i) {
          (TILE_QUADS % PASS_QUADS == 0 || item_at(pass, i) < TILE_QUADS);
 }
 
+// What `fetch` and `finish` take for quad number `at` of this lane.
+#if WHOLE_ROWS
+#define ROW_AT(at) tile.row + SUM_ROW(0u), (at) / (N * SUM_RUNS) * X_ROWS + SUM_BELOW((at) % SUM_RUNS)
+#else
+#define ROW_AT(at) min(row_at(tile, at), ROWS - 1), 0u
+#endif
+#define QUAD_IN_TILE(at) ((at) / SUM_RUNS % N * (W_COLUMNS / 4) + SUM_PLACE((at) % SUM_RUNS))
+#define RESULT_AT(at) tile.batch, ROW_AT(at), tile.column / 16u, (at) / SUM_RUNS % N * W_COLUMNS / 16u, QUAD_IN_TILE(at) % 4u
+
 void fetch_pass(uint pass) {
   [[unroll]] for (uint i = 0u; i < ITEMS; ++i) {
     uint at = item_at(pass, i);
     if (!has_item(pass, i)) continue;
-    uint quad = min(quad_at(tile, at), PRODUCT_QUADS - 1);
-    operands[i] = fetch(tile.batch, min(row_at(tile, at), ROWS - 1), quad);
+    operands[i] = fetch(RESULT_AT(at));
 #if SHIFTED
-    shifts[i] = load_shift(tile.batch, quad);
+    shifts[i] = load_shift(tile.batch, min(quad_at(tile, at), PRODUCT_QUADS - 1));
 #endif
   }
 }
 
 void finish_item(vec4 sum, uint pass, uint i) {
-  uint row = row_at(tile, item_at(pass, i));
-  uint quad = quad_at(tile, item_at(pass, i));
+  uint at = item_at(pass, i);
+  uint row = row_at(tile, at);
 #if NORMALIZED
   sum = fma(sum, vec4(row_factors[place][row - tile.row]), shifts[i]);
 #elif SHIFTED
   sum += shifts[i];
 #endif
-  if (((TAPS == 1 && ROWS % TILE_ROWS == 0) || row < ROWS) && (PRODUCT_QUADS * 4 % TILE_COLUMNS == 0 || quad < PRODUCT_QUADS))
-    finish(sum, operands[i], tile.batch, row, quad);
+  bool is_owned = TWOFOLD == 0 || ((WHOLE_ROWS == 0 || ROWS % TILE_ROWS == 0 || row >= first_owned.x) &&
+                                        (PADDED_COLUMNS % TILE_COLUMNS == 0 || quad_at(tile, at) >= first_owned.y));
+  if (is_owned && (WHOLE_ROWS == 1 || row < ROWS)) finish(sum, operands[i], RESULT_AT(at));
 }
 
 #if SPLIT == 1
@@ -76,10 +90,21 @@ void run(uint group) {
   uint subgroup = THREADS == SUBGROUP ? 0u : gl_SubgroupID;
   place = subgroup % (DOWN * BESIDE);
   part = SPLIT == 1 ? 0u : subgroup / (DOWN * BESIDE);
-  tile = Tile(group / (GROUPS_BESIDE * GROUPS_DOWN), (group / GROUPS_BESIDE % GROUPS_DOWN * DOWN + place / BESIDE) * TILE_LINES,
-              LINES - 1, (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
-  bool real = (DOWN == 1 || tile.row < LINES) && (BESIDE == 1 || tile.column < PRODUCT_QUADS * 4);
-  if (SPLIT == 1 && NORMALIZED == 0 && STAGES_ROW == 0 && !real) return;
+  uint first = group / GROUPS_BESIDE % GROUPS_DOWN * DOWN * TILE_ROWS;
+  tile = Tile(group / (GROUPS_BESIDE * GROUPS_DOWN), first + place / BESIDE * TILE_ROWS, ROWS - 1,
+              (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
+  bool real = (GROUPS_DOWN * DOWN * TILE_ROWS < ROWS + TILE_ROWS || tile.row < ROWS) &&
+              (GROUPS_BESIDE * BESIDE * TILE_COLUMNS < PADDED_COLUMNS + TILE_COLUMNS || tile.column < PADDED_COLUMNS);
+  if (SPLIT == 1 && NORMALIZED == 0 && STAGES_ROW == 0 && PATCHED == 0 && !real) return;
+  first_owned = uvec2(tile.row, tile.column / 4u);
+#if WHOLE_ROWS
+  if (ROWS % (DOWN * TILE_ROWS) != 0) tile.row = min(tile.row, ROWS - TILE_ROWS);
+  if (ROWS % TILE_ROWS != 0) first = min(first, ROWS - TILE_ROWS);
+#endif
+  if (PADDED_COLUMNS % (BESIDE * TILE_COLUMNS) != 0) tile.column = min(tile.column, PADDED_COLUMNS - TILE_COLUMNS);
+#if PATCHED
+  first_line = first;
+#endif
 
   start_product(tile, part);
   // Registers permitting, the epilogue's loads travel with the first step's.

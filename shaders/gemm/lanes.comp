@@ -16,7 +16,7 @@ float16_t pivot_of(f16vec4 x) { return max(min(x[0], x[1]), min(max(x[0], x[1]),
 #endif
 
 void start_w(Tile tile, uint step, uint k) {
-  [[unroll]] for (uint n = 0u; n < N; ++n) w_words[k][n] = load_weights(tile.batch, column_fragment(tile, n), step, k, 0u);
+  [[unroll]] for (uint n = 0u; n < N; ++n) w_words[k][n] = load_weights(W_AT(tile, step, k, n));
 }
 
 void start_x(Tile tile, uint step, uint k) {
@@ -62,7 +62,7 @@ void start_product(Tile tile, uint part) {
 #endif
 #if NORMALIZED
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) leading[m][i] = halves_of(load_a(tile.batch, line_at(tile, m, i), 0u, 0u, 0u, 0u));
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) leading[m][i] = halves_of(load_norm(line_at(tile, m, i), 0u));
   }
 #endif
 }

@@ -2,9 +2,9 @@
 
 struct Weights { uint codes[CODE_WORDS]; };
 
-Weights load_weights(uint batch, uint column, uint step, uint k, uint tap) {
+Weights load_weights(uint batch, uint column, uint beside, uint step, uint k) {
   Weights weights;
-  [[unroll]] for (uint i = 0u; i < CODE_WORDS; ++i) weights.codes[i] = load_codes(batch, column, step, k, tap, i, lane);
+  [[unroll]] for (uint i = 0u; i < CODE_WORDS; ++i) weights.codes[i] = load_codes(batch, column, beside, step, k, i, lane);
   return weights;
 }
 

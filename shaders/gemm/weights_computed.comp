@@ -2,11 +2,11 @@
 
 struct Weights { uvec2 quads[W_RUNS]; };
 
-Weights load_weights(uint batch, uint column, uint step, uint k, uint tap) {
+Weights load_weights(uint batch, uint column, uint beside, uint step, uint k) {
   Weights weights;
   [[unroll]] for (uint i = 0u; i < W_RUNS; ++i) {
     uint quad = (step * K + k) * (FRAGMENT_K / 4) + W_PLACE(i) * X_RUN / 4;
-    weights.quads[i] = load_b(batch, in_order(SUM_ORDER, column * W_COLUMNS + W_ROW(i)), quad);
+    weights.quads[i] = load_b(batch, in_order(SUM_ORDER, (column + beside) * W_COLUMNS + W_ROW(i)), quad);
   }
   return weights;
 }

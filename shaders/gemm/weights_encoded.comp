@@ -3,10 +3,10 @@
 
 struct Weights { uint codes[CODE_WORDS]; uint units[W_RUNS]; };
 
-Weights load_weights(uint batch, uint column, uint step, uint k, uint tap) {
+Weights load_weights(uint batch, uint column, uint beside, uint step, uint k) {
   Weights weights;
-  [[unroll]] for (uint i = 0u; i < CODE_WORDS; ++i) weights.codes[i] = load_codes(batch, column, step, k, i, lane);
-  [[unroll]] for (uint i = 0u; i < W_RUNS; ++i) weights.units[i] = load_units(batch, column, step, k, W_ROW(i));
+  [[unroll]] for (uint i = 0u; i < CODE_WORDS; ++i) weights.codes[i] = load_codes(batch, column, beside, step, k, i, lane);
+  [[unroll]] for (uint i = 0u; i < W_RUNS; ++i) weights.units[i] = load_units(batch, column, beside, step, k, W_ROW(i));
   return weights;
 }
 

@@ -2,9 +2,9 @@
 
 struct Weights { uvec4 words[W_WORDS]; };
 
-Weights load_weights(uint batch, uint column, uint step, uint k, uint tap) {
+Weights load_weights(uint batch, uint column, uint beside, uint step, uint k) {
   Weights weights;
-  [[unroll]] for (uint i = 0u; i < W_WORDS; ++i) weights.words[i] = load_word(batch, column, step, k, tap, i, lane);
+  [[unroll]] for (uint i = 0u; i < W_WORDS; ++i) weights.words[i] = load_word(batch, column, beside, step, k, i, lane);
   return weights;
 }
 

@@ -30,13 +30,13 @@ void find_row_factors(uint place, uint part) {
 void store_norm(Tile tile, uint place, uint part) {
 #if STORES_NORM
   const uint TILES = (PRODUCT_QUADS * 4 + TILE_COLUMNS - 1) / TILE_COLUMNS;
-  for (uint block = tile.column / TILE_COLUMNS; block < DEPTH / 16; block += TILES) {
+  for (uint block = (tile.column + TILE_COLUMNS - 1) / TILE_COLUMNS; block < DEPTH / 16; block += TILES) {
     for (uint item = part * SUBGROUP + lane; item < 4 * TILE_ROWS; item += SPLIT * SUBGROUP) {
       uint row = tile.row + item / 4u;
       uint quad = block * 4u + item % 4u;
       if (row >= ROWS) break;
-      vec4 x = vec4(halves_of(load_a(0u, row, 0u, block / STEP_BLOCKS, block % STEP_BLOCKS, item % 4u)));
-      if (CENTRED == 1) x = float_sub(x, vec4(pivot_of(halves_of(load_a(0u, row, 0u, 0u, 0u, 0u))))) - row_means[place][item / 4u];
+      vec4 x = vec4(halves_of(load_norm(row, quad)));
+      if (CENTRED == 1) x = float_sub(x, vec4(pivot_of(halves_of(load_norm(row, 0u))))) - row_means[place][item / 4u];
       finish_norm(x * row_factors[place][item / 4u], fetch_norm(row, quad), row, quad);
     }
   }

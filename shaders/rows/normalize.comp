@@ -71,8 +71,10 @@ void run(uint group) {
   if (!knows(LAST)) return;
 #endif
 
+  if (quad_of(item) >= QUADS) return;
   EACH_STEP {
-    if (step_at(i) >= LENGTH || quad_of(item) >= QUADS) continue;
+    // A needless branch would keep each step's loads waiting for the step before.
+    if (STEPS * TEAM * PARTS > LENGTH && step_at(i) >= LENGTH) continue;
 #if MODE == SOFTMAX
     vec4 value = SHARE(X(i), total.top, total.sum);
 #elif MODE == LOG_SOFTMAX

@@ -12,6 +12,20 @@
 
 using namespace vkfuse;
 
+namespace {
+
+// A graph of one kernel, by the likeliest variant of a family.
+Tensor run_family(const Graph& graph, const Capabilities& capabilities, const std::string& family, const Tensors& inputs) {
+  const Plan first = make_plan(graph, capabilities);
+  const Step& step = *first.steps().at(0);
+  const auto variant = std::ranges::find(step.candidates, family, &Candidate::family);
+  REQUIRE(variant != step.candidates.end());
+  Plan plan = make_plan(graph, capabilities, {.choices = {{step.key, variant->name}}});
+  return LoadedPlan(test_device(), graph, std::move(plan)).run(inputs).begin()->second;
+}
+
+}  // namespace
+
 TEST_CASE("pointwise convolution, with ragged tiles and a residual") {
   Net net;
   const auto x = net.stored({1, 72, 7, 5});
@@ -73,10 +87,23 @@ TEST_CASE("grouped convolution whose groups are not whole blocks of channels") {
   check_families(net.optimized({net.conv(net.stored({1, 12, 5, 4}), 40, 3, 1, 2)}), {"tiled"});
 }
 
-TEST_CASE("3x3 convolution in strips that do not divide its height") {
+TEST_CASE("3x3 convolution whose tiles do not divide its height") {
   Net net;
   check_families(net.optimized({net.op("relu", {net.conv(net.stored({2, 32, 7, 5}), 24, 3)})}),
-                 {"direct-strips", "twofold-strips"});
+                 {"patch", "twofold-patch"});
+}
+
+TEST_CASE("patches that reach across pictures and past a sheet's edge") {
+  Net net;
+  const auto [shape, kernel, attrs] = GENERATE(table<Shape, Shape, Attrs>(
+      {{{5, 16, 3, 4}, {20, 16, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}},
+       {{1, 16, 3, 67}, {16, 16, 2, 3}, {{"pads", Ints{0, 2, 1, 0}}, {"dilations", Ints{1, 2}}}},
+       {{2, 64, 11, 9}, {8, 32, 2, 2}, {{"strides", Ints{3, 2}}, {"group", 2}}},
+       {{2, 3, 12, 11}, {40, 3, 3, 7}, {{"strides", Ints{2, 2}}, {"pads", Ints{1, 3, 1, 3}}}},
+       {{2, 32, 45}, {16, 32, 3}, {{"strides", Ints{2}}, {"pads", Ints{1, 1}}}}}));
+  const auto y =
+      net.op("conv", {net.stored(shape), net.weight(kernel, element_count(kernel) / kernel[0])}, attrs);
+  check_families(net.optimized({y}), {"patch"});
 }
 
 TEST_CASE("transposed convolution whose padding shifts its phases") {
@@ -102,16 +129,7 @@ TEST_CASE("an fp32 product on matrices is as exact as a plain one, at any magnit
   const Tensor want = interpret(graph, inputs).begin()->second;
 
   const auto error_of = [&](const std::string& family) {
-    PlanOptions planning;
-    const Plan first = make_plan(graph, capabilities);
-    const Step& step = *first.steps().at(0);
-    const auto variant = std::ranges::find(step.candidates, family, &Candidate::family);
-    REQUIRE(variant != step.candidates.end());
-    planning.choices[step.key] = variant->name;
-    const Tensor got = LoadedPlan(test_device(), graph, make_plan(graph, capabilities, planning))
-                           .run(inputs)
-                           .begin()
-                           ->second;
+    const Tensor got = run_family(graph, capabilities, family, inputs);
     double squares = 0;
     for (int64_t i = 0; i < want.count(); ++i) {
       const double exact = want.get_double(i);
@@ -122,6 +140,39 @@ TEST_CASE("an fp32 product on matrices is as exact as a plain one, at any magnit
     return std::sqrt(squares);
   };
   CHECK(error_of("twofold") <= 2 * error_of("tiled"));
+  CHECK(error_of("twofold-patch") <= 2 * error_of("tiled"));
+}
+
+TEST_CASE("each pixel of an fp32 convolution is exact, however its neighbours in a patch differ") {
+  Capabilities capabilities = test_device().capabilities();
+  capabilities.software = false;
+  if (!capabilities.matrix) return;
+  constexpr int64_t kHeight = 3;
+  constexpr int64_t kWidth = 32;
+  Net net;
+  const Graph graph = net.optimized({net.op("conv", {net.input({1, 32, kHeight, kWidth}), net.weight({16, 32, 3, 3}, 288)},
+                                            {{"pads", Ints{1, 1, 1, 1}}})});
+  constexpr std::array kSizes{1.0, 1e-30, 1e30, 0.0, 1e-4, 1e7, 1e-12, 1.0};
+  Tensors inputs = random_inputs(graph);
+  Tensor& x = inputs.begin()->second;
+  for (int64_t i = 0; i < x.count(); ++i) x.set_double(i, x.get_double(i) * kSizes.at(i % kWidth / 4));
+  x.set_double(0, HUGE_VAL);
+  x.set_double(kWidth - 1, std::nan(""));
+  const Tensor want = interpret(graph, inputs).begin()->second;
+  const Tensor got = run_family(graph, capabilities, "twofold-patch", inputs);
+  for (int64_t pixel = 0; pixel < kHeight * kWidth; ++pixel) {
+    double size = 0;
+    double error = 0;
+    for (int64_t i = pixel; i < want.count(); i += kHeight * kWidth) {
+      const double exact = want.get_double(i);
+      if (!std::isfinite(exact)) CHECK((got.get_double(i) == exact || (std::isnan(exact) && std::isnan(got.get_double(i)))));
+      if (!std::isfinite(exact)) continue;
+      size = std::hypot(size, exact);
+      error = std::hypot(error, got.get_double(i) - exact);
+    }
+    INFO(pixel);
+    CHECK(error <= 1e-6 * size);
+  }
 }
 
 TEST_CASE("products of bytes, with padding, groups and a zero point") {

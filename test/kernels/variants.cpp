@@ -93,8 +93,8 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
 }
 
 void check_families(const Graph& graph, const Names& families, Merging merging) {
-  const std::set<std::string> on_matrices{"lanes",     "plane-lanes",   "staged",  "flash",
-                                          "direct",    "direct-strips", "twofold", "twofold-strips",
+  const std::set<std::string> on_matrices{"lanes",     "plane-lanes", "staged",  "flash",
+                                          "direct",    "patch",       "twofold", "twofold-patch",
                                           "row-lanes", "row-twofold"};
   const bool excused = !test_device().capabilities().matrix &&
                        std::getenv("VKFUSE_ALLOW_NO_MATRIX") != nullptr;  // NOLINT(concurrency-mt-unsafe)

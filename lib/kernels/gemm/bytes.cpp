@@ -86,10 +86,9 @@ std::optional<Gemm> byte_gemm_of(const Node& anchor, const Task& task) {
   gemm.a = {[&task, a = gemm.a[0], bytes = steps->bytes](const Index& row, const Index& k) {
     return under(a(row, k), bytes, task);
   }};
-  if (gemm.strips) {
-    gemm.strips->input = [&task, input = gemm.strips->input, bytes = steps->bytes](const Position& pixel,
-                                                                                   const Index& k) {
-      return under(input(pixel, k), bytes, task);
+  if (gemm.windows) {
+    gemm.windows->input = [&task, input = gemm.windows->input, bytes = steps->bytes](const auto&... place) {
+      return Elements{under(input(place...)[0], bytes, task)};
     };
   }
   const Index k = Variable{"k", 4 * gemm.blocks()}.index() * 8 + Index::lane(8);
@@ -111,25 +110,24 @@ void define_byte_weights(Program& program, const Gemm& gemm, const LaneTile& til
         pack_bytes(weights, layout, map, columns, zero, memory);
       });
 
-  const Variable k{"k", tile.step_blocks * fragments};
-  const Variable tap{"tap", tile.taps};
-  const Variable word{"word", layout.words};
+  const Variable k{"k", tile.step_blocks * fragments, true};
+  const Variable word{"word", layout.words, true};
   const Variable member{"member", program.task().capabilities->subgroup_size};
-  const Index down =
-      tile.block_at(gemm, k.index() / fragments, tap.index()) * fragments + k.index() % fragments;
+  const Offset fragment = tile.column_fragment(gemm, map);
   const Index at =
-      flatten({gemm.batch.index(), column.index(), down, member.index() % layout.lanes, word.index()},
+      flatten({gemm.batch.index(), fragment.index(), tile.step(gemm).index() * k.count + k.index(),
+               member.index() % layout.lanes, word.index()},
               {gemm.batch.count, column.count, layout.fragments_down, layout.lanes, layout.words});
   const std::string codes = layout.words % 4 == 0
-                                ? fmt::format("{}[word % 4u]", program.unchecked_load(address, 4, at / 4))
-                                : program.unchecked_load(address, 1, at);
-  program.add_code(fmt::format("uint load_codes({}) {{ return uint({}); }}\n",
-                               parameters({gemm.batch, column, tile.step(gemm), k, tap, word, member}),
-                               codes));
+                                ? fmt::format("{}[word % 4u]", program.item_at(address, 4, at / 4))
+                                : program.item_at(address, 1, at);
+  program.add_code(fmt::format(
+      "uint load_codes({}) {{ return uint({}); }}\n",
+      parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, word, member}), codes));
   const Index shift =
       gemm.batch.index() * (column.count * map.columns / 4) + gemm.quad().index() + layout.code_words() / 4;
   program.add_code(fmt::format("vec4 load_shift(uint batch, uint quad) {{ return intBitsToFloat({}); }}\n",
-                               program.unchecked_load(address, 4, shift)));
+                               program.item_at(address, 4, shift)));
   program.define("CODE_WORDS", layout.words);
   program.include("weights_bytes.comp");
 }

@@ -127,25 +127,25 @@ void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, co
                                           {reinterpret_cast<uint32_t*>(memory.data()), memory.size() / 4});
                            });
 
-  const Variable k{"k", tile.step_blocks * 16 / map.depth};
-  const Variable word{"word", layout.words};
+  const Variable k{"k", tile.step_blocks * 16 / map.depth, true};
+  const Variable word{"word", layout.words, true};
   const Variable member{"member", program.task().capabilities->subgroup_size};
   const Variable row{"row", map.columns};
-  const Index beside = gemm.batch.index() * column.count + column.index();
+  const Offset fragment = tile.column_fragment(gemm, map);
+  const Index beside = gemm.batch.index() * column.count + fragment.index();
   const Index down = tile.step(gemm).index() * k.count + k.index();
   const Index at = down * layout.words + word.index();
   const Index quad = (beside * layout.quads() + at / 4) * lanes + member.index() % lanes;
-  const std::string codes =
-      k.count * layout.words % 4 == 0
-          ? fmt::format("{}[{}]", program.unchecked_load(address, 4, quad), (at % 4).glsl())
-          : program.unchecked_load(address, 1, quad * 4 + at % 4);
+  const std::string codes = k.count * layout.words % 4 == 0
+                                ? fmt::format("{}[{}]", program.item_at(address, 4, quad), (at % 4).glsl())
+                                : program.item_at(address, 1, quad * 4 + at % 4);
   const Index block = encoding.blocks() == 1 ? Index(0) : down / (encoding.block / map.depth);
   program.add_code(fmt::format(
       "uint load_codes({}) {{ return uint({}); }}\n\nuint load_units({}) {{ return uint({}); }}\n",
-      parameters({gemm.batch, column, tile.step(gemm), k, word, member}), codes,
-      parameters({gemm.batch, column, tile.step(gemm), k, row}),
-      program.unchecked_load(
-          address, 1, (beside * layout.blocks + block) * map.columns + row.index() + layout.code_words())));
+      parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, word, member}), codes,
+      parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, row}),
+      program.item_at(address, 1,
+                      (beside * layout.blocks + block) * map.columns + row.index() + layout.code_words())));
   program.define({{"CODE_BITS", weights.bits()}, {"CODE_WORDS", layout.words}});
   program.include("weights_encoded.comp");
 }

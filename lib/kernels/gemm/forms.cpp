@@ -32,6 +32,13 @@ DepthOrder taps_last(const Convolution& conv) {
           [=](const Index& k) { return unflatten(k % taps, kernel); }};
 }
 
+// For a picture of up to four channels: a quad is one tap.
+DepthOrder whole_pixels(const Convolution& conv) {
+  const Shape kernel{conv.window.kernel[0], round_up(conv.window.kernel[1], 4)};
+  return {4 * element_count(kernel), [](const Index& k) { return k % 4; },
+          [=](const Index& k) { return unflatten(k / 4, kernel); }};
+}
+
 Gemm convolution_gemm(const Convolution& conv, const DepthOrder& order) {
   const Shape pixels = joined({conv.images}, conv.window.output);
   Gemm gemm{{"batch", conv.window.groups}, {"row", element_count(pixels)}, conv.group_outputs, order.depth};
@@ -58,34 +65,54 @@ Gemm convolution_gemm(const Convolution& conv, const DepthOrder& order) {
   return gemm;
 }
 
-// For the order of `channels_last`.
-std::optional<Strips> strips_of(const Convolution& conv, int64_t block) {
+// A convolution along one axis has pictures of one column.
+Windows windows_of(const Convolution& conv, const Gemm& gemm, int64_t cell_quads) {
   const Window& window = conv.window;
-  if (conv.node->op != "conv2d" || conv.group_inputs % block != 0 || window.kernel[0] == 1 ||
-      window.stride[0] > 1 || window.dilation[0] > 1)
-    return std::nullopt;
-  const int64_t beside = window.kernel[1];
-  return Strips{window.kernel[0], beside, joined({conv.images}, window.output),
-                [=](const Position& pixel, const Index& k) {
-                  const Index channel = Index::variable("batch", conv.window.groups) * conv.group_inputs +
-                                        k / (block * beside) * block + k % block;
-                  Element element =
-                      conv.input(pixel[0], channel, {pixel[1], pixel[2]}, Position{0, k / block % beside});
-                  // The last strip may reach past the picture.
-                  const auto guards_y = [&](const Guard& guard) {
-                    return guard.index == element.position[2];
-                  };
-                  if (std::ranges::none_of(element.guards, guards_y))
-                    element.guards.push_back({element.position[2], conv.window.input[0]});
-                  return element;
-                }};
+  const size_t rank = window.kernel.size();
+  const auto pair = [&](const Ints& sizes) { return Windows::Pair{sizes[0], rank == 2 ? sizes[1] : 1}; };
+  const Index group = gemm.batch.index();
+  const auto input = [=](const Index& image, const Index& y, const Index& x, const Index& channel) {
+    Element element{
+        conv.node->inputs[0], {image, group * conv.group_inputs + channel}, {{channel, conv.group_inputs}}};
+    for (size_t axis = 0; axis < rank; ++axis) {
+      element.position.push_back((axis == 0 ? y : x) - window.pad_begin[axis]);
+      element.guards.push_back({element.position.back(), window.input[axis]});
+    }
+    return Elements{element};
+  };
+  const auto site = [=, variables = gemm.site.variables](const Index& image, const Index& y, const Index& x) {
+    Position position{image, group * conv.group_outputs + variables[2].lanes(), y, x};
+    position.resize(2 + rank);
+    return conv.site(variables, position);
+  };
+  return {conv.images,
+          pair(window.output),
+          pair(window.kernel),
+          pair(window.stride),
+          pair(window.dilation),
+          cell_quads,
+          input,
+          site};
+}
+
+bool has_windows(const Convolution& conv) {
+  return !conv.transposed && conv.taps > 1 && conv.window.kernel.size() <= 2;
 }
 
 }  // namespace
 
 Gemm gemm_by_channels(const Convolution& conv, int64_t block_depth) {
   Gemm gemm = convolution_gemm(conv, channels_last(conv, block_depth));
-  gemm.strips = strips_of(conv, block_depth);
+  if (has_windows(conv) && conv.group_inputs % block_depth == 0) gemm.windows = windows_of(conv, gemm, 4);
+  return gemm;
+}
+
+std::optional<Gemm> gemm_by_pixels(const Convolution& conv) {
+  if (!has_windows(conv) || conv.window.kernel.size() != 2 || conv.group_inputs > 4 ||
+      (conv.window.groups > 1 && conv.group_outputs % 4 != 0))
+    return std::nullopt;
+  Gemm gemm = convolution_gemm(conv, whole_pixels(conv));
+  gemm.windows = windows_of(conv, gemm, 1);
   return gemm;
 }
 

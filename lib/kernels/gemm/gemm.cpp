@@ -8,6 +8,7 @@
 #include "kernels/gemm/encoded.hpp"
 #include "kernels/gemm/forms.hpp"
 #include "kernels/offers.hpp"
+#include "kernels/gemm/twofold.hpp"
 
 namespace vkfuse {
 namespace {
@@ -173,8 +174,16 @@ void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
   if (const std::optional<Gemm> bytes = byte_gemm_of(anchor, task))
     offer_with_prefix("int8-", candidates, [&] { add_lane_gemm(task, *bytes, candidates); });
   // The others would widen each byte as they wait for it.
-  if (const std::optional<Gemm> gemm = gemm_of(anchor, task))
-    offer_as(candidates.size() > before, candidates, [&] { add_gemm_variants(task, *gemm, candidates); });
+  offer_as(candidates.size() > before, candidates, [&] {
+    const std::optional<Gemm> gemm = gemm_of(anchor, task);
+    if (gemm) add_gemm_variants(task, *gemm, candidates);
+    if (!gemm || gemm->windows || anchor.op == "mat_mul") return;
+    // A patch has an order of K to suit it, whatever suits the others.
+    const Convolution conv(anchor, *task.graph);
+    const Gemm patched = gemm_by_pixels(conv).value_or(gemm_by_channels(conv));
+    // A product in fp32 must have enough real terms for twofold numbers.
+    if (patched.windows && (task.halves || conv.taps * conv.group_inputs >= kLeastTwofoldDepth)) add_patch_gemm(task, completed(patched, anchor, task, true), candidates);
+  });
 }
 
 }  // namespace vkfuse

@@ -19,15 +19,23 @@ struct RowNorm {
   std::optional<Site> stored;  // of the variables row and quad, if the norm has other readers
 };
 
-// A convolution whose taps along the height lie on neighbouring rows of its input.
-struct Strips {
-  int64_t taps = 0;
-  int64_t taps_beside = 0;
-  Shape pixels;  // images, height and width
-  // The input of the top taps. Its k runs over blocks of channels, the taps beside each other, and a block.
-  std::function<Element(const Position& pixel, const Index& k)> input;
+// A as the windows of a convolution on pictures. Its k runs over layers of channels, then taps, then a
+// layer's channels, which are one cell.
+struct Windows {
+  using Pair = std::array<int64_t, 2>;
 
-  int64_t lines(int64_t height) const { return pixels[0] * ceil_div(pixels[1], height) * pixels[2]; }
+  int64_t images = 1;
+  Pair output{};
+  Pair kernel{1, 1};
+  Pair stride{1, 1};
+  Pair dilation{1, 1};
+  int64_t cell_quads = 4;  // or 1, and then a block of K is four taps beside each other
+  // In the padded picture.
+  std::function<Elements(const Index& image, const Index& y, const Index& x, const Index& channel)> input;
+  std::function<Site(const Index& image, const Index& y, const Index& x)> site;
+
+  int64_t taps_beside() const { return round_up(kernel[1], 4 / cell_quads); }
+  int64_t layer_blocks() const { return kernel[0] * taps_beside() * cell_quads / 4; }
 };
 
 // B, where it is encoded with each of its columns in one row, and each 16 of its depths in one block.
@@ -60,7 +68,7 @@ struct Gemm {
   // If A is read as the bytes that it is stored in, what stands for zero among them. B is then encoded.
   std::optional<int64_t> zero_byte{};
   std::optional<RowNorm> norm{};
-  std::optional<Strips> strips{};
+  std::optional<Windows> windows{};
   // If A is one row that the workgroup computes first: adds `stage_row()` and `staged_row`, as row_stage.comp
   // does.
   std::function<void(Program&)> stage_row;
@@ -99,6 +107,7 @@ void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidate
 void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_tiled_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_staged_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
+void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 
 }  // namespace vkfuse

@@ -126,6 +126,7 @@ void define_runs(Program& program, const std::string& prefix, const Runs& runs) 
   };
   program.define(prefix + "_RUNS", runs.count);
   program.define(prefix + "_ROW(i)", of_run(runs.row));
+  program.define(prefix + "_BELOW(i)", of_run(runs.row.with("lane", 0)));
   program.define(prefix + "_PLACE(i)", of_run(runs.place));
   program.define(prefix + "_ORDER", order_table(runs.order));
   program.add_code(

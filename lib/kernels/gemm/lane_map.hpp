@@ -20,6 +20,8 @@ struct Runs {
   Ints order;             // for each column of the device's fragment, its place in that row
   int64_t held_rows = 0;  // that a lane has a part of. Its runs are spread evenly over them
   int64_t peers = 0;      // the bits in which the numbers of lanes with the same rows differ
+
+  int64_t most_below() const { return row.evaluate("i", count - 1); }  // a lane's first run
 };
 
 struct LaneMap {

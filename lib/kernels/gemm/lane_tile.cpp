@@ -3,18 +3,18 @@
 #include "codegen/fragments.hpp"
 #include "kernels/gemm/bytes.hpp"
 #include "kernels/gemm/encoded.hpp"
+#include "kernels/gemm/patch.hpp"
 #include "kernels/gemm/twofold.hpp"
 
 namespace vkfuse {
 namespace {
 
-// Adds `load_a(batch, row, level, step, block, quad)`. The level counts rows of the input in a strip.
-void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile) {
-  const Variable row{"row", tile.all_lines(gemm)};
-  const Variable level{"level", tile.taps > 1 ? tile.rows / 16 + tile.taps - 1 : 1};
-  const Variable block{"block", tile.step_blocks};
+// Adds `load_a(batch, row, below, step, block, quad)`.
+void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
+  const Offset row = tile.row(gemm.row, map, map.x);
+  const Variable block{"block", tile.step_blocks, true};
   const Variable quad{"quad", 4};
-  const Variables variables{gemm.batch, row, level, tile.step(gemm), block, quad};
+  const Variables variables{gemm.batch, row.start, row.offset, tile.step(gemm), block, quad};
   const Index k = (tile.step(gemm).index() * tile.step_blocks + block.index()) * gemm.block_depth() +
                   quad.index() * (gemm.block_depth() / 4);
   if (gemm.stage_row) {
@@ -22,26 +22,16 @@ void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile
     return program.add_code(fmt::format("Staged load_a({}) {{ return staged_row[{}]; }}\n",
                                         parameters(variables), (k / 4).glsl()));
   }
-  std::function<Elements(const Index&)> elements = [&](const Index& lane) {
-    return gemm.a_at(row.index(), k + lane);
-  };
-  if (tile.taps > 1 && gemm.strips) {
-    const Strips& strips = *gemm.strips;
-    const int64_t height = tile.rows / 16;
-    Position pixel =
-        unflatten(row.index(), {strips.pixels[0], ceil_div(strips.pixels[1], height), strips.pixels[2]});
-    pixel[1] = pixel[1] * height + level.index();
-    elements = [&, pixel](const Index& lane) { return Elements{strips.input(pixel, k + lane)}; };
-    program.define({{"HEIGHT", strips.pixels[1]}, {"WIDTH", strips.pixels[2]}, {"STRIP_HEIGHT", height}});
-  }
+  const auto elements = [&](const Index& lane) { return gemm.a_at(row.index(), k + lane); };
   if (gemm.zero_byte)
     return define_bytes_load(program, "load_a", variables, elements(Index::lane(8))[0], *gemm.zero_byte);
-  if (tile.is_twofold()) return define_floats_load(program, "load_a", variables, elements(Index::lane()));
+  if (tile.is_twofold) return define_floats_load(program, "load_a", variables, elements(Index::lane()));
   define_halves_load(program, "load_a", variables, 4, elements);
 }
 
-// Adds `Weights`, `load_weights` and `put_weights`.
+// Adds `Weights`, `load_weights` and what multiplies them.
 void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
+  if (tile.is_twofold) return define_twofold(program, gemm, tile, map);
   if (gemm.zero_byte) return define_byte_weights(program, gemm, tile, map);
   if (gemm.encoded) return define_encoded(program, gemm, tile, map);
   if (!gemm.weights) {
@@ -62,28 +52,30 @@ void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, co
 
 }  // namespace
 
-Index LaneTile::block_at(const Gemm& gemm, const Index& in_step, const Index& tap) const {
-  const Index block = step(gemm).index() * step_blocks + in_step;
-  const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1;
-  return taps > 1 ? (block / beside * taps + tap) * beside + block % beside : block;
-}
-
 void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& map, const Address& weights,
                             int64_t words) const {
-  const int64_t fragments = 16 / map.depth;  // of a block
-  const Variable column{"column", round_up(gemm.columns, 16) / map.columns};
-  const Variable k{"k", step_blocks * fragments};
-  const Variable tap{"tap", taps};
-  const Variable word{"word", words};
+  const Offset column = column_fragment(gemm, map);
+  const Variable k{"k", step_blocks * 16 / map.depth, true};
+  const Variable word{"word", words, true};
   const Variable member{"member", program.task().capabilities->subgroup_size};
-  const Index block = block_at(gemm, k.index() / fragments, tap.index());
-  const Index item =
-      flatten({gemm.batch.index(), column.index(), block, k.index() % fragments, word.index(),
-               member.index() % map.weight_lanes},
-              {gemm.batch.count, column.count, gemm.blocks(), fragments, words, map.weight_lanes});
+  const Index item = flatten(
+      {gemm.batch.index(), column.index(), step(gemm).index(), k.index(), word.index(), member.index() % map.weight_lanes},
+      {gemm.batch.count, round_up(gemm.columns, 16) / map.columns, steps(gemm), k.count, words, map.weight_lanes});
   program.add_code(fmt::format("uvec4 load_word({}) {{\n  return {};\n}}\n",
-                               parameters({gemm.batch, column, step(gemm), k, tap, word, member}),
-                               program.unchecked_load(weights, 8, item)));
+                               parameters({gemm.batch, column.start, column.offset, step(gemm), k, word, member}),
+                               program.item_at(weights, 8, item)));
+}
+
+int64_t LaneTile::ahead(const LaneMap& map) const {
+  if (loop == LaneLoop::lanes) return step_blocks;
+  if (is_twofold && loop == LaneLoop::direct) return 1;
+  if (!map.prefetches) return 0;
+  // The compiler needs the other registers, to move loads ahead within a step.
+  constexpr int64_t kMostHeld = 180;
+  const int64_t block = map.operand_registers * (columns * (is_twofold ? 2 : 1) + (loop == LaneLoop::patch ? 0 : rows)) / 16;
+  const int64_t room = (kMostHeld - map.sum_registers * rows * columns / 256) / block - 1;
+  const int64_t most = loop == LaneLoop::patch && rows * columns <= 1024 && !is_twofold ? 9 : 2;
+  return std::clamp<int64_t>(room, 1, std::min(most, step_blocks));
 }
 
 Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
@@ -91,80 +83,89 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
   const int64_t trips = ceil_div(steps(gemm), split);
   const int64_t m = rows / 16;
   const int64_t n = columns / 16;
-  const bool twofold = is_twofold();
-  const bool direct = loop != LaneLoop::lanes;
-  const int64_t parts = twofold ? 2 : 1;
-  const int64_t x_fragments = m + taps - 1;
+  const bool patched = loop == LaneLoop::patch;
+  const bool direct = loop == LaneLoop::direct;
+  const int64_t parts = is_twofold ? 2 : 1;
   const int64_t lane_quads = map.operand_registers / 2;  // in a block of an operand
-  const double quads = real(lane_quads * x_fragments * map.unit / map.x.length);
-  const double gathering = (gemm.a_loads > 1   ? 12 * gemm.a_loads
-                            : gemm.taps > taps ? 8
-                                               : 3) *
-                               real(std::ssize(gemm.a)) +
-                           (gemm.norm ? 14 : 0) + (twofold ? 26 : 0);
+  const double quads = real(lane_quads * m * map.unit / map.x.length);
+  const double a_loads = patched ? 1 : gemm.a_loads;
+  const double gathering = patched ? 1
+                                   : (a_loads > 1     ? 12 * a_loads
+                                      : gemm.taps > 1 ? 8
+                                                      : 2) *
+                                             real(std::ssize(gemm.a)) +
+                                         (gemm.norm ? 14 : 0) + (is_twofold ? 26 : 0);
   const bool is_packed = gemm.weights || gemm.zero_byte;
-  const double w_loads =
-      real(taps * n * lane_quads / 2) * (is_packed      ? real(2 * parts)
-                                         : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
-                                                        : 2 * gemm.b_loads);
-  const double block = quads * gathering + real(2 * x_fragments + taps * m * n * (twofold ? 14 : 2)) +
+  const double w_loads = real(n * lane_quads / 2) * (is_packed      ? real(2 * parts)
+                                                     : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
+                                                                    : 2 * gemm.b_loads);
+  // A fragment of bytes is filled one by one.
+  const double filling = real(gemm.zero_byte ? 24 * (m + n) : 2 * m * parts);
+  const double block = quads * gathering + filling + real(m * n * (is_twofold ? 14 : 2)) +
                        w_loads * (is_packed      ? 1
                                   : gemm.encoded ? 10
                                                  : 4);
   const double blocks = real(trips * step_blocks);
-  const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (twofold ? 50 : 4));
+  const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (is_twofold ? 50 : 4));
   // These loops start fewer loads at once, which a small product feels. It is counted as code, which is paid
   // once.
-  const double late_start = (direct ? 700 : 0) + (taps > 1 ? 700 : 0) + (twofold ? 400 : 0);
-  return {.matrix_macs = blocks * real(rows * columns * 16 * taps * (twofold ? 3 : 1)),
+  const double late_start = (direct ? 700 : 0) + (is_twofold ? 400 : 0);
+  const int64_t held = ahead(map) + (loop == LaneLoop::lanes && map.prefetches ? 0 : 1);
+  return {.matrix_macs = blocks * real(rows * columns * 16 * (is_twofold ? 3 : 1)),
           .registers = 24 + map.sum_registers * m * n +
-                       map.operand_registers * parts *
-                           (!direct          ? step_blocks + (map.prefetches ? 0 : 1)
-                            : map.prefetches ? 2
-                                             : 1) *
-                           (x_fragments + n) +
-                       n + 2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
-                       (twofold ? 2 * map.sum_registers + 4 * m : 0),
+                       map.operand_registers * parts * (held * n + (patched ? 2 : held) * m) + n +
+                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
+                       (is_twofold ? 2 * map.sum_registers + 4 * m : 0),
           .instructions = setup + blocks * block,
-          .accesses = blocks * (quads * gemm.a_loads * real(parts) + w_loads + (twofold ? 2 : 0)),
+          .accesses = blocks * (quads * a_loads * real(parts) + w_loads + (is_twofold && direct ? 2 : 0)),
           // The compiler moves loads ahead by about three blocks, however long a step is.
-          .round_trips = real(trips) * std::max({1.0, quads * gemm.a_loads * real(step_blocks) / 48,
-                                                 direct ? real(step_blocks) / 3 : 0}),
-          .code = late_start + setup + real(std::min<int64_t>(trips, direct ? 1 : 2) * step_blocks) * block};
+          .round_trips = patched ? blocks / real(std::max<int64_t>(6, 2 * ahead(map)))
+                                 : real(trips) * std::max({1.0, quads * a_loads * real(step_blocks) / 48,
+                                                           direct ? real(step_blocks) / 3 : 0}),
+          .code = late_start + setup +
+                  real(std::min<int64_t>(trips, loop == LaneLoop::lanes ? 2 : 1) * step_blocks) * block};
 }
 
-void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map) const {
+void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, const Patch* patch) const {
   program.define({{"PRODUCT_QUADS", gemm.quad().count},
                   {"TILE_ROWS", rows},
                   {"TILE_COLUMNS", columns},
+                  {"WHOLE_ROWS", is_whole(patch ? patch->all_lines() : gemm.row.count)},
+                  {"WHOLE_COLUMNS", moves_back},
                   {"STEPS", steps(gemm)},
                   {"STEP_BLOCKS", step_blocks},
                   {"SPLIT", split},
-                  {"TAPS", taps},
-                  {"PREFETCH", map.prefetches},
-
+                  {"AHEAD", ahead(map) * gemm.block_depth() / map.depth},
+                  {"PATCHED", patch != nullptr},
+                  {"TWOFOLD", is_twofold},
                   {"NORMALIZED", gemm.norm.has_value()},
                   {"SHIFTED", gemm.norm || gemm.zero_byte.value_or(0) != 0},
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");
-  if (loop != LaneLoop::lanes || getenv("LAB_ADDR")) program.prefer_addresses();
-  define_activations(program, gemm, *this);
-  if (is_twofold()) return define_twofold(program, gemm, *this, map);
+  program.prefer_addresses();
+  if (!patch) define_activations(program, gemm, *this, map);
+  if (gemm.norm) {
+    const Variable quad{"quad", gemm.depth / 4};
+    define_halves_load(program, "load_norm", {gemm.row, quad}, 4, [&](const Index& lane) {
+      return gemm.a_at(gemm.row.index(), quad.index() * 4 + lane);
+    });
+  }
   define_weights(program, gemm, *this, map);
-  program.include(loop == LaneLoop::direct ? "lanes_direct.comp" : "lanes.comp");
+  if (patch) return patch->define(program);
+  program.include(is_twofold ? "lanes_twofold.comp" : loop == LaneLoop::lanes ? "lanes.comp" : "lanes_direct.comp");
 }
 
 std::optional<LaneMap> lanes_for(const Task& task, const Gemm& gemm) {
-  std::optional<LaneMap> map =
-      task.halves ? lane_map(*task.capabilities, gemm.zero_byte.has_value()) : std::nullopt;
+  if (!task.halves) return twofold_lanes_for(task, gemm);
+  std::optional<LaneMap> map = lane_map(*task.capabilities, gemm.zero_byte.has_value());
   return map && (gemm.weights || gemm.zero_byte || map->w) ? map : std::nullopt;
 }
 
-Ints step_sizes(const Gemm& gemm, int64_t taps) {
+Ints step_sizes(const Gemm& gemm) {
   Ints sizes;
   for (int64_t size = 1; size <= 12; ++size) {
-    if (gemm.blocks() / taps % size == 0) sizes.push_back(size);
+    if (gemm.blocks() % size == 0) sizes.push_back(size);
   }
   return sizes;
 }

@@ -8,8 +8,6 @@
 namespace vkfuse {
 namespace {
 
-// With fewer terms a plain product is more than twice as exact.
-constexpr int64_t kLeastDepth = 64;
 constexpr int kTopExponent = 13;  // of a column's largest weight
 
 // The bytes of the weights: tiles of high and low halves, a factor for each k, and an exponent for each
@@ -18,7 +16,8 @@ struct TwofoldLayout {
   int64_t batches;
   int64_t columns;  // padded, as is
   int64_t depth;
-  int64_t taps;  // blocks of K in a row that are of the same channels
+  int64_t layer;  // a run of K that has the same channels again for each tap
+  int64_t channels;
   int64_t tile_columns;
   int64_t tile_depth;
   std::vector<std::pair<int64_t, int64_t>> order;
@@ -48,12 +47,12 @@ void for_each_weight(const WeightMatrix& matrix, int64_t batch, const Visit& vis
 
 // Powers of two that leave the rows of the weights alike, so that a feature in large units meets no tiny
 // weights.
-void find_factors(const WeightMatrix& matrix, int64_t batch, size_t taps, std::span<float> factors) {
+void find_factors(const WeightMatrix& matrix, const TwofoldLayout& layout, int64_t batch, std::span<float> factors) {
   for_each_weight(matrix, batch, [&](size_t, size_t k, float weight) {
     factors[k] = std::max(factors[k], std::abs(weight));
   });
-  // A strip uses each input for several taps, so those share a factor.
-  const auto first_tap = [&](size_t k) -> float& { return factors[k / (16 * taps) * 16 * taps + k % 16]; };
+  // A patch holds each input once for all its taps, so those share a factor.
+  const auto first_tap = [&](size_t k) -> float& { return factors[k - k % layout.layer + k % layout.channels]; };
   for (size_t k = 0; k < factors.size(); ++k) first_tap(k) = std::max(first_tap(k), factors[k]);
   for (size_t k = 0; k < factors.size(); ++k) factors[k] = first_tap(k);
   std::vector<float> tops;
@@ -83,7 +82,7 @@ void pack_twofold(WeightMatrix matrix, const TwofoldLayout& layout, std::span<st
   auto* out = reinterpret_cast<uint16_t*>(memory.data());
   for (int64_t batch = 0; batch < layout.batches; ++batch) {
     std::vector<float> factors(layout.depth);
-    find_factors(matrix, batch, layout.taps, factors);
+    find_factors(matrix, layout, batch, factors);
     std::vector<double> by_depth;
     for (const float factor : factors) by_depth.push_back(factor > 0 ? 1.0 / factor : 0);
     std::vector<double> by_column(layout.columns);
@@ -119,7 +118,7 @@ void pack_twofold(WeightMatrix matrix, const TwofoldLayout& layout, std::span<st
 }  // namespace
 
 std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm) {
-  if (task.halves || !gemm.is_dense || !gemm.tied.empty() || gemm.depth < kLeastDepth ||
+  if (!gemm.is_dense || !gemm.tied.empty() || gemm.depth < kLeastTwofoldDepth ||
       !task.capabilities->preserves_nan)
     return std::nullopt;
   std::optional<LaneMap> map = lane_map(*task.capabilities);
@@ -127,36 +126,34 @@ std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm) {
 }
 
 void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
-  const TwofoldLayout layout{gemm.batch.count,   round_up(gemm.columns, 16),
-                             16 * gemm.blocks(), gemm.strips ? gemm.taps : 1,
-                             map.columns,        map.depth,
-                             map.weights};
+  const Windows windows = gemm.windows.value_or(Windows{});
+  const TwofoldLayout layout{gemm.batch.count, round_up(gemm.columns, 16), 16 * gemm.blocks(), 16 * windows.layer_blocks(),
+                             4 * windows.cell_quads, map.columns, map.depth, map.weights};
   const Packing packing{map.columns, map.depth, 16, true, map.weights, Storage::f16};
   const Address weights =
       program.add_constant({{DType::float32, {layout.bytes() / 2}}, Storage::f16},
-                           gemm.weights_id.then(fmt::format("twofold {} {}", layout.taps, packing.text())),
+                           gemm.weights_id.then(fmt::format("twofold {} {} {}", layout.layer, layout.channels, packing.text())),
                            [layout, matrix = gemm.weights](std::span<std::byte> memory) {
                              pack_twofold(matrix(), layout, memory);
                            });
   tile.define_words(program, gemm, map, weights, 2 * map.weight_words());
 
-  const Variable block{"block", tile.step_blocks};
+  // The direct loop counts them by blocks, and a patch by its layers.
+  const int64_t run_blocks = tile.loop == LaneLoop::patch ? windows.layer_blocks() : 1;
+  const Variable run{"run", gemm.blocks() / run_blocks};
   const Variable quad{"quad", 4};
-  Index at = tile.step(gemm).index() * tile.step_blocks + block.index();
-  if (const int64_t beside = gemm.strips ? gemm.strips->taps_beside : 1; tile.taps > 1)
-    at = at / beside * tile.taps * beside;
   const Address factors{weights.operand, {}, weights.start + layout.factors_start()};
-  program.add_code(fmt::format(
-      "vec4 load_depth_factors({}) {{\n  return {};\n}}\n",
-      parameters({gemm.batch, tile.step(gemm), block, quad}),
-      program.unchecked_load(factors, 4, (gemm.batch.index() * gemm.blocks() + at) * 4 + quad.index())));
+  program.add_code(
+      fmt::format("vec4 load_depth_factors({}) {{\n  return {};\n}}\n",
+                  parameters({gemm.batch, run, quad}),
+                  program.item_at(factors, 4, (gemm.batch.index() * gemm.blocks() + run.index() * run_blocks) * 4 + quad.index())));
   const Address exponents{
       weights.operand, {.storage = Storage::i32}, weights.start + layout.exponents_start()};
   program.add_code(
       fmt::format("ivec4 load_column_exponents(uint batch, uint quad) {{\n  return {}[{}];\n}}\n",
                   program.array(exponents, 4),
                   program.subscript(exponents, 4, fmt::format("batch * {}u + quad", layout.columns / 4))));
-  program.include("lanes_twofold.comp");
+  program.include("twofold.comp");
 }
 
 }  // namespace vkfuse

@@ -6,7 +6,10 @@
 
 namespace vkfuse {
 
-// Null unless the product wants fp32, and can have it in this way.
+// With fewer terms a plain product is more than twice as exact.
+constexpr int64_t kLeastTwofoldDepth = 64;
+
+// Null unless the product can have fp32 in this way.
 std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm);
 
 // Adds the weights and lanes_twofold.comp.

@@ -247,7 +247,7 @@ std::optional<Plane> plane_of(const Task& task) {
   if (!plane.before || plane.before->batch.count > 1) return std::nullopt;
   plane.before->site.suffix = "_before";
   plane.before->site.handed_on = depthwise.inputs[0];
-  if (plane.before->weights) plane.map = lanes_for(task, *plane.before);
+  if (task.halves && plane.before->weights) plane.map = lanes_for(task, *plane.before);
   plane.first_epilogue = epilogue_work(task, plane.before->site);
   return plane;
 }

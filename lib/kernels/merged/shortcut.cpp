@@ -37,7 +37,7 @@ std::optional<Gemm> with_shortcut(const Task& task, const Node& first, const Nod
   const int64_t start = 16 * head->blocks();
   Gemm gemm = *head;
   gemm.site = site;
-  gemm.strips.reset();
+  gemm.windows.reset();
   gemm.is_dense = head->is_dense && tail->is_dense;
   gemm.depth = start + tail->depth;
   gemm.a.emplace_back(

@@ -1,0 +1,128 @@
+#include "kernels/gemm/lane_gemm.hpp"
+
+namespace vkfuse {
+
+Variant LaneVariant::variant() const {
+  const int64_t step = 16 * tile.step_blocks;
+  if (tile.loop == LaneLoop::patch) {
+    return variant_of(tile.is_twofold ? "twofold-patch" : "patch", "{}x{}x{} group{}x{} split{} layers{}", tile.rows,
+                      tile.columns, step, down, beside, tile.split, layers);
+  }
+  return variant_of(tile.is_twofold ? "twofold" : tile.loop == LaneLoop::direct ? "direct" : "lanes",
+                    "{}x{}x{} group{}x{} split{}", tile.rows, tile.columns, step, down, beside, tile.split);
+}
+
+std::optional<Patch> LaneGemm::patch(const LaneVariant& variant) const {
+  if (variant.tile.loop != LaneLoop::patch || !gemm.windows) return std::nullopt;
+  return Patch(gemm, *gemm.windows, variant.tile, variant.band, variant.layers, variant.down, threads(variant));
+}
+
+// Of shared memory, for what it knows of each row.
+int64_t LaneGemm::row_bytes(const LaneVariant& variant) const {
+  if (const std::optional<Patch> shared = patch(variant)) return shared->shared_bytes();
+  if (variant.tile.is_twofold) return 4 * variant.subgroups() * variant.tile.rows;
+  return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 8) : 0;
+}
+
+// As many as shared memory holds, but not so many that a thread's operands crowd its registers.
+int64_t LaneGemm::pass_quads(const LaneVariant& variant) const {
+  const int64_t all = variant.tile.quads(capabilities->subgroup_size);
+  const int64_t room = std::max<int64_t>(
+      1, (capabilities->shared_bytes - row_bytes(variant) -
+          gemm.finished({.threads = threads(variant)}, !variant.tile.is_twofold).shared_bytes) /
+             (16 * threads(variant)));
+  const int64_t items = map.prefetches ? 4 : 2;
+  const int64_t most = variant.tile.split == 1 ? 2 * items : std::min(room, items * variant.tile.split);
+  return ceil_div(all, ceil_div(all, most));
+}
+
+bool LaneGemm::fetches_early(const LaneVariant& variant) const {
+  return map.prefetches && (variant.tile.split > 1 || variant.tile.rows * variant.tile.columns <= 1024);
+}
+
+Demand LaneGemm::demand(const LaneVariant& variant) const {
+  const LaneTile& tile = variant.tile;
+  const int64_t rows = variant.down * tile.rows;
+  const int64_t columns = variant.beside * tile.columns;
+  const int64_t quads = tile.quads(capabilities->subgroup_size);
+  const int64_t in_pass = pass_quads(variant);
+  const int64_t passes = ceil_div(quads, in_pass);
+  const int64_t items = ceil_div(in_pass, tile.split);
+  const auto exchanged = static_cast<double>(tile.split == 1 ? 0 : quads + passes * items * tile.split);
+  const std::optional<Patch> shared = patch(variant);
+  Demand demand = tile.demand(gemm, map);
+  demand.groups = gemm.batch.count * ceil_div(shared ? shared->all_lines() : gemm.row.count, rows) *
+                  ceil_div(gemm.columns, columns);
+  demand.threads = threads(variant);
+  demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + row_bytes(variant);
+  demand.barriers = (tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1)) + (gemm.norm ? 2 : 0);
+  if (shared) shared->add_to(demand);
+  demand.bytes += gemm.bytes(shared ? 0 : rows, columns,
+                             tile.is_twofold ? 4
+                             : gemm.zero_byte  ? 1
+                                               : 2) +
+                  static_cast<double>(rows * columns) * epilogue.bytes;
+  demand.matrix_macs *= static_cast<double>(variant.subgroups());
+  demand.registers += fetches_early(variant) ? 4 * items : 0;
+  demand.instructions += static_cast<double>(passes * items) * epilogue.instructions + 3 * exchanged;
+  demand.accesses += static_cast<double>(passes * items) * epilogue.accesses + 2 * exchanged;
+  demand.round_trips +=
+      (static_cast<double>(passes) - (fetches_early(variant) ? 1 : 0)) * (epilogue.accesses > 2 ? 1 : 0.3);
+  demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
+                                 : static_cast<double>(items) *
+                                       (epilogue.instructions + 5 * static_cast<double>(tile.split));
+  if (gemm.norm && gemm.norm->stored)
+    demand.round_trips +=
+        0.5 * static_cast<double>(ceil_div(gemm.blocks(), ceil_div(gemm.columns, tile.columns)) *
+                                  ceil_div(tile.rows, 8 * tile.split));
+  return gemm.finished(demand, !tile.is_twofold);
+}
+
+void LaneGemm::define_norm(Program& program, const RowNorm& norm) const {
+  Address address =
+      program.add_constant({{DType::float32, {4 * gemm.quad().count}}}, norm.shifts_id,
+                           [shifts = norm.shifts](std::span<std::byte> memory) {
+                             const std::vector<double> values = shifts();
+                             const Tensor floats = Tensor::from_doubles(
+                                 {DType::float32, {static_cast<int64_t>(values.size())}}, values);
+                             std::copy(floats.bytes().begin(), floats.bytes().end(), memory.begin());
+                           });
+  address.offset = gemm.quad().lanes();
+  Function function(program);
+  function.line("return " + function.load(address) + ";");
+  function.finish("vec4 load_shift(uint batch, uint quad)");
+  program.define(
+      {{"DEPTH", gemm.depth}, {"CENTRED", norm.centred}, {"STORES_NORM", norm.stored.has_value()}});
+  if (norm.stored) define_epilogue(program, *norm.stored);
+  program.define("EPSILON", float_literal(norm.epsilon));
+  program.include("row_norm.comp");
+}
+
+// Of the variables batch, row, below, block, beside and quad, where the last three make up a quad of
+// columns.
+Site LaneGemm::site_by_offsets(Site site, const LaneTile& tile) const {
+  const Offset row = tile.row(site.variables[1], map, map.sums);
+  const Offset block({"block", ceil_div(gemm.columns, 16)}, "beside", tile.columns / 16 - 1);
+  const Variable quad{"quad", 4};
+  const Index column_quad = block.index() * 4 + quad.index();
+  site = site.with(row.start.name, row.index()).with(quad.name, column_quad);
+  site.guards.push_back({column_quad, gemm.quad().count});
+  site.variables = {gemm.batch, row.start, row.offset, block.start, block.offset, quad};
+  return site;
+}
+
+void LaneGemm::write(Program& program, const LaneVariant& variant) const {
+  const std::optional<Patch> shared = patch(variant);
+  const Site site = shared ? shared->site() : gemm.site;
+  variant.tile.define(program, gemm, map, shared ? &*shared : nullptr);
+  if (gemm.norm) define_norm(program, *gemm.norm);
+  define_epilogue(program, site_by_offsets(site, variant.tile));
+  program.define({{"ROWS", site.variables[1].count},
+                  {"DOWN", variant.down},
+                  {"BESIDE", variant.beside},
+                  {"PASS_QUADS", pass_quads(variant)},
+                  {"FETCH_EARLY", fetches_early(variant)}});
+  program.launch("gemm_lanes.comp", demand(variant).groups, threads(variant));
+}
+
+}  // namespace vkfuse

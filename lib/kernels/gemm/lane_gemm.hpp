@@ -1,0 +1,39 @@
+#pragma once
+
+#include "kernels/gemm/patch.hpp"
+
+namespace vkfuse {
+
+// The parameters of shaders/gemm/gemm_lanes.comp.
+struct LaneVariant {
+  LaneTile tile;
+  int64_t down = 1;  // tiles of a workgroup
+  int64_t beside = 1;
+  int64_t band = 0;  // of a patch, as is
+  int64_t layers = 0;
+
+  int64_t subgroups() const { return down * beside * tile.split; }
+  Variant variant() const;
+};
+
+// The family of products whose fragments the lanes fill themselves.
+struct LaneGemm {
+  Gemm gemm;
+  LaneMap map;
+  const Capabilities* capabilities;
+  EpilogueWork epilogue;
+
+  Demand demand(const LaneVariant& variant) const;
+  void write(Program& program, const LaneVariant& variant) const;
+
+ private:
+  int64_t threads(const LaneVariant& variant) const { return variant.subgroups() * capabilities->subgroup_size; }
+  std::optional<Patch> patch(const LaneVariant& variant) const;
+  int64_t row_bytes(const LaneVariant& variant) const;
+  int64_t pass_quads(const LaneVariant& variant) const;
+  bool fetches_early(const LaneVariant& variant) const;
+  void define_norm(Program& program, const RowNorm& norm) const;
+  Site site_by_offsets(Site site, const LaneTile& tile) const;
+};
+
+}  // namespace vkfuse
