@@ -1,55 +1,47 @@
 #!/usr/bin/env python3
-"""The GPU's time at each shape, compiled for a range and for that shape alone, in fp16.
-
-It needs the installed wheel.
-"""
+"""The GPU's time at each shape of a model's one input, compiled for a range and for that shape alone, in fp16."""
 
 import argparse
-import time
+import tempfile
 from pathlib import Path
-from typing import Any
 
+import harness
 import numpy as np
-import vkfuse
-from harness import markdown_table
 
 REPEAT = 100
-Row = dict[str, str]
+WARMUP = 1000  # a GPU that idled through a compilation takes a while to regain its clock
 
 
-def warm_up(session: vkfuse.Session, inputs: Any) -> None:
-    """A GPU that idled through a compilation takes a while to regain its clock."""
-    session.profile(inputs)
-    end = time.perf_counter() + 0.5
-    while time.perf_counter() < end:
-        session.profile(inputs)
-
-
-def time_range(model: Path, stated: str, shapes: list[str]) -> list[Row]:
-    ranged = vkfuse.Session(model, precision="fp16", shape=stated)
-    rows = []
-    for shape in shapes:
-        (value,) = ranged.inputs
-        x = np.random.default_rng(0).uniform(0, 2, tuple(map(int, shape.split("x")))).astype(value.dtype)
-        fixed = vkfuse.Session(model, precision="fp16", shape=shape)
-        warm_up(fixed, x)
-        own, padded = (session.profile(x, repeat=REPEAT) for session in (fixed, ranged))
-        row = {"model": model.stem, "shape": shape, "pinned": str(len(ranged.pinned))}
-        row |= {"fixed ms": f"{own['gpu_ms']:.3f}", "in the range": f"{padded['gpu_ms']:.3f}"}
-        row["ratio"] = f"{padded['gpu_ms'] / own['gpu_ms']:.2f}"
-        rows.append(row | {"dispatches": f"{len(own['kernels'])}, {len(padded['kernels'])}"})
-    return rows
+def time_shape(options: argparse.Namespace, shape: str, file: Path) -> dict[str, str]:
+    sizes = tuple(map(int, shape.split("x")))
+    np.save(file, np.random.default_rng(0).uniform(0, 2, sizes).astype(options.type))
+    flags = ("--precision=fp16", f"--input={file}", f"--warmup={WARMUP}", f"--repeat={REPEAT}")
+    fixed, ranged = (
+        harness.call_vkfuse(options.vkfuse, "run", options.model, *flags, f"--shape={stated}")
+        for stated in (shape, options.range)
+    )
+    own, padded = (report["timings_ms"]["gpu"]["median"] for report in (fixed, ranged))
+    return {
+        "shape": shape,
+        "fixed ms": f"{own:.3f}",
+        "in the range": f"{padded:.3f}",
+        "ratio": f"{padded / own:.2f}",
+        "pinned": str(len(ranged["pinned"])),
+        "dispatches": f"{fixed['dispatches']}, {ranged['dispatches']}",
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("range")
     parser.add_argument("shapes", nargs="+")
+    parser.add_argument("--type", default="float32", help="of the input, such as int64")
+    parser.add_argument("--vkfuse", type=Path, default=harness.DEFAULT_BINARY, help="the binary")
     options = parser.parse_args()
-    print(markdown_table(time_range(options.model, options.range, options.shapes)))
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [time_shape(options, shape, Path(folder, "input.npy")) for shape in options.shapes]
+    print(harness.markdown_table(rows))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 
 # As in predicted_cycles: the fixed terms are paid once, and the shares multiply all the others.
 FIXED = ("dispatch", "fetch")
-SHARES = ("crowding", "spilling")
+SHARES = ("crowding", "spilling", "solitude")
 STEPS = 300
 
 

@@ -23,10 +23,11 @@ struct Terms {
   double warp_access = 0;
   double matrix_mac = 0;
   double byte = 0;
-  // These two are shares by which all but the first two grow. A compiler that is short of registers waits for
-  // each load sooner, and in the end spills.
+  // These are shares by which all but the first two grow. A compiler that is short of registers waits for
+  // each load sooner, and in the end spills. Matrix units idle between workgroups that run one at a time.
   double crowding = 0;
   double spilling = 0;
+  double solitude = 0;
 };
 
 struct TermName {
@@ -34,7 +35,7 @@ struct TermName {
   double Terms::*member;
 };
 
-constexpr std::array<TermName, 14> kTermNames{{{"dispatch", &Terms::dispatch},
+constexpr std::array<TermName, 15> kTermNames{{{"dispatch", &Terms::dispatch},
                                                {"fetch", &Terms::fetch},
                                                {"round_trip", &Terms::round_trip},
                                                {"instruction", &Terms::instruction},
@@ -47,7 +48,8 @@ constexpr std::array<TermName, 14> kTermNames{{{"dispatch", &Terms::dispatch},
                                                {"matrix_mac", &Terms::matrix_mac},
                                                {"byte", &Terms::byte},
                                                {"crowding", &Terms::crowding},
-                                               {"spilling", &Terms::spilling}}};
+                                               {"spilling", &Terms::spilling},
+{"solitude", &Terms::solitude}}};
 
 enum class GpuFamily {
   unknown,

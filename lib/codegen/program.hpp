@@ -20,7 +20,7 @@ struct Address {
 // A kernel while it is written: its buffers, constants, parameters and generated functions.
 class Program {
  public:
-  explicit Program(const Task& task) : task_(&task), by_address_(getenv("LAB_ALLADDR") && task.capabilities->addresses) {}
+  explicit Program(const Task& task) : task_(&task) {}
 
   const Task& task() const { return *task_; }
   const Graph& graph() const { return *task_->graph; }

@@ -20,6 +20,7 @@ struct Demand {
   double barriers = 0;
   int64_t rounds = 1;  // over which `groups` are spread
   double code = 0;  // instructions in the shader, which a first use fetches from memory; `instructions` if 0
+  double overlap = 0;  // the share of its accesses that its products of matrices hide
 };
 
 bool fits(const Demand& demand, const Capabilities& capabilities);

@@ -77,6 +77,9 @@ void Tracer::join_tails() {
 
 void Tracer::visit(Node node) {
   for (std::string& input : node.inputs) {
+    const std::optional<Node> slice = preferred_.contains(input) ? std::nullopt : slice_behind(input);
+    if (slice && preferred_.contains(slice->inputs[0]))
+      prefer(input, sliced_alike(*slice, preferred_.at(slice->inputs[0])));
     if (const auto better = preferred_.find(input); better != preferred_.end()) input = better->second;
   }
   check_node(node);
@@ -363,6 +366,17 @@ std::string Tracer::table(const std::string& key, DType dtype, const Sizes& dims
   return name;
 }
 
+std::optional<Node> Tracer::slice_behind(const std::string& value) const {
+  const Node* node = producer(value);
+  if (node && node->op == "identity") node = producer(node->inputs[0]);
+  return node && node->op == "slice" ? std::optional(*node) : std::nullopt;
+}
+
+std::string Tracer::sliced_alike(Node slice, const std::string& other) {
+  slice.inputs[0] = other;
+  return add("slice", slice.inputs, Sizes(dims(slice.outputs[0])), slice.attrs);
+}
+
 std::string Tracer::masked(const std::string& value, const std::vector<size_t>& axes, double fill) {
   const Sizes sizes = dims(value);
   if (fill == 0 && (padding_.zero_padded.contains(value) || padding_.assumed.inputs.contains(value))) {
@@ -373,6 +387,15 @@ std::string Tracer::masked(const std::string& value, const std::vector<size_t>& 
     return fmt::format("{} {} {}", fill, fmt::join(axes, ","), name);
   };
   if (const auto known = made_.find(key(value)); known != made_.end()) return known->second;
+  // The kernel that makes a value can mask it too, and its parts then stay views.
+  const std::optional<Node> slice = slice_behind(value);
+  const auto is_whole = [&](size_t axis) { return sizes[axis].varies() && dims(slice->inputs[0])[axis] == sizes[axis]; };
+  if (slice && !axes.empty() && std::ranges::all_of(axes, is_whole)) {
+    const std::string whole = masked(slice->inputs[0], axes, fill);
+    prefer(slice->inputs[0], whole);
+    const std::string part = sliced_alike(*slice, whole);
+    return made_[key(value)] = made_[key(part)] = part;
+  }
   std::string result = value;
   for (const size_t axis : axes) {
     if (!sizes[axis].varies()) continue;

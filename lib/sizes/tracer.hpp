@@ -75,6 +75,8 @@ class Tracer {
  private:
   void visit(Node node);
   void join_tails();
+  std::optional<Node> slice_behind(const std::string& value) const;
+  std::string sliced_alike(Node slice, const std::string& other);
   bool fold(const Node& node);
   bool decide(const Condition& yes, const Condition& no);
   void assume(const Condition& condition);

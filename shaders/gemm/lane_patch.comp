@@ -10,15 +10,17 @@ shared PatchQuad patch_quads[STAGE_QUADS * (STAGES > 1 ? 2 : 1)];
 uint first_line;  // of the workgroup
 uint line_places[M][X_RUNS];
 Piece pieces[TURNS];
+#if TWOFOLD
+vec4 piece_factors[TURNS];
+#endif
 
 uint piece_number(uint turn) { return turn * THREADS + gl_SubgroupID * SUBGROUP + lane; }
 bool has_piece(uint turn) { return (turn + 1u) * THREADS <= PIECES || piece_number(turn) < PIECES; }
 
 // Its layer, row, column and place in the cell.
 uvec4 piece_at(uint turn) {
-  uint number = has_piece(turn) ? piece_number(turn) : PIECES - 1;
-  uint cell = number / CELL_PIECES;
-  return uvec4(cell / (PATCH_PITCH * PATCH_HEIGHT), cell / PATCH_PITCH % PATCH_HEIGHT, cell % PATCH_PITCH, number % CELL_PIECES);
+  uint cell = has_piece(turn) ? piece_number(turn) / CELL_PIECES : PIECES / CELL_PIECES - 1;
+  return uvec4(cell / (PATCH_PITCH * PATCH_HEIGHT), cell / PATCH_PITCH % PATCH_HEIGHT, cell % PATCH_PITCH, lane % CELL_PIECES);
 }
 
 void load_pieces(Tile tile, uint stage) {
@@ -28,6 +30,9 @@ void load_pieces(Tile tile, uint stage) {
     uint sheet = CROSSES_SHEETS == 1 ? min((first_row + at.y) / SHEET_HEIGHT, SHEETS - 1) : first_row / SHEET_HEIGHT;
     uint y = min(first_row - sheet * SHEET_HEIGHT + at.y, SHEET_HEIGHT - 1);
     pieces[turn] = load_piece(tile.batch, stage, at.x, sheet, y, at.z, at.w);
+#if TWOFOLD
+    piece_factors[turn] = load_depth_factors(tile.batch, stage * STAGE_LAYERS + at.x, at.w);
+#endif
   }
 }
 

@@ -7,10 +7,10 @@ void start_w(uint slot, Tile tile, uint step, uint k) {
   [[unroll]] for (uint n = 0u; n < N; ++n) loaded[slot][n] = load_weights(W_AT(tile, step, k, n));
 }
 
-void store_pieces(Tile tile, uint stage) {
+void store_pieces(uint stage) {
   [[unroll]] for (uint turn = 0u; turn < TURNS; ++turn) {
     uvec4 at = piece_at(turn);
-    if (has_piece(turn)) store_piece(tile, stage, turn, stage % 2u * STAGE_QUADS + place_of_piece(at.x, at.y, at.z, at.w));
+    if (has_piece(turn)) store_piece(turn, stage % 2u * STAGE_QUADS + place_of_piece(at.x, at.y, at.z, at.w));
   }
   barrier();
 }
@@ -21,7 +21,7 @@ void start_product(Tile tile, uint part) {
 }
 
 void sum_stages(Tile tile, uint part) {
-  store_pieces(tile, 0u);
+  store_pieces(0u);
   [[dont_unroll]] for (uint stage = 0u; stage < STAGES; ++stage) {
     if (stage + 1u < STAGES) load_pieces(tile, stage + 1u);
     [[dont_unroll]] for (uint turn = 0u; turn < STAGE_STEPS / SPLIT; ++turn) {
@@ -32,14 +32,14 @@ void sum_stages(Tile tile, uint part) {
         [[unroll]] for (uint slot = 1u; slot <= AHEAD; ++slot) loaded[slot - 1u] = loaded[slot];
       }
     }
-    if (stage + 1u < STAGES) store_pieces(tile, stage + 1u);
+    if (stage + 1u < STAGES) store_pieces(stage + 1u);
   }
 }
 
 // Sums every SPLIT-th step, beginning with number `part`.
 void end_product(Tile tile, uint part) {
   find_places(tile);
-  start_sums(tile);
+  start_sums();
 #if TWOFOLD
   [[dont_unroll]] while (true) {
     sum_stages(tile, part);

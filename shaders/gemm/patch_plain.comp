@@ -2,13 +2,13 @@
 
 FragmentSum sums[M][N];
 
-void start_sums(Tile tile) {
+void start_sums() {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(SUM(0));
   }
 }
 
-void store_piece(Tile tile, uint stage, uint turn, uint place) {
+void store_piece(uint turn, uint place) {
   patch_quads[place] = pieces[turn].xy;
 #if PIECE_QUADS == 2
   patch_quads[place + 1u] = pieces[turn].zw;

@@ -21,30 +21,26 @@ float greatest_in_workgroup(float x) {
   return x;
 }
 
-vec4 piece_of(Tile tile, uint stage, uint turn) {
-  uvec4 at = piece_at(turn);
-  return float_mul(pieces[turn], load_depth_factors(tile.batch, stage * STAGE_LAYERS + at.x, at.w));
-}
+vec4 piece_of(uint turn) { return float_mul(pieces[turn], piece_factors[STAGE_LAYERS == 1 ? 0u : turn]); }
 
-// Of a quad, and never NaN.
-float size_of(vec4 x) { return greatest_of(mix(vec4(0.0), abs(x), greaterThan(abs(x), vec4(0.0)))); }
-
-void start_sums(Tile tile) {
-  for (uint cell = piece_number(0u); cell < CELLS; cell += THREADS) cell_tops[cell] = 0u;
+void start_sums() {
+  [[unroll]] for (uint turn = 0u; turn * THREADS < CELLS; ++turn) {
+    if (piece_number(turn) < CELLS) cell_tops[piece_number(turn)] = 0u;
+  }
   float top = 0.0;
   [[unroll]] for (uint turn = 0u; turn < TURNS; ++turn) {
     piece_tops[turn] = 0.0;
-    top = max(top, size_of(piece_of(tile, 0u, turn)));
+    top = max(top, greatest_of(abs(piece_of(turn))));
   }
-  factor = guessed_factor(greatest_in_workgroup(top));
+  factor = guessed_factor(greatest_in_workgroup(top > 0.0 ? top : 0.0));
   open_top = 0.0;
   [[unroll]] for (uint at = 0u; at < TILE_QUADS; ++at) totals[at] = vec4(0.0);
   [[unroll]] for (uint i = 0u; i < M * HELD_ROWS; ++i) open_rows[i / HELD_ROWS][i % HELD_ROWS] = 1.0;
 }
 
-void store_piece(Tile tile, uint stage, uint turn, uint place) {
-  vec4 x = piece_of(tile, stage, turn);
-  float top = size_of(x);
+void store_piece(uint turn, uint place) {
+  vec4 x = piece_of(turn);
+  float top = greatest_of(abs(x));
   piece_tops[turn] = max(piece_tops[turn], top);
   // A larger one would overflow, and spoil the settled rows that alone can meet it.
   if (open_top > 0.0 && top > open_top) x = vec4(0.0);
@@ -82,7 +78,8 @@ float top_of_line(uint line) {
 bool settle_rows(Tile tile) {
   [[unroll]] for (uint turn = 0u; turn < TURNS; ++turn) {
     uvec4 at = piece_at(turn);
-    atomicMax(cell_tops[place_of_piece(0u, at.y, at.z, 0u) / CELL_PIECES], floatBitsToUint(piece_tops[turn]));
+    // A NaN counts as an infinity, which an attempt can settle.
+    atomicMax(cell_tops[place_of_piece(0u, at.y, at.z, 0u) / CELL_PIECES], min(floatBitsToUint(piece_tops[turn]), 0x7f800000u));
   }
   barrier();
   float greatest = 0.0;

@@ -80,9 +80,10 @@ struct Flash {
         .accesses = real(stages * (2 * n * blocks + 8 * turns +
                                    m * n * ((is_masked() ? 4 : 0) + 4 * tile.through_shared)) +
                          2 * m * blocks),
-        .round_trips = 1 + 0.3 * real(stages),
+        .round_trips = 1 + 0.6 * real(stages),
         .barriers = real((3 - buffers(tile)) * stages + (tile.split > 1 ? 2 * m : 0)),
-        .code = stage + ending};
+        .code = stage + ending,
+.overlap = 0.5};
   }
 
   // Adds `name(head, row, place)`, which gives `count` halves of a row of an operand.

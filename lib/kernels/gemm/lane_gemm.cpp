@@ -62,6 +62,8 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
                              : gemm.zero_byte  ? 1
                                                : 2) +
                   static_cast<double>(rows * columns) * epilogue.bytes;
+  // As measured, the first loop waits for its bytes, and three products for each load leave time for them.
+  demand.bytes *= tile.loop == LaneLoop::lanes && gemm.row.count > 16 ? 1.85 : shared && tile.is_twofold ? 0.15 : 1;
   demand.matrix_macs *= static_cast<double>(variant.subgroups());
   demand.registers += fetches_early(variant) ? 4 * items : 0;
   demand.instructions += static_cast<double>(passes * items) * epilogue.instructions + 3 * exchanged;

@@ -119,11 +119,12 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * a_loads * real(parts) + w_loads + (is_twofold && direct ? 2 : 0)),
           // The compiler moves loads ahead by about three blocks, however long a step is.
-          .round_trips = patched ? blocks / real(std::max<int64_t>(6, 2 * ahead(map)))
+          .round_trips = patched ? std::max(real(is_twofold ? 0 : trips), blocks / real(std::max<int64_t>(6, 2 * ahead(map))))
                                  : real(trips) * std::max({1.0, quads * a_loads * real(step_blocks) / 48,
                                                            direct ? real(step_blocks) / 3 : 0}),
           .code = late_start + setup +
-                  real(std::min<int64_t>(trips, loop == LaneLoop::lanes ? 2 : 1) * step_blocks) * block};
+                  real(std::min<int64_t>(trips, loop == LaneLoop::lanes ? 2 : 1) * step_blocks) * block,
+          .overlap = is_twofold ? 0.25 : direct && gemm.a.size() == 1 ? 0.72 : 0};
 }
 
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, const Patch* patch) const {

@@ -46,10 +46,10 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
     if (layers % variant.layers != 0) continue;
     for (tile.split = 1; variant.subgroups() <= 16; ++tile.split) {
       tile.step_blocks = variant.layers / tile.split * windows.layer_blocks();
-      if (variant.layers % tile.split == 0 && tile.step_blocks <= kMostUnrolledBlocks / (tile.is_twofold ? 2 : 1))
+      if (variant.layers % tile.split == 0 && tile.step_blocks <= (tile.is_twofold ? 4 : kMostUnrolledBlocks))
         offers.consider(variant);
       tile.step_blocks = row_blocks;
-      if (row_blocks > 1 && row_blocks < windows.layer_blocks() && row_blocks <= kMostUnrolledBlocks &&
+      if ((row_blocks > 1 || tile.is_twofold) && row_blocks < windows.layer_blocks() && row_blocks <= kMostUnrolledBlocks &&
           variant.layers * windows.kernel[0] % tile.split == 0)
         offers.consider(variant);
     }

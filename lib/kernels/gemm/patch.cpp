@@ -150,6 +150,7 @@ int64_t band_for(const Windows& windows, int64_t lines) {
     const double halo = (1 + real((windows.kernel[1] - 1) * windows.dilation[1]) / real(band)) * (1 + real(more_rows) / rows);
     return real(round_up(width, band)) / real(width) * (8 + halo + (band % 4 == 0 ? 0 : 0.5));
   };
+  if (getenv("LAB_BAND") && width > 64) return atoi(getenv("LAB_BAND"));
   Ints sizes(std::min<int64_t>(width, 64));
   std::iota(sizes.begin(), sizes.end(), 1);
   return std::ranges::min(sizes, {}, waste);
