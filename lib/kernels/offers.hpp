@@ -60,7 +60,7 @@ class Offers {
     for (auto ranked = ranking_.begin(); ranked != ranking_.end(); ++ranked) {
       const auto& [tile, registers] = tiles_[ranked->second];
       // Each that is leaner than all before it stays too, for a driver on which those spill.
-      if (ranked - ranking_.begin() >= (getenv("LAB_MOST") ? atoi(getenv("LAB_MOST")) : kMostOfAFamily) && registers >= least_registers) continue;
+      if (ranked - ranking_.begin() >= kMostOfAFamily && registers >= least_registers) continue;
       least_registers = std::min(least_registers, registers);
       candidates.push_back(
           {{tile.variant(), family_->demand(tile), ranked->first},

@@ -109,6 +109,11 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
     return true;
   if (count > kSmall && !loads_quads(task, value, *axis)) return false;
   if (all([&](const Node& node) { return moves_indices(node, graph) || node.op == "pad"; })) return true;
+  // Keys and values that pass through shared memory can lose their spare rows on the way.
+  if (anchor.op == "attention" && task.halves && task.capabilities->matrix &&
+      is_among(value, std::span(anchor.inputs).subspan(1, 2)) && recipe.back().op == "where" &&
+      all([&](const Node& node) { return moves_indices(node, graph) || &node == &recipe.back(); }))
+    return true;
   if (value != anchor.inputs[0] || (!is_cheap(recipe, graph) && !is_one_short_row(anchor, recipe, graph)) ||
       anchor.op == "attention" || !anchor.has_input(1))
     return false;

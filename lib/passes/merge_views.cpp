@@ -141,42 +141,7 @@ void rejoin_slices(Editor& editor, const Node& node) {
   editor.replace(node, editor.build().add("concat", inputs, node.attrs), "takes neighbouring slices as one");
 }
 
-// A product's rows may be in any order, so they keep that of the value that a transpose takes them from. What
-// puts them back is then likely to meet its opposite, as around an attention that has its tokens first.
-void keep_rows_in_order(Editor& editor, const Node& product) {
-  const Node* reshape = editor.producer(product.inputs[0], "reshape");
-  const Node* transpose = editor.producer(reshape ? reshape->inputs[0] : product.inputs[0], "transpose");
-  const Shape weights = editor.shape(product.inputs[1]);
-  if (!transpose || weights.size() != 2 || editor.type(product.inputs[0]).count() == 0) return;
-  const Shape shape = editor.shape(transpose->outputs[0]);
-  const Ints strides = strides_of(shape);
-  const auto rows = std::ranges::find(strides, weights[0]) - strides.begin() + 1;
-  if (rows > std::ssize(shape)) return;
-  const std::vector<size_t> given = permutation_of(editor.view(*transpose));
-  Ints wide;
-  std::copy_if(given.begin(), given.begin() + rows, std::back_inserter(wide),
-               [&](size_t axis) { return editor.shape(transpose->inputs[0])[axis] > 1; });
-  if (std::ranges::is_sorted(wide)) return;
-
-  Ints sorted(given.begin(), given.end());
-  std::sort(sorted.begin(), sorted.begin() + rows);
-  Shape matrix;
-  Ints back;
-  for (int64_t i = 0; i < rows; ++i) {
-    matrix.push_back(editor.shape(transpose->inputs[0])[sorted[i]]);
-    back.push_back(std::ranges::find(sorted, given[i]) - sorted.begin());
-  }
-  matrix.push_back(weights[0]);
-  back.push_back(rows);
-  Builder& build = editor.build();
-  const std::string result = build.add(
-      "mat_mul", {build.reshape(build.transpose(transpose->inputs[0], sorted), matrix), product.inputs[1]});
-  editor.replace(product, build.reshape(build.transpose(result, back), editor.shape(product.outputs[0])),
-                 "takes its rows in the order in which they lie");
-}
-
 void merge_view(Editor& editor, const Node& node) {
-  if (node.op == "mat_mul") return keep_rows_in_order(editor, node);
   if (node.op == "concat") return rejoin_slices(editor, node);
   if (node.op != "reshape" && node.op != "transpose" && node.op != "gather") return;
   const Shape& shape = editor.shape(node.outputs[0]);

@@ -18,6 +18,7 @@ void scatters_to_gathers(Editor& editor);
 void samples_to_gathers(Editor& editor);
 void scans_to_sums(Editor& editor);
 void merge_views(Editor& editor);
+void order_rows(Editor& editor);
 void split_concats(Editor& editor);
 void merge_duplicates(Editor& editor);
 void merge_clamps(Editor& editor);

@@ -19,7 +19,8 @@ struct Wave {
 uint64_t bytes_made(const Draft& draft) {
   uint64_t bytes = 0;
   for (const Operand& operand : draft.kernel.operands)
-    bytes += operand.role == Operand::Role::output || operand.role == Operand::Role::scratch ? operand.bytes() : 0;
+    bytes +=
+        operand.role == Operand::Role::output || operand.role == Operand::Role::scratch ? operand.bytes() : 0;
   return bytes;
 }
 
@@ -29,7 +30,6 @@ void schedule(Drafts& drafts) {
   uint64_t allowance = 0;
   for (const Draft& draft : drafts.steps)
     allowance = std::clamp(2 * bytes_made(draft), allowance, kMostEarlyBytes);
-  if (getenv("LAB_NOSCHED")) allowance = 0;
 
   std::vector<Wave> waves;
   std::unordered_map<std::string, size_t> ready_at;

@@ -22,34 +22,46 @@ double distance(const Variant& a, const Variant& b) {
 
 }  // namespace
 
+// The logarithm of the time to hope for. The heuristic is likely to be off as it was for the measured
+// neighbours, and where there are few it may well be too gloomy.
+double Search::hope_for(const Candidate& variant, const std::vector<Timed>& measured) const {
+  constexpr double kTrust = 0.7;
+  constexpr double kPriorWeight = 0.05;
+  constexpr double kOptimism = 0.15;
+  double errors = 0;
+  double weights = 0;
+  for (const auto& [other, ms] : measured) {
+    const double weight =
+        std::exp(-distance(variant, other)) + kPriorWeight / static_cast<double>(measured.size());
+    errors += weight * (std::log(std::max(ms, 1e-4)) - kTrust * std::log(other.cost));
+    weights += weight;
+  }
+  double known = kPriorWeight;
+  for (const Variant& other : taken_) known += std::exp(-distance(variant, other));
+  return kTrust * std::log(variant.cost) + (weights > 0 ? errors / weights : 0) -
+         kOptimism * std::sqrt(kPriorWeight / known);
+}
+
 std::optional<std::string> Search::take_next() {
   if (untried_.empty()) return std::nullopt;
-  auto next = untried_.begin();
-  ++turns_;
-  if (turns_ % 8 == 3) {
-    const auto is_new = [&](const Candidate& variant) {
-      return std::ranges::none_of(
-          tried_, [&](const auto& known) { return known.second.variant.family == variant.family; });
-    };
-    if (const auto found = std::find_if(untried_.begin(), untried_.end(), is_new); found != untried_.end())
-      next = found;
-  } else if (turns_ % 2 == 0 && turns_ > 4 && !tried_.empty()) {
-    // The heuristic's rank counts a little, so that it settles which of several neighbours goes first.
-    const Variant fastest = ranking()[0].variant;
-    double least = HUGE_VAL;
-    for (auto it = untried_.begin(); it != untried_.end(); ++it) {
-      const double score =
-          distance(fastest, *it) + 0.3 * std::log2(static_cast<double>(it - untried_.begin() + 1));
-      if (score < least) std::tie(least, next) = std::pair(score, it);
-    }
+  const auto is_new = [&](const Candidate& variant) {
+    return std::ranges::count(taken_, variant.family, &Variant::family) == 0;
+  };
+  auto next = taken_.size() % 8 == 3 ? std::ranges::find_if(untried_, is_new) : untried_.end();
+  if (next == untried_.end()) {
+    const std::vector<Timed> measured = ranking();
+    std::vector<double> hopes;
+    for (const Candidate& variant : untried_) hopes.push_back(hope_for(variant, measured));
+    next = untried_.begin() + (std::ranges::min_element(hopes) - hopes.begin());
   }
-  std::string variant = next->name;
+  taken_.push_back(*next);
   untried_.erase(next);
-  return variant;
+  return taken_.back().name;
 }
 
 void Search::record(const Candidate& variant, double ms) {
-  std::erase_if(untried_, [&](const Candidate& other) { return other.name == variant.name; });
+  if (std::erase_if(untried_, [&](const Candidate& other) { return other.name == variant.name; }) > 0)
+    taken_.push_back(variant);
   tried_.try_emplace(variant.name, Samples{variant}).first->second.ms.push_back(ms);
 }
 

@@ -18,8 +18,8 @@ class Search {
   // `candidates` come in the heuristic's order.
   explicit Search(std::vector<Candidate> candidates) : untried_(std::move(candidates)) {}
 
-  // Takes the heuristic's next pick, the best of a family not yet tried, or the nearest neighbour of the
-  // fastest so far, in turn. Empty when all have been taken.
+  // Takes the most promising, or now and then the best of a family not yet tried. Empty when all have been
+  // taken.
   std::optional<std::string> take_next();
   void record(const Candidate& variant, double ms);
   void reject(const std::string& variant) { tried_.erase(variant); }
@@ -35,9 +35,11 @@ class Search {
     std::vector<double> ms;
   };
 
+  double hope_for(const Candidate& variant, const std::vector<Timed>& measured) const;
+
   std::vector<Candidate> untried_;
+  std::vector<Variant> taken_;  // measured, or about to be
   std::map<std::string, Samples> tried_;
-  size_t turns_ = 0;
 };
 
 }  // namespace vkfuse

@@ -15,7 +15,8 @@ using namespace vkfuse;
 namespace {
 
 // A graph of one kernel, by the likeliest variant of a family.
-Tensor run_family(const Graph& graph, const Capabilities& capabilities, const std::string& family, const Tensors& inputs) {
+Tensor run_family(const Graph& graph, const Capabilities& capabilities, const std::string& family,
+                  const Tensors& inputs) {
   const Plan first = make_plan(graph, capabilities);
   const Step& step = *first.steps().at(0);
   const auto variant = std::ranges::find(step.candidates, family, &Candidate::family);
@@ -99,11 +100,17 @@ TEST_CASE("patches that reach across pictures and past a sheet's edge") {
       {{{5, 16, 3, 4}, {20, 16, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}},
        {{1, 16, 3, 67}, {16, 16, 2, 3}, {{"pads", Ints{0, 2, 1, 0}}, {"dilations", Ints{1, 2}}}},
        {{2, 64, 11, 9}, {8, 32, 2, 2}, {{"strides", Ints{3, 2}}, {"group", 2}}},
-       {{2, 3, 12, 11}, {40, 3, 3, 7}, {{"strides", Ints{2, 2}}, {"pads", Ints{1, 3, 1, 3}}}},
+       {{2, 3, 12, 11}, {40, 3, 4, 7}, {{"strides", Ints{2, 2}}, {"pads", Ints{1, 3, 1, 3}}}},
+       {{1, 64, 7, 5}, {72, 64, 1, 1}, {}},
        {{2, 32, 45}, {16, 32, 3}, {{"strides", Ints{2}}, {"pads", Ints{1, 1}}}}}));
   const auto y =
       net.op("conv", {net.stored(shape), net.weight(kernel, element_count(kernel) / kernel[0])}, attrs);
-  check_families(net.optimized({y}), {"patch"});
+  const Graph graph = net.optimized({y});
+  const bool has_matrices = test_device().capabilities().matrix.has_value();
+  CHECK(is_among("patch", check_variants(graph, {.precision = Precision::fp16, .family = "patch"})) ==
+        has_matrices);
+  if (has_matrices && element_count(kernel) / kernel[0] >= 64)
+    CHECK(is_among("twofold-patch", check_variants(graph, {.family = "twofold-patch"})));
 }
 
 TEST_CASE("transposed convolution whose padding shifts its phases") {
@@ -150,8 +157,9 @@ TEST_CASE("each pixel of an fp32 convolution is exact, however its neighbours in
   constexpr int64_t kHeight = 3;
   constexpr int64_t kWidth = 32;
   Net net;
-  const Graph graph = net.optimized({net.op("conv", {net.input({1, 32, kHeight, kWidth}), net.weight({16, 32, 3, 3}, 288)},
-                                            {{"pads", Ints{1, 1, 1, 1}}})});
+  const Graph graph =
+      net.optimized({net.op("conv", {net.input({1, 32, kHeight, kWidth}), net.weight({16, 32, 3, 3}, 288)},
+                            {{"pads", Ints{1, 1, 1, 1}}})});
   constexpr std::array kSizes{1.0, 1e-30, 1e30, 0.0, 1e-4, 1e7, 1e-12, 1.0};
   Tensors inputs = random_inputs(graph);
   Tensor& x = inputs.begin()->second;
@@ -165,7 +173,8 @@ TEST_CASE("each pixel of an fp32 convolution is exact, however its neighbours in
     double error = 0;
     for (int64_t i = pixel; i < want.count(); i += kHeight * kWidth) {
       const double exact = want.get_double(i);
-      if (!std::isfinite(exact)) CHECK((got.get_double(i) == exact || (std::isnan(exact) && std::isnan(got.get_double(i)))));
+      if (!std::isfinite(exact))
+        CHECK((got.get_double(i) == exact || (std::isnan(exact) && std::isnan(got.get_double(i)))));
       if (!std::isfinite(exact)) continue;
       size = std::hypot(size, exact);
       error = std::hypot(error, got.get_double(i) - exact);

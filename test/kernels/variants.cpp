@@ -61,8 +61,18 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
   const Plan first = make_plan(graph, capabilities, planning);
   REQUIRE(first.cpu_node_count() == 0);
   std::map<std::string, std::vector<Candidate>> waiting;
-  for (const Step* step : first.steps())
-    waiting[step->key] = all ? step->candidates : covering(step->candidates);
+  for (const Step* step : first.steps()) {
+    std::vector<Candidate> variants = step->candidates;
+    if (std::ranges::count(variants, options.family, &Variant::family) > 0)
+      std::erase_if(variants, [&](const Variant& variant) { return variant.family != options.family; });
+    // Patches are slow to compile and have tests of their own, so the others run two of them.
+    std::map<std::string, int> seen;
+    std::erase_if(variants, [&](const Variant& variant) {
+      return !all && options.family.empty() && variant.family.ends_with("patch") &&
+             seen[variant.family]++ >= 2;
+    });
+    waiting[step->key] = all ? variants : covering(variants);
+  }
 
   const Tensors inputs = random_inputs(graph);
   const Tensors answers = interpret(graph, inputs);

@@ -15,6 +15,7 @@ struct VariantOptions {
   Precision precision = Precision::fp32;
   Merging merging = Merging::never;
   bool all = false;
+  std::string family;  // if not empty, a kernel that has this family runs no other
 };
 Names check_variants(const Graph& graph, const VariantOptions& options = {});
 

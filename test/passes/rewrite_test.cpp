@@ -41,6 +41,28 @@ TEST_CASE("views merge") {
                          });
 }
 
+TEST_CASE("a concat takes neighbouring slices as one") {
+  check_rewrites("x = input float32[2,6]; a = slice(x, [0], [2], [1]); b = slice(x, [2], [6], [1])",
+                 {
+                     {"y = concat(a, b, exp(b), axis=1)", "slice exp concat"},
+                     {"y = exp(concat(a, b, axis=1))", "exp"},
+                     {"y = concat(a, slice(x, [2], [3], [1]), x, axis=1)", "slice concat"},
+                     {"y = concat(b, a, axis=1)", "slice slice concat"},
+                     {"y = concat(a, slice(x, [2], [6], [1], [2]), axis=1)", "slice slice concat"},
+                 });
+}
+
+TEST_CASE("a product takes its rows in the order in which they lie") {
+  check_rewrites(
+      "x = input float32[2,5,3,4]; t = transpose(x, perm=[1,0,2,3])",
+      {
+          {"y = transpose(add(mat_mul(t, float32[4,6]), float32[6]), perm=[1,0,2,3])", "mat_mul add"},
+          {"y = mat_mul(reshape(t, [10,12]), float32[12,6])", "reshape mat_mul transpose reshape"},
+          {"y = mat_mul(reshape(t, [20,6]), float32[6,6])", "transpose reshape mat_mul"},
+          {"y = mat_mul(transpose(x, perm=[0,1,3,2]), float32[3,6])", "transpose mat_mul"},
+      });
+}
+
 TEST_CASE("a scatter with constant indices becomes a gather") {
   check_rewrites(kTokens,
                  {

@@ -69,6 +69,19 @@ TEST_CASE("independent branches have no barrier between them") {
   CHECK(steps[21]->barrier);
 }
 
+TEST_CASE("a head runs beside the trunk, as far as little memory allows") {
+  const int heads = GENERATE(1, 40);
+  Net net;
+  const auto x = net.stored({1, 16, 8, 8});
+  const auto chain = [&] { return net.conv(net.conv(x, 16, 3), 16, 3); };
+  Names outputs{net.conv(chain(), 16, 3)};
+  for (int head = 0; head < heads; ++head) outputs.push_back(chain());
+  const Graph graph = net.optimized(outputs);
+  const Plan plan = make_plan(graph, desktop_capabilities(), {.merging = Merging::never});
+  if (heads == 1) CHECK(std::ranges::count(plan.steps(), true, &Step::barrier) == 3);
+  CHECK(plan.live_bytes <= 8 * graph.type_of(x).count() * sizeof(float));
+}
+
 TEST_CASE("merging takes a squeeze-and-excite block from six dispatches to three") {
   const Graph graph = small_cnn();
   CHECK(make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16}).steps().size() ==

@@ -175,3 +175,14 @@ TEST_CASE("a value that is carried first is kept") {
         session.run({{"x", Tensor::from_doubles({DType::float32, {1}}, {x})}}).at("y").get_double(0));
   CHECK(seen == std::vector<double>{0, 20, 20});
 }
+
+TEST_CASE("a picture whose channels are split and joined again takes no more kernels in a range") {
+  const char* const text = R"(
+      x = input float32[1,4,h,w]; a = conv(x, float32[32,4,1,1], float32[32]);
+      low = slice(a, [0], [16], [1]); high = slice(a, [16], [32], [1]);
+      y = conv(concat(low, high, conv(high, float32[16,16,3,3], pads=[1,1,1,1]), axis=1), float32[4,48,1,1]))";
+  const Options range{{"shape", "x=1x4x9..16x9..16"}};
+  Session session(device(), opened(text, range), range);
+  run_and_check(session, {{"h", 11}, {"w", 13}});
+  CHECK(session.work({}).parts[0].model->plan().dispatch_count() == 3);
+}

@@ -75,7 +75,7 @@ struct Flash {
         .matrix_macs = real(subgroups * stages * tile.rows * tile.chunk * 16 * blocks),
         .registers =
             30 + m * (map.operand_registers * depth_blocks() + map.sum_registers * (value_blocks() + n) + 4) +
-            8 * turns,
+            8 * turns + 4 * m * n,
         .instructions = real(stages) * stage + ending,
         .accesses = real(stages * (2 * n * blocks + 8 * turns +
                                    m * n * ((is_masked() ? 4 : 0) + 4 * tile.through_shared)) +
@@ -83,7 +83,7 @@ struct Flash {
         .round_trips = 1 + 0.6 * real(stages),
         .barriers = real((3 - buffers(tile)) * stages + (tile.split > 1 ? 2 * m : 0)),
         .code = stage + ending,
-.overlap = 0.5};
+        .overlap = 0.5};
   }
 
   // Adds `name(head, row, place)`, which gives `count` halves of a row of an operand.

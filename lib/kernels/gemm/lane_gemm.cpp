@@ -5,16 +5,19 @@ namespace vkfuse {
 Variant LaneVariant::variant() const {
   const int64_t step = 16 * tile.step_blocks;
   if (tile.loop == LaneLoop::patch) {
-    return variant_of(tile.is_twofold ? "twofold-patch" : "patch", "{}x{}x{} group{}x{} split{} layers{}", tile.rows,
-                      tile.columns, step, down, beside, tile.split, layers);
+    return variant_of(tile.is_twofold ? "twofold-patch" : "patch", "{}x{}x{} group{}x{} split{} layers{}",
+                      tile.rows, tile.columns, step, down, beside, tile.split, layers);
   }
-  return variant_of(tile.is_twofold ? "twofold" : tile.loop == LaneLoop::direct ? "direct" : "lanes",
+  return variant_of(tile.is_twofold                 ? "twofold"
+                    : tile.loop == LaneLoop::direct ? "direct"
+                                                    : "lanes",
                     "{}x{}x{} group{}x{} split{}", tile.rows, tile.columns, step, down, beside, tile.split);
 }
 
 std::optional<Patch> LaneGemm::patch(const LaneVariant& variant) const {
   if (variant.tile.loop != LaneLoop::patch || !gemm.windows) return std::nullopt;
-  return Patch(gemm, *gemm.windows, variant.tile, variant.band, variant.layers, variant.down, threads(variant));
+  return Patch(gemm, *gemm.windows, variant.tile, variant.band, variant.layers, variant.down,
+               threads(variant));
 }
 
 // Of shared memory, for what it knows of each row.
@@ -58,12 +61,14 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
   demand.barriers = (tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1)) + (gemm.norm ? 2 : 0);
   if (shared) shared->add_to(demand);
   demand.bytes += gemm.bytes(shared ? 0 : rows, columns,
-                             tile.is_twofold ? 4
-                             : gemm.zero_byte  ? 1
-                                               : 2) +
+                             tile.is_twofold  ? 4
+                             : gemm.zero_byte ? 1
+                                              : 2) +
                   static_cast<double>(rows * columns) * epilogue.bytes;
   // As measured, the first loop waits for its bytes, and three products for each load leave time for them.
-  demand.bytes *= tile.loop == LaneLoop::lanes && gemm.row.count > 16 ? 1.85 : shared && tile.is_twofold ? 0.15 : 1;
+  demand.bytes *= tile.loop == LaneLoop::lanes && gemm.row.count > 16 ? 1.85
+                  : shared && tile.is_twofold && tile.rows > 16       ? 0.15
+                                                                      : 1;
   demand.matrix_macs *= static_cast<double>(variant.subgroups());
   demand.registers += fetches_early(variant) ? 4 * items : 0;
   demand.instructions += static_cast<double>(passes * items) * epilogue.instructions + 3 * exchanged;

@@ -58,12 +58,14 @@ void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& m
   const Variable k{"k", step_blocks * 16 / map.depth, true};
   const Variable word{"word", words, true};
   const Variable member{"member", program.task().capabilities->subgroup_size};
-  const Index item = flatten(
-      {gemm.batch.index(), column.index(), step(gemm).index(), k.index(), word.index(), member.index() % map.weight_lanes},
-      {gemm.batch.count, round_up(gemm.columns, 16) / map.columns, steps(gemm), k.count, words, map.weight_lanes});
-  program.add_code(fmt::format("uvec4 load_word({}) {{\n  return {};\n}}\n",
-                               parameters({gemm.batch, column.start, column.offset, step(gemm), k, word, member}),
-                               program.item_at(weights, 8, item)));
+  const Index item = flatten({gemm.batch.index(), column.index(), step(gemm).index(), k.index(), word.index(),
+                              member.index() % map.weight_lanes},
+                             {gemm.batch.count, round_up(gemm.columns, 16) / map.columns, steps(gemm),
+                              k.count, words, map.weight_lanes});
+  program.add_code(
+      fmt::format("uvec4 load_word({}) {{\n  return {};\n}}\n",
+                  parameters({gemm.batch, column.start, column.offset, step(gemm), k, word, member}),
+                  program.item_at(weights, 8, item)));
 }
 
 int64_t LaneTile::ahead(const LaneMap& map) const {
@@ -72,7 +74,8 @@ int64_t LaneTile::ahead(const LaneMap& map) const {
   if (!map.prefetches) return 0;
   // The compiler needs the other registers, to move loads ahead within a step.
   constexpr int64_t kMostHeld = 180;
-  const int64_t block = map.operand_registers * (columns * (is_twofold ? 2 : 1) + (loop == LaneLoop::patch ? 0 : rows)) / 16;
+  const int64_t block =
+      map.operand_registers * (columns * (is_twofold ? 2 : 1) + (loop == LaneLoop::patch ? 0 : rows)) / 16;
   const int64_t room = (kMostHeld - map.sum_registers * rows * columns / 256) / block - 1;
   const int64_t most = loop == LaneLoop::patch && rows * columns <= 1024 && !is_twofold ? 9 : 2;
   return std::clamp<int64_t>(room, 1, std::min(most, step_blocks));
@@ -119,12 +122,15 @@ Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
           .instructions = setup + blocks * block,
           .accesses = blocks * (quads * a_loads * real(parts) + w_loads + (is_twofold && direct ? 2 : 0)),
           // The compiler moves loads ahead by about three blocks, however long a step is.
-          .round_trips = patched ? std::max(real(is_twofold ? 0 : trips), blocks / real(std::max<int64_t>(6, 2 * ahead(map))))
+          .round_trips = patched ? std::max(real(is_twofold ? 0 : trips),
+                                            blocks / real(std::max<int64_t>(6, 2 * ahead(map))))
                                  : real(trips) * std::max({1.0, quads * a_loads * real(step_blocks) / 48,
                                                            direct ? real(step_blocks) / 3 : 0}),
           .code = late_start + setup +
                   real(std::min<int64_t>(trips, loop == LaneLoop::lanes ? 2 : 1) * step_blocks) * block,
-          .overlap = is_twofold ? 0.25 : direct && gemm.a.size() == 1 ? 0.72 : 0};
+          .overlap = is_twofold                     ? 0.25
+                     : direct && gemm.a.size() == 1 ? 0.44 + 0.14 * real(ahead(map))
+                                                    : 0};
 }
 
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, const Patch* patch) const {
@@ -154,7 +160,9 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, co
   }
   define_weights(program, gemm, *this, map);
   if (patch) return patch->define(program);
-  program.include(is_twofold ? "lanes_twofold.comp" : loop == LaneLoop::lanes ? "lanes.comp" : "lanes_direct.comp");
+  program.include(is_twofold                ? "lanes_twofold.comp"
+                  : loop == LaneLoop::lanes ? "lanes.comp"
+                                            : "lanes_direct.comp");
 }
 
 std::optional<LaneMap> lanes_for(const Task& task, const Gemm& gemm) {

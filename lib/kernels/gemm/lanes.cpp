@@ -26,6 +26,8 @@ std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t largest, 
 void consider_steps(const Gemm& gemm, LaneVariant variant, LaneOffers& offers) {
   LaneTile& tile = variant.tile;
   for (const int64_t step_blocks : step_sizes(gemm)) {
+    // A longer step gains the direct loop nothing, and would only crowd out other tiles.
+    if (tile.loop == LaneLoop::direct && step_blocks > 8 && gemm.blocks() > step_blocks) break;
     tile.step_blocks = step_blocks;
     const int64_t steps = tile.steps(gemm);
     for (tile.split = 1; tile.split <= std::min(steps, 32 / (variant.down * variant.beside)); ++tile.split) {
@@ -35,7 +37,8 @@ void consider_steps(const Gemm& gemm, LaneVariant variant, LaneOffers& offers) {
   }
 }
 
-// With each way to cut the layers into stages. A step is a row of the kernel, or a part's whole share of a stage.
+// With each way to cut the layers into stages. A step is a row of the kernel, or a part's whole share of a
+// stage.
 void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant variant, LaneOffers& offers) {
   constexpr int64_t kMostUnrolledBlocks = 18;
   LaneTile& tile = variant.tile;
@@ -49,8 +52,8 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
       if (variant.layers % tile.split == 0 && tile.step_blocks <= (tile.is_twofold ? 4 : kMostUnrolledBlocks))
         offers.consider(variant);
       tile.step_blocks = row_blocks;
-      if ((row_blocks > 1 || tile.is_twofold) && row_blocks < windows.layer_blocks() && row_blocks <= kMostUnrolledBlocks &&
-          variant.layers * windows.kernel[0] % tile.split == 0)
+      if ((row_blocks > 1 || tile.is_twofold) && row_blocks < windows.layer_blocks() &&
+          row_blocks <= kMostUnrolledBlocks && variant.layers * windows.kernel[0] % tile.split == 0)
         offers.consider(variant);
     }
   }
@@ -68,10 +71,13 @@ void add_tiles(const Task& task, const LaneGemm& family, LaneLoop loop, Candidat
     for (const auto& [columns, beside] : column_cuts) {
       if (rows * columns > most_sums || down * beside > 8) continue;
       const LaneVariant variant{
-          {.rows = rows, .columns = columns, .loop = loop, .is_twofold = !task.halves, .moves_back = true}, down, beside};
+          {.rows = rows, .columns = columns, .loop = loop, .is_twofold = !task.halves, .moves_back = true},
+          down,
+          beside};
       if (!patched) consider_steps(gemm, variant, offers);
       // With no taps, only the tiles beside each other share anything.
-      if (patched && gemm.windows && (gemm.taps > 1 || beside > 1)) consider_stages(gemm, *gemm.windows, variant, offers);
+      if (patched && gemm.windows && (gemm.taps > 1 || beside > 1))
+        consider_stages(gemm, *gemm.windows, variant, offers);
     }
   }
   offers.add_to(candidates);

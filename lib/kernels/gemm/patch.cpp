@@ -30,10 +30,12 @@ Patch::Patch(const Gemm& gemm, const Windows& windows, const LaneTile& tile, int
 }
 
 int64_t Patch::shared_bytes() const {
-  return std::min<int64_t>(stages(), 2) * stage_quads() * quad_bytes() + (tile_.is_twofold ? 4 * height_ * pitch_ + 128 : 0);
+  return std::min<int64_t>(stages(), 2) * stage_quads() * quad_bytes() +
+         (tile_.is_twofold ? 4 * height_ * pitch_ + 128 : 0);
 }
 
-// A row's cells are sorted by their remainder by the stride, so that neighbouring lines read neighbouring cells.
+// A row's cells are sorted by their remainder by the stride, so that neighbouring lines read neighbouring
+// cells.
 Index Patch::cell_of(const Index& layer, const Index& y, const Index& x) const {
   const int64_t stride = windows_->stride[1];
   return (layer * height_ + y) * pitch_ + x % stride * (pitch_ / stride) + x / stride;
@@ -43,8 +45,9 @@ void Patch::add_to(Demand& demand) const {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const double loads = real(turns()) * (gemm_->a_loads > 1 ? gemm_->a_loads * real(piece_quads()) : 1);
   const double stage = 6 * loads * real(std::ssize(gemm_->a)) + real(tile_.is_twofold ? 40 * turns() : 0);
-  const double setup = real(24 * turns() + (band_ > 1 ? 24 : 4) * tile_.rows / 16 +
-                            (tile_.is_twofold ? 100 + 30 * turns() + (20 + 3 * gemm_->taps) * tile_.rows / 8 : 0));
+  const double setup =
+      real(24 * turns() + (band_ > 1 ? 24 : 4) * tile_.rows / 16 +
+           (tile_.is_twofold ? 100 + 30 * turns() + (20 + 3 * gemm_->taps) * tile_.rows / 8 : 0));
   const int64_t words = piece_quads() * quad_bytes() / 4;
   if (stages() > 1 || tile_.is_twofold) demand.registers += turns() * (words + 2);
   demand.registers = std::max(demand.registers, 32 + turns() * words);
@@ -65,8 +68,8 @@ Site Patch::site() const {
   return by_lines;
 }
 
-// Adds `load_piece(batch, stage, layer, sheet, y, x, piece)` and `place_of_piece(layer, y, x, piece)`. A place
-// counts quads.
+// Adds `load_piece(batch, stage, layer, sheet, y, x, piece)` and `place_of_piece(layer, y, x, piece)`. A
+// place counts quads.
 void Patch::define_pieces(Program& program) const {
   const Variable stage{"stage", stages()};
   const Variable layer{"layer", layers_};
@@ -76,7 +79,8 @@ void Patch::define_pieces(Program& program) const {
   const Variable piece{"piece", windows_->cell_quads / piece_quads()};
   const int64_t width = piece_quads() * gemm_->block_depth() / 4;
   const auto elements = [&](const Index& lane) {
-    const Index channel = ((stage.index() * layers_ + layer.index()) * piece.count + piece.index()) * width + lane;
+    const Index channel =
+        ((stage.index() * layers_ + layer.index()) * piece.count + piece.index()) * width + lane;
     return windows_->input(sheet.index() / bands(), y.index(),
                            sheet.index() % bands() * band_ * windows_->stride[1] + x.index(), channel);
   };
@@ -89,13 +93,14 @@ void Patch::define_pieces(Program& program) const {
     define_halves_load(program, "load_piece", variables, width, elements);
   }
   const Variable row{"y", height_};
-  const Index place = cell_of(layer.index(), row.index(), x.index()) * windows_->cell_quads + piece.index() * piece_quads();
-  program.add_code(
-      fmt::format("uint place_of_piece({}) {{ return {}; }}\n", parameters({layer, row, x, piece}), place.glsl()));
+  const Index place =
+      cell_of(layer.index(), row.index(), x.index()) * windows_->cell_quads + piece.index() * piece_quads();
+  program.add_code(fmt::format("uint place_of_piece({}) {{ return {}; }}\n",
+                               parameters({layer, row, x, piece}), place.glsl()));
 }
 
-// `row_of_line` counts in the stack of padded sheets. A quad of A lies at `place_of_line` plus `place_of_tap`, unless
-// it only pads a row of the kernel.
+// `row_of_line` counts in the stack of padded sheets. A quad of A lies at `place_of_line` plus
+// `place_of_tap`, unless it only pads a row of the kernel.
 void Patch::define_reads(Program& program) const {
   const Windows& windows = *windows_;
   const Position at = unflatten(Index::variable("line", all_lines()), {sheets_, windows.output[0], band_});
@@ -104,7 +109,8 @@ void Patch::define_reads(Program& program) const {
   const auto cell_of_tap = [&](const Index& layer, const Index& y, const Index& x) {
     return cell_of(layer, y * windows.dilation[0], x * windows.dilation[1]);
   };
-  const Index block = Index::variable("step", stage_steps()) * tile_.step_blocks + Index::variable("block", tile_.step_blocks);
+  const Index block = Index::variable("step", stage_steps()) * tile_.step_blocks +
+                      Index::variable("block", tile_.step_blocks);
   const Position quad = unflatten(block * 4 + Index::variable("quad", 4),
                                   {layers_, windows.kernel[0], windows.taps_beside(), windows.cell_quads});
   const Position tap = unflatten(Index::variable("tap", gemm_->taps), {windows.kernel[0], windows.kernel[1]});
@@ -147,10 +153,10 @@ int64_t band_for(const Windows& windows, int64_t lines) {
   const auto waste = [&](int64_t band) {
     const double rows = real(std::min(windows.output[0], ceil_div(lines, band)));
     const int64_t more_rows = (windows.kernel[0] - 1) * windows.dilation[0] + (lines % band == 0 ? 0 : 1);
-    const double halo = (1 + real((windows.kernel[1] - 1) * windows.dilation[1]) / real(band)) * (1 + real(more_rows) / rows);
+    const double halo =
+        (1 + real((windows.kernel[1] - 1) * windows.dilation[1]) / real(band)) * (1 + real(more_rows) / rows);
     return real(round_up(width, band)) / real(width) * (8 + halo + (band % 4 == 0 ? 0 : 0.5));
   };
-  if (getenv("LAB_BAND") && width > 64) return atoi(getenv("LAB_BAND"));
   Ints sizes(std::min<int64_t>(width, 64));
   std::iota(sizes.begin(), sizes.end(), 1);
   return std::ranges::min(sizes, {}, waste);
