@@ -47,7 +47,8 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
   variant.band = band_for(windows, variant.down * tile.rows);
   for (variant.layers = 1; variant.layers <= std::min<int64_t>(layers, 32); ++variant.layers) {
     if (layers % variant.layers != 0) continue;
-    for (tile.split = 1; variant.subgroups() <= 16; ++tile.split) {
+    // With no taps, many parts would share too little to pay for their barriers.
+    for (tile.split = 1; variant.subgroups() <= 16 && (gemm.taps > 1 || tile.split <= 2); ++tile.split) {
       tile.step_blocks = variant.layers / tile.split * windows.layer_blocks();
       if (variant.layers % tile.split == 0 && tile.step_blocks <= (tile.is_twofold ? 4 : kMostUnrolledBlocks))
         offers.consider(variant);
