@@ -14,8 +14,6 @@ using Definitions = std::map<std::string, std::string, std::less<>>;
 
 const Texts& files() {
   static const Texts embedded{
-#include "base/error.hpp"
-#include "graph/schema.hpp"
 #include "shaders.inc"
   };
   return embedded;
