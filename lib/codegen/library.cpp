@@ -1,10 +1,12 @@
 #include "codegen/library.hpp"
 
 #include <algorithm>
-
 #include <set>
 #include <unordered_map>
 #include <vector>
+
+#include "base/error.hpp"
+#include "graph/schema.hpp"
 
 namespace vkfuse {
 namespace {
