@@ -19,7 +19,7 @@ constexpr Terms kMeasured{.dispatch = 3600,
                           .byte = 0.011,
                           .crowding = 0.27,
                           .spilling = 0.28,
-.solitude = 0.15};
+                          .solitude = 0.15};
 
 // No other family has been timed. Each has those latencies, and the rates that its vendor gives for a unit's
 // cycle.

@@ -49,7 +49,7 @@ constexpr std::array<TermName, 15> kTermNames{{{"dispatch", &Terms::dispatch},
                                                {"byte", &Terms::byte},
                                                {"crowding", &Terms::crowding},
                                                {"spilling", &Terms::spilling},
-{"solitude", &Terms::solitude}}};
+                                               {"solitude", &Terms::solitude}}};
 
 enum class GpuFamily {
   unknown,

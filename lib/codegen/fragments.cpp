@@ -58,7 +58,8 @@ std::optional<std::string> load_if_guarded(Program& program, Element element, in
   // Under the guard, an address would be computed anew for each load that shares it.
   const size_t dot = load.find(".items[");
   if (dot == std::string::npos) return fmt::format("if ({}) words = {};", *condition, load);
-  return fmt::format("{{ {} at = {}; if ({}) words = at{}; }}", load.substr(0, load.find('(')), load.substr(0, dot), *condition, load.substr(dot));
+  return fmt::format("{{ {} at = {}; if ({}) words = at{}; }}", load.substr(0, load.find('(')),
+                     load.substr(0, dot), *condition, load.substr(dot));
 }
 
 }  // namespace

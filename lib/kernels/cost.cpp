@@ -39,24 +39,24 @@ Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
   const double waves = std::max(real(demand.rounds),
                                 (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
   const double accesses = demand.accesses * (1 - demand.overlap);
-  return {.dispatch = real(demand.rounds),
-          .fetch = demand.code > 0 ? demand.code : demand.instructions,
-          .round_trip = waves * demand.round_trips,
-          .instruction = waves * demand.instructions,
-          .access = waves * accesses,
-          .barrier = waves * demand.barriers,
-          .warp_at_barrier = waves * demand.barriers * real(warps),
-          .group = real(per_unit),
-          .warp_instruction = real(per_unit * warps) * demand.instructions,
-          .warp_access = real(per_unit * warps) * accesses,
-          .matrix_mac = real(per_unit) * demand.matrix_macs,
-          .byte = real(demand.groups) * demand.bytes / real(capabilities.compute_units),
-          .crowding = std::clamp(
-              real(demand.registers - machine.crowded_from) / real(machine.crowded_at - machine.crowded_from),
-              0.0, 1.0),
-          .spilling =
-              std::max(0.0, real(demand.registers) / real(most_registers(demand.threads, machine)) - 0.8),
-          .solitude = demand.matrix_macs > 0 && resident == 1 && per_unit > 1 ? 1.0 : 0.0};
+  return {
+      .dispatch = real(demand.rounds),
+      .fetch = demand.code > 0 ? demand.code : demand.instructions,
+      .round_trip = waves * demand.round_trips,
+      .instruction = waves * demand.instructions,
+      .access = waves * accesses,
+      .barrier = waves * demand.barriers,
+      .warp_at_barrier = waves * demand.barriers * real(warps),
+      .group = real(per_unit),
+      .warp_instruction = real(per_unit * warps) * demand.instructions,
+      .warp_access = real(per_unit * warps) * accesses,
+      .matrix_mac = real(per_unit) * demand.matrix_macs,
+      .byte = real(demand.groups) * demand.bytes / real(capabilities.compute_units),
+      .crowding = std::clamp(
+          real(demand.registers - machine.crowded_from) / real(machine.crowded_at - machine.crowded_from),
+          0.0, 1.0),
+      .spilling = std::max(0.0, real(demand.registers) / real(most_registers(demand.threads, machine)) - 0.8),
+      .solitude = demand.matrix_macs > 0 && resident == 1 && per_unit > 1 ? 1.0 : 0.0};
 }
 
 double predicted_cycles(const Demand& demand, const Capabilities& capabilities) {
@@ -71,8 +71,8 @@ double predicted_cycles(const Demand& demand, const Capabilities& capabilities) 
       spent.group + spent.warp_instruction + spent.warp_access + spent.matrix_mac + spent.byte;
   // One that is sure to spill stays on offer, since a kernel may have no other.
   const double excess = demand.registers > most_registers(demand.threads, capabilities.machine()) ? 10 : 1;
-  return excess *
-         (spent.dispatch + spent.fetch + (latency + throughput) * (1 + spent.crowding + spent.spilling + spent.solitude));
+  return excess * (spent.dispatch + spent.fetch +
+                   (latency + throughput) * (1 + spent.crowding + spent.spilling + spent.solitude));
 }
 
 Ints doublings(int64_t first, int64_t last, int64_t needed) {

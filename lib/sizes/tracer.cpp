@@ -389,7 +389,9 @@ std::string Tracer::masked(const std::string& value, const std::vector<size_t>& 
   if (const auto known = made_.find(key(value)); known != made_.end()) return known->second;
   // The kernel that makes a value can mask it too, and its parts then stay views.
   const std::optional<Node> slice = slice_behind(value);
-  const auto is_whole = [&](size_t axis) { return sizes[axis].varies() && dims(slice->inputs[0])[axis] == sizes[axis]; };
+  const auto is_whole = [&](size_t axis) {
+    return sizes[axis].varies() && dims(slice->inputs[0])[axis] == sizes[axis];
+  };
   if (slice && !axes.empty() && std::ranges::all_of(axes, is_whole)) {
     const std::string whole = masked(slice->inputs[0], axes, fill);
     prefer(slice->inputs[0], whole);

@@ -7,8 +7,8 @@
 #include "kernels/gemm/bytes.hpp"
 #include "kernels/gemm/encoded.hpp"
 #include "kernels/gemm/forms.hpp"
-#include "kernels/offers.hpp"
 #include "kernels/gemm/twofold.hpp"
+#include "kernels/offers.hpp"
 
 namespace vkfuse {
 namespace {
@@ -182,7 +182,8 @@ void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
     const Convolution conv(anchor, *task.graph);
     const Gemm patched = gemm_by_pixels(conv).value_or(gemm_by_channels(conv));
     // A product in fp32 must have enough real terms for twofold numbers.
-    if (patched.windows && (task.halves || conv.taps * conv.group_inputs >= kLeastTwofoldDepth)) add_patch_gemm(task, completed(patched, anchor, task, true), candidates);
+    if (patched.windows && (task.halves || conv.taps * conv.group_inputs >= kLeastTwofoldDepth))
+      add_patch_gemm(task, completed(patched, anchor, task, true), candidates);
   });
 }
 

@@ -27,7 +27,9 @@ struct LaneGemm {
   void write(Program& program, const LaneVariant& variant) const;
 
  private:
-  int64_t threads(const LaneVariant& variant) const { return variant.subgroups() * capabilities->subgroup_size; }
+  int64_t threads(const LaneVariant& variant) const {
+    return variant.subgroups() * capabilities->subgroup_size;
+  }
   std::optional<Patch> patch(const LaneVariant& variant) const;
   int64_t row_bytes(const LaneVariant& variant) const;
   int64_t pass_quads(const LaneVariant& variant) const;

@@ -6,13 +6,13 @@ namespace vkfuse {
 
 // The inputs that all the subgroups of a workgroup share: the parameters of shaders/gemm/lane_patch.comp.
 //
-// Each picture is cut into sheets that are `band` pixels wide. The kernel's rows are lines, which run over the pixels
-// of one sheet after another, so that a workgroup may start anywhere and no tile is part empty.
+// Each picture is cut into sheets that are `band` pixels wide. The kernel's rows are lines, which run over
+// the pixels of one sheet after another, so that a workgroup may start anywhere and no tile is part empty.
 class Patch {
  public:
   // A stage has so many `layers`, and a workgroup is `down` tiles high.
-  Patch(const Gemm& gemm, const Windows& windows, const LaneTile& tile, int64_t band, int64_t layers, int64_t down,
-        int64_t threads);
+  Patch(const Gemm& gemm, const Windows& windows, const LaneTile& tile, int64_t band, int64_t layers,
+        int64_t down, int64_t threads);
 
   int64_t all_lines() const { return sheets_ * windows_->output[0] * band_; }
   int64_t shared_bytes() const;
@@ -29,7 +29,9 @@ class Patch {
   int64_t stages() const { return tile_.steps(*gemm_) / stage_steps(); }
   int64_t stage_quads() const { return layers_ * height_ * pitch_ * windows_->cell_quads; }
   int64_t quad_bytes() const { return tile_.is_twofold ? 16 : 8; }
-  int64_t piece_quads() const { return windows_->cell_quads > 1 && !gemm_->zero_byte ? 16 / quad_bytes() : 1; }
+  int64_t piece_quads() const {
+    return windows_->cell_quads > 1 && !gemm_->zero_byte ? 16 / quad_bytes() : 1;
+  }
   int64_t turns() const { return ceil_div(stage_quads() / piece_quads(), threads_); }
   Index cell_of(const Index& layer, const Index& y, const Index& x) const;
   void define_pieces(Program& program) const;

@@ -47,12 +47,15 @@ void for_each_weight(const WeightMatrix& matrix, int64_t batch, const Visit& vis
 
 // Powers of two that leave the rows of the weights alike, so that a feature in large units meets no tiny
 // weights.
-void find_factors(const WeightMatrix& matrix, const TwofoldLayout& layout, int64_t batch, std::span<float> factors) {
+void find_factors(const WeightMatrix& matrix, const TwofoldLayout& layout, int64_t batch,
+                  std::span<float> factors) {
   for_each_weight(matrix, batch, [&](size_t, size_t k, float weight) {
     factors[k] = std::max(factors[k], std::abs(weight));
   });
   // A patch holds each input once for all its taps, so those share a factor.
-  const auto first_tap = [&](size_t k) -> float& { return factors[k - k % layout.layer + k % layout.channels]; };
+  const auto first_tap = [&](size_t k) -> float& {
+    return factors[k - k % layout.layer + k % layout.channels];
+  };
   for (size_t k = 0; k < factors.size(); ++k) first_tap(k) = std::max(first_tap(k), factors[k]);
   for (size_t k = 0; k < factors.size(); ++k) factors[k] = first_tap(k);
   std::vector<float> tops;
@@ -127,15 +130,21 @@ std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm) {
 
 void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
   const Windows windows = gemm.windows.value_or(Windows{});
-  const TwofoldLayout layout{gemm.batch.count, round_up(gemm.columns, 16), 16 * gemm.blocks(), 16 * windows.layer_blocks(),
-                             4 * windows.cell_quads, map.columns, map.depth, map.weights};
+  const TwofoldLayout layout{gemm.batch.count,
+                             round_up(gemm.columns, 16),
+                             16 * gemm.blocks(),
+                             16 * windows.layer_blocks(),
+                             4 * windows.cell_quads,
+                             map.columns,
+                             map.depth,
+                             map.weights};
   const Packing packing{map.columns, map.depth, 16, true, map.weights, Storage::f16};
-  const Address weights =
-      program.add_constant({{DType::float32, {layout.bytes() / 2}}, Storage::f16},
-                           gemm.weights_id.then(fmt::format("twofold {} {} {}", layout.layer, layout.channels, packing.text())),
-                           [layout, matrix = gemm.weights](std::span<std::byte> memory) {
-                             pack_twofold(matrix(), layout, memory);
-                           });
+  const Address weights = program.add_constant(
+      {{DType::float32, {layout.bytes() / 2}}, Storage::f16},
+      gemm.weights_id.then(fmt::format("twofold {} {} {}", layout.layer, layout.channels, packing.text())),
+      [layout, matrix = gemm.weights](std::span<std::byte> memory) {
+        pack_twofold(matrix(), layout, memory);
+      });
   tile.define_words(program, gemm, map, weights, 2 * map.weight_words());
 
   // The direct loop counts them by blocks, and a patch by its layers.
@@ -143,10 +152,10 @@ void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, co
   const Variable run{"run", gemm.blocks() / run_blocks};
   const Variable quad{"quad", 4};
   const Address factors{weights.operand, {}, weights.start + layout.factors_start()};
-  program.add_code(
-      fmt::format("vec4 load_depth_factors({}) {{\n  return {};\n}}\n",
-                  parameters({gemm.batch, run, quad}),
-                  program.item_at(factors, 4, (gemm.batch.index() * gemm.blocks() + run.index() * run_blocks) * 4 + quad.index())));
+  program.add_code(fmt::format(
+      "vec4 load_depth_factors({}) {{\n  return {};\n}}\n", parameters({gemm.batch, run, quad}),
+      program.item_at(factors, 4,
+                      (gemm.batch.index() * gemm.blocks() + run.index() * run_blocks) * 4 + quad.index())));
   const Address exponents{
       weights.operand, {.storage = Storage::i32}, weights.start + layout.exponents_start()};
   program.add_code(
