@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The GPU's time at each shape of a model's one input, compiled for a range and for that shape alone, in fp16."""
+"""The GPU's time in fp16 at each shape of a model's one input, compiled for a range and for it alone."""
 
 import argparse
 import tempfile
