@@ -52,8 +52,7 @@ std::optional<std::string> load_if_guarded(Program& program, Element element, in
   const Index item = *start / width;
 
   const int64_t items = ceil_div(address->layout.elements(), width);
-  const std::string load = program.item_at(
-      *address, width, inside || item.within(items) ? item : Index::variable(bounded(item, items), items));
+  const std::string load = program.item_at(*address, width, inside ? item : bounded_index(item, items));
   if (*condition == "true") return "words = " + load + ";";
   // Under the guard, an address would be computed anew for each load that shares it.
   const size_t dot = load.find(".items[");

@@ -68,6 +68,10 @@ std::string bounded(const Index& index, int64_t count) {
   return index.within(count) ? index.glsl() : fmt::format("min({}, {}u)", index.glsl(), count - 1);
 }
 
+Index bounded_index(const Index& index, int64_t count) {
+  return index.within(count) ? index : Index::variable(bounded(index, count), count);
+}
+
 std::string vector_type(DType dtype) {
   if (is_float(dtype)) return "vec4";
   return is_long(dtype) ? "long4" : "ivec4";
@@ -181,10 +185,8 @@ std::string Function::load(const Address& address) {
   const bool in_pairs = layout.storage == Storage::i64;
   if (const auto start = address.offset.aligned_start(4); start && !in_pairs) {
     program_->count_accesses(1);
-    const int64_t quads = ceil_div(layout.elements(), 4);
-    const Index item = *start / 4;
-    const std::string quad = program_->item_at(
-        address, 4, item.within(quads) ? item : Index::variable(bounded(item, quads), quads));
+    const std::string quad =
+        program_->item_at(address, 4, bounded_index(*start / 4, ceil_div(layout.elements(), 4)));
     if (layout.storage == Storage::i8)
       return fmt::format("unpack_byte4({}, {})", quad, byte_offset(layout.type.dtype));
     return layout.storage == Storage::f16 ? "unpack_half4(" + quad + ")" : quad;

@@ -33,6 +33,8 @@ using Elements = std::vector<Element>;
 
 // The GLSL of an index, held below `count` unless it is known to be.
 std::string bounded(const Index& index, int64_t count);
+// The same as an index.
+Index bounded_index(const Index& index, int64_t count);
 // The GLSL type of four values: vec4, ivec4 (bool and 8-bit values too) or long4.
 std::string vector_type(DType dtype);
 std::string float_literal(double value);
