@@ -108,9 +108,7 @@ Gemm gemm_by_channels(const Convolution& conv, int64_t block_depth) {
 }
 
 std::optional<Gemm> gemm_by_pixels(const Convolution& conv) {
-  if (!has_windows(conv) || conv.window.kernel.size() != 2 || conv.group_inputs > 4 ||
-      (conv.window.groups > 1 && conv.group_outputs % 4 != 0))
-    return std::nullopt;
+  if (!has_windows(conv) || conv.window.kernel.size() != 2 || conv.group_inputs > 4) return std::nullopt;
   Gemm gemm = convolution_gemm(conv, whole_pixels(conv));
   gemm.windows = windows_of(conv, gemm, 1);
   return gemm;

@@ -177,10 +177,11 @@ void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
   offer_as(candidates.size() > before, candidates, [&] {
     const std::optional<Gemm> gemm = gemm_of(anchor, task);
     if (gemm) add_gemm_variants(task, *gemm, candidates);
-    if (!gemm || gemm->windows || anchor.op == "mat_mul") return;
+    if (!gemm || gemm->windows || gemm->taps == 1) return;
     // A patch has an order of K to suit it, whatever suits the others.
     const Convolution conv(anchor, *task.graph);
-    const Gemm patched = gemm_by_pixels(conv).value_or(gemm_by_channels(conv));
+    const std::optional<Gemm> by_pixels = gemm_by_pixels(conv);
+    const Gemm patched = by_pixels ? *by_pixels : gemm_by_channels(conv);
     // A product in fp32 must have enough real terms for twofold numbers.
     if (patched.windows && (task.halves || conv.taps * conv.group_inputs >= kLeastTwofoldDepth))
       add_patch_gemm(task, completed(patched, anchor, task, true), candidates);
