@@ -9,7 +9,7 @@ import harness
 import numpy as np
 
 REPEAT = 100
-WARMUP = 1000  # a GPU that idled through a compilation takes a while to regain its clock
+WARMUP = 4000  # a GPU that idled through a compilation needs over a second of such work to regain its clock
 
 
 def time_shape(options: argparse.Namespace, shape: str, file: Path) -> dict[str, str]:

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "base/error.hpp"
+#include "base/os/pages.hpp"
 #include "base/threads.hpp"
 
 namespace vkfuse {
@@ -41,6 +42,7 @@ Tensor::Tensor(TensorType type) : type_(std::move(type)) {
   // calloc leaves large blocks untouched until they are used.
   void* memory = std::calloc(std::max<size_t>(size, 1), 1);
   if (!memory) invalid("not enough memory for {} ({} bytes)", to_string(type_), size);
+  prefer_huge_pages(memory, size);
   owner_ = std::shared_ptr<void>(memory, std::free);
   bytes_ = {static_cast<const std::byte*>(memory), size};
 }
