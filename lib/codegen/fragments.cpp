@@ -86,20 +86,21 @@ void define_floats_load(Program& program, const std::string& name, const Variabl
   function.finish(fmt::format("vec4 {}({})", name, parameters(variables)));
 }
 
-bool can_load_bytes(const Task& task, const Element& element) {
+bool can_load_bytes(const Task& task, const Element& element, int64_t width) {
   Program trial(task);
-  return load_if_guarded(trial, element, 8, Storage::i8).has_value();
+  return load_if_guarded(trial, element, width, Storage::i8).has_value();
 }
 
-void define_bytes_load(Program& program, const std::string& name, const Variables& variables,
+void define_bytes_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
                        const Element& element, int64_t otherwise) {
   Function function(program);
-  function.line(fmt::format("uvec2 words = uvec2({:#x}u);", static_cast<uint8_t>(otherwise) * 0x01010101U));
-  const std::optional<std::string> load = load_if_guarded(program, element, 8, Storage::i8);
+  function.line(fmt::format("uvec{0} words = uvec{0}({1:#x}u);", width / 4,
+                            static_cast<uint8_t>(otherwise) * 0x01010101U));
+  const std::optional<std::string> load = load_if_guarded(program, element, width, Storage::i8);
   if (!load) unsupported("the bytes of '{}' do not lie side by side", element.value);
   function.line(*load);
   function.line("return words;");
-  function.finish(fmt::format("uvec2 {}({})", name, parameters(variables)));
+  function.finish(fmt::format("uvec{} {}({})", width / 4, name, parameters(variables)));
 }
 
 void define_halves_load(Program& program, const std::string& name, const Variables& variables, int64_t width,

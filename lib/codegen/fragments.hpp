@@ -13,10 +13,10 @@ void define_halves_load(Program& program, const std::string& name, const Variabl
 void define_floats_load(Program& program, const std::string& name, const Variables& variables,
                         const Elements& elements);
 
-// The same for eight bytes as they are stored, in a uvec2, or else eight of `otherwise`. The element has
-// eight lanes.
-bool can_load_bytes(const Task& task, const Element& element);
-void define_bytes_load(Program& program, const std::string& name, const Variables& variables,
+// The same for 8 or 16 bytes as they are stored, or else as many of `otherwise`. The element has `width`
+// lanes.
+bool can_load_bytes(const Task& task, const Element& element, int64_t width);
+void define_bytes_load(Program& program, const std::string& name, const Variables& variables, int64_t width,
                        const Element& element, int64_t otherwise);
 
 // As `Program::narrowing`, for an operand that may have been loaded from halves, and so needs no watching.

@@ -62,7 +62,9 @@ ArrayType array_type(Storage storage, int64_t width) {
   switch (storage) {
     case Storage::f32: return width == 1 ? ArrayType{"float", "float", 4} : ArrayType{"float4", "vec4", 16};
     case Storage::i32: return width == 1 ? ArrayType{"int", "int", 4} : ArrayType{"int4", "ivec4", 16};
-    case Storage::i8: return width == 4 ? ArrayType{"byte4", "uint", 4} : ArrayType{"byte8", "uvec2", 8};
+    case Storage::i8:
+      if (width == 4) return {"byte4", "uint", 4};
+      return width == 8 ? ArrayType{"byte8", "uvec2", 8} : ArrayType{"byte16", "uvec4", 16};
     case Storage::i64: return {"long", "uvec2", 8};
     default:
       if (width == 2) return {"half2", "uint", 4};

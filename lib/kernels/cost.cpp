@@ -36,8 +36,11 @@ Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
       1, std::min({machine.unit_groups, machine.unit_warps / warps,
                    machine.unit_registers / (round_up(demand.registers, 8) * warps * machine.warp),
                    machine.unit_shared_bytes / (demand.shared_bytes + 1024)}));
-  const double waves = std::max(real(demand.rounds),
-                                (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
+  const double pace = 1 + demand.drag;
+  const double groups = pace * real(per_unit);
+  const double waves =
+      pace * std::max(real(demand.rounds),
+                      (real(ceil_div(per_unit, resident)) + real(per_unit) / real(resident)) / 2);
   const double accesses = demand.accesses * (1 - demand.overlap);
   return {
       .dispatch = real(demand.rounds),
@@ -47,11 +50,11 @@ Terms terms_of(const Demand& demand, const Capabilities& capabilities) {
       .access = waves * accesses,
       .barrier = waves * demand.barriers,
       .warp_at_barrier = waves * demand.barriers * real(warps),
-      .group = real(per_unit),
-      .warp_instruction = real(per_unit * warps) * demand.instructions,
-      .warp_access = real(per_unit * warps) * accesses,
-      .matrix_mac = real(per_unit) * demand.matrix_macs,
-      .byte = real(demand.groups) * demand.bytes / real(capabilities.compute_units),
+      .group = groups,
+      .warp_instruction = groups * real(warps) * demand.instructions,
+      .warp_access = groups * real(warps) * accesses,
+      .matrix_mac = groups * demand.matrix_macs,
+      .byte = pace * real(demand.groups) * demand.bytes / real(capabilities.compute_units),
       .crowding = std::clamp(
           real(demand.registers - machine.crowded_from) / real(machine.crowded_at - machine.crowded_from),
           0.0, 1.0),

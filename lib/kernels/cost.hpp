@@ -21,6 +21,8 @@ struct Demand {
   int64_t rounds = 1;  // over which `groups` are spread
   double code = 0;  // instructions in the shader, which a first use fetches from memory; `instructions` if 0
   double overlap = 0;  // the share of its accesses that its products of matrices hide
+  double drag =
+      0;  // the share by which its measured time, but for the start, exceeds what those counts explain
 };
 
 bool fits(const Demand& demand, const Capabilities& capabilities);

@@ -15,7 +15,7 @@ uint place;  // of the tile in the workgroup
 uint part;
 uvec2 first_owned;  // row and quad
 Operands operands[ITEMS];
-#if SHIFTED
+#if NORMALIZED
 vec4 shifts[ITEMS];
 #endif
 
@@ -39,7 +39,7 @@ void fetch_pass(uint pass) {
     uint at = item_at(pass, i);
     if (!has_item(pass, i)) continue;
     operands[i] = fetch(RESULT_AT(at));
-#if SHIFTED
+#if NORMALIZED
     shifts[i] = load_shift(tile.batch, min(quad_at(tile, at), PRODUCT_QUADS - 1));
 #endif
   }
@@ -49,9 +49,7 @@ void finish_item(vec4 sum, uint pass, uint i) {
   uint at = item_at(pass, i);
   uint row = row_at(tile, at);
 #if NORMALIZED
-  sum = fma(sum, vec4(row_factors[place][row - tile.row]), shifts[i]);
-#elif SHIFTED
-  sum += shifts[i];
+  sum = fma(sum, vec4(row_factors[place / BESIDE][row - tile.row]), shifts[i]);
 #endif
   bool is_owned = TWOFOLD == 0 || ((WHOLE_ROWS == 0 || ROWS % TILE_ROWS == 0 || row >= first_owned.x) &&
                                         (PADDED_COLUMNS % TILE_COLUMNS == 0 || quad_at(tile, at) >= first_owned.y));
@@ -107,14 +105,14 @@ void run(uint group) {
 #endif
 
   start_product(tile, part);
+#if NORMALIZED
+  find_pivots(tile);
+  find_row_factors(tile, place, part, real);
+#endif
   // Registers permitting, the epilogue's loads travel with the first step's.
   if (FETCH_EARLY == 1) fetch_pass(0u);
   end_product(tile, part);
-#if NORMALIZED
-  find_row_factors(place, part);
-#endif
+  // With a split K, the sums meet behind a barrier of their own.
+  if (NORMALIZED == 1 && SPLIT == 1) barrier();
   if (SPLIT > 1 || real) finish_tile(real);
-#if NORMALIZED
-  if (real) store_norm(tile, place, part);
-#endif
 }

@@ -6,7 +6,7 @@ const uint STAGES = STEPS / STAGE_STEPS;
 const uint PIECES = STAGE_QUADS / PIECE_QUADS;
 const uint TURNS = (PIECES + THREADS - 1) / THREADS;
 
-shared PatchQuad patch_quads[STAGE_QUADS * (STAGES > 1 ? 2 : 1)];
+shared PatchQuad patch_quads[BUFFER_QUADS * (STAGES > 1 ? 2 : 1)];
 uint first_line;  // of the workgroup
 uint line_places[M][X_RUNS];
 Piece pieces[TURNS];
@@ -38,16 +38,24 @@ void load_pieces(Tile tile, uint stage) {
 
 void find_places(Tile tile) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) line_places[m][i] = place_of_line(line_at(tile, m, i), row_of_line(first_line));
+    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
+      line_places[m][i] = place_of_line(HYBRID == 1 ? tile.row + m * X_ROWS : line_at(tile, m, i), row_of_line(first_line));
+    }
   }
 }
 
-// Run i of fragment m of the activations, in fragment k of a step of a stage.
+// Where run i of fragment m of the activations starts, in fragment k of a step of a stage.
+uint place_of_run(uint stage, uint step, uint k, uint m, uint i) {
+  uint quad = HYBRID == 1 ? k * FRAGMENT_K / X_UNIT % 4u : x_quad(k, i);
+  return stage % 2u * BUFFER_QUADS + line_places[m][i] + place_of_tap(step, k * FRAGMENT_K / (4 * X_UNIT), quad);
+}
+
 PatchQuad read_patch(uint stage, uint step, uint k, uint m, uint i) {
-  uint block = k * FRAGMENT_K / (4 * X_UNIT);
   PatchQuad words = PatchQuad(0u);
-  if (has_tap(step, block, x_quad(k, i))) {
-    words = patch_quads[stage % 2u * STAGE_QUADS + line_places[m][i] + place_of_tap(step, block, x_quad(k, i))];
-  }
+  if (has_tap(step, k * FRAGMENT_K / (4 * X_UNIT), x_quad(k, i))) words = patch_quads[place_of_run(stage, step, k, m, i)];
   return words;
 }
+
+// A step's fragments go in COLUMNS_K columns of ROLLED, one from each row of the kernel. This is the number in the step.
+const uint COLUMNS_K = K / ROLLED;
+uint fragment_at(uint column, uint row) { return (column / ROW_FRAGMENTS * ROLLED + row) * ROW_FRAGMENTS + column % ROW_FRAGMENTS; }

@@ -38,6 +38,10 @@ uint step_after(uint step) { return step + SPLIT < STEPS ? step + SPLIT : step; 
 #define W_AT(tile, step, k, n) tile.batch, column_fragment(tile, n), 0u, step, k
 #endif
 
+#if !OF_BYTES
+FragmentSum first_sums(Tile tile, uint n, uint part) { return FragmentSum(0.0); }
+#endif
+
 // NVIDIA's compiler moves an array of fragments to memory if a loop as large as an epilogue indexes it.
 void take_totals(uint m, uint n, FragmentSum sum) {
   [[unroll]] for (uint i = 0u; i < SUM_RUNS; ++i) totals[(m * N + n) * SUM_RUNS + i] = quad_of_sums(sum, i);

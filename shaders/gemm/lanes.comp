@@ -6,15 +6,6 @@ uvec2 x_words[K][M][X_RUNS];
 Weights w_words[K][N];
 FragmentSum sums[M][N];
 
-#if NORMALIZED
-// A norm that centres its rows ignores a shift, so each row loses a typical value of its own. Otherwise a large
-// mean would drown a small variance.
-f16vec4 leading[M][X_RUNS];
-vec2 moments[M][X_RUNS];  // the sum of the activations, and of their squares
-
-float16_t pivot_of(f16vec4 x) { return max(min(x[0], x[1]), min(max(x[0], x[1]), x[2])); }
-#endif
-
 void start_w(Tile tile, uint step, uint k) {
   [[unroll]] for (uint n = 0u; n < N; ++n) w_words[k][n] = load_weights(W_AT(tile, step, k, n));
 }
@@ -22,22 +13,6 @@ void start_w(Tile tile, uint step, uint k) {
 void start_x(Tile tile, uint step, uint k) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) x_words[k][m][i] = load_a(X_AT(tile, step, k, m, i));
-  }
-}
-
-void put_x(inout FragmentX x, uint m, uvec2 words[X_RUNS]) {
-  [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
-#if NORMALIZED
-    f16vec4 quad = halves_of(words[i]);
-    if (CENTRED == 1) quad -= pivot_of(leading[m][i]);
-    [[unroll]] for (uint j = 0u; j < X_RUN; ++j) {
-      float value = float(quad[x_component(i, j)]);
-      moments[m][i] = vec2(moments[m][i].x + value, fma(value, value, moments[m][i].y));
-    }
-    put_run(x, i, quad);
-#else
-    put_loaded(x, i, words[i]);
-#endif
   }
 }
 
@@ -60,20 +35,12 @@ void start_product(Tile tile, uint part) {
   stage_row();
   [[unroll]] for (uint k = 0u; k < K; ++k) start_x(tile, part, k);
 #endif
-#if NORMALIZED
-  [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) leading[m][i] = halves_of(load_norm(line_at(tile, m, i), 0u));
-  }
-#endif
 }
 
 // Sums every SPLIT-th step, beginning with number `part`.
 void end_product(Tile tile, uint part) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(SUM(0));
-#if NORMALIZED
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) moments[m][i] = vec2(0.0);
-#endif
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = first_sums(tile, n, part);
   }
 #if STEPS > SPLIT
   [[dont_unroll]] for (uint step = part + SPLIT; step < STEPS; step += SPLIT) {

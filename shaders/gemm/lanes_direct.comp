@@ -19,7 +19,7 @@ void multiply_oldest() {
   [[unroll]] for (uint n = 0u; n < N; ++n) put_weights(w[n], loaded[0].w[n]);
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     FragmentX x;
-    [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) put_loaded(x, i, loaded[0].x[m][i]);
+    put_x(x, m, loaded[0].x[m]);
     [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = MULTIPLY(x, w[n], sums[m][n]);
   }
   [[unroll]] for (uint slot = 1u; slot <= AHEAD; ++slot) loaded[slot - 1u] = loaded[slot];
@@ -32,7 +32,7 @@ void start_product(Tile tile, uint part) {
 // Sums every SPLIT-th step, beginning with number `part`.
 void end_product(Tile tile, uint part) {
   [[unroll]] for (uint m = 0u; m < M; ++m) {
-    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = FragmentSum(SUM(0));
+    [[unroll]] for (uint n = 0u; n < N; ++n) sums[m][n] = first_sums(tile, n, part);
   }
   [[dont_unroll]] for (uint turn = 0u; turn * SPLIT + (STEPS % SPLIT == 0 ? 0u : part) < STEPS; ++turn) {
     uint step = turn * SPLIT + part;

@@ -23,7 +23,7 @@ float greatest_in_workgroup(float x) {
 
 vec4 piece_of(uint turn) { return float_mul(pieces[turn], piece_factors[STAGE_LAYERS == 1 ? 0u : turn]); }
 
-void start_sums() {
+void start_sums(Tile tile, uint part) {
   [[unroll]] for (uint turn = 0u; turn * THREADS < CELLS; ++turn) {
     if (piece_number(turn) < CELLS) cell_tops[piece_number(turn)] = 0u;
   }

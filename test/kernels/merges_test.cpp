@@ -67,7 +67,7 @@ TEST_CASE("a norm into a linear layer") {
   Names operands{rows, net.weight({48})};
   if (norm == "layer_normalization") operands.push_back(net.weight({48}));
   const auto tokens = net.op("transpose", {net.op(norm, operands)}, {{"perm", Ints{1, 0, 2}}});
-  check_merged(net.optimized({net.linear(tokens, 22)}), 2, {"lanes"});
+  check_merged(net.optimized({net.linear(tokens, 22)}), 2, {"lanes", "direct"});
 }
 
 TEST_CASE("a norm into a linear layer, and on to a residual sum") {
@@ -76,7 +76,7 @@ TEST_CASE("a norm into a linear layer, and on to a residual sum") {
       net.op("layer_normalization", {net.stored({1, 19, 48}, 2), net.weight({48}), net.weight({48})});
   check_merged(net.optimized({net.op(
                    "add", {net.linear(net.op("relu", {net.linear(normalized, 22)}), 48), normalized})}),
-               2, {"lanes"});
+               2, {"lanes", "direct"});
 }
 
 TEST_CASE("a norm of one row into a linear layer") {

@@ -68,7 +68,8 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
     // Patches are slow to compile and have tests of their own, so the others run two of them.
     std::map<std::string, int> seen;
     std::erase_if(variants, [&](const Variant& variant) {
-      return !all && options.family.empty() && variant.family.ends_with("patch") &&
+      return !all && options.family.empty() &&
+             (variant.family.ends_with("patch") || variant.family.ends_with("hybrid")) &&
              seen[variant.family]++ >= 2;
     });
     waiting[step->key] = all ? variants : covering(variants);
@@ -105,7 +106,7 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
 void check_families(const Graph& graph, const Names& families, Merging merging) {
   const std::set<std::string> on_matrices{"lanes",     "plane-lanes", "staged",  "flash",
                                           "direct",    "patch",       "twofold", "twofold-patch",
-                                          "row-lanes", "row-twofold"};
+                                          "row-lanes", "row-twofold", "hybrid"};
   const bool excused = !test_device().capabilities().matrix &&
                        std::getenv("VKFUSE_ALLOW_NO_MATRIX") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   Names ran = check_variants(graph, {Precision::fp32, merging});

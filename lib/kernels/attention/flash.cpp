@@ -80,7 +80,7 @@ struct Flash {
         .accesses = real(stages * (2 * n * blocks + 8 * turns +
                                    m * n * ((is_masked() ? 4 : 0) + 4 * tile.through_shared)) +
                          2 * m * blocks),
-        .round_trips = 1 + 0.6 * real(stages),
+        .round_trips = 1.5 + 1.5 * real(stages),
         .barriers = real((3 - buffers(tile)) * stages + (tile.split > 1 ? 2 * m : 0)),
         .code = stage + ending,
         .overlap = 0.5};

@@ -24,7 +24,7 @@ Element under(Element element, const std::string& bytes, const Task& task) {
   return element;
 }
 
-// Each fragment's bytes lane after lane, in rows along K, and then a float for each column.
+// Each fragment's bytes lane after lane, in rows along K, and then a word for each column.
 struct ByteLayout {
   int64_t fragments_beside;  // of all batches
   int64_t fragments_down;
@@ -40,7 +40,7 @@ void pack_bytes(const EncodedWeights& weights, const ByteLayout& layout, const L
   const Ints places = weights.places();
   const int64_t padded = round_up(columns, 16);
   const int64_t held = 4 * layout.words;
-  auto* const shifts = reinterpret_cast<float*>(&memory[4 * layout.code_words()]);
+  auto* const shifts = reinterpret_cast<int32_t*>(&memory[4 * layout.code_words()]);
   for_ranges(layout.fragments_beside, std::ssize(places) * map.columns, [&](int64_t begin, int64_t end) {
     for (int64_t beside = begin; beside < end; ++beside) {
       const int64_t first = beside * map.columns;
@@ -56,7 +56,7 @@ void pack_bytes(const EncodedWeights& weights, const ByteLayout& layout, const L
         }
       }
       for (int64_t column = 0; column < map.columns; ++column)
-        shifts[first + column] = static_cast<float>(-zero * sums[column]);
+        shifts[first + column] = static_cast<int32_t>(-zero * sums[column]);
     }
   });
 }
@@ -91,8 +91,12 @@ std::optional<Gemm> byte_gemm_of(const Node& anchor, const Task& task) {
       return Elements{under(input(place...)[0], bytes, task)};
     };
   }
-  const Index k = Variable{"k", 4 * gemm.blocks()}.index() * 8 + Index::lane(8);
-  return can_load_bytes(task, gemm.a[0](gemm.row.index(), k)) ? std::optional(std::move(gemm)) : std::nullopt;
+  for (const int64_t run : {16, 8}) {
+    const Index k = Variable{"k", 32 * gemm.blocks() / run}.index() * run + Index::lane(run);
+    gemm.byte_run = run;
+    if (can_load_bytes(task, gemm.a[0](gemm.row.index(), k), run)) return gemm;
+  }
+  return std::nullopt;
 }
 
 void define_byte_weights(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
@@ -104,31 +108,30 @@ void define_byte_weights(Program& program, const Gemm& gemm, const LaneTile& til
                           2 * map.weight_words()};
   const Address address = program.add_constant(
       {{DType::int32, {layout.code_words() + layout.fragments_beside * map.columns}}, Storage::i32},
-      gemm.encoded->id.then(
-          fmt::format("bytes {} {}", zero, Packing{map.columns, map.depth, 32, true, map.weights}.text())),
+      gemm.encoded->id.then(fmt::format("bytes from {} {}", zero,
+                                        Packing{map.columns, map.depth, 32, true, map.weights}.text())),
       [=, weights = *gemm.encoded, columns = gemm.columns](std::span<std::byte> memory) {
         pack_bytes(weights, layout, map, columns, zero, memory);
       });
 
   const Variable k{"k", tile.step_blocks * fragments, true};
-  const Variable word{"word", layout.words, true};
+  const int64_t width = layout.words % 4 == 0 ? 4 : 1;
+  const Variable word{"word", layout.words / width, true};
   const Variable member{"member", program.task().capabilities->subgroup_size};
   const Offset fragment = tile.column_fragment(gemm, map);
   const Index at =
       flatten({gemm.batch.index(), fragment.index(), tile.step(gemm).index() * k.count + k.index(),
                member.index() % layout.lanes, word.index()},
-              {gemm.batch.count, column.count, layout.fragments_down, layout.lanes, layout.words});
-  const std::string codes = layout.words % 4 == 0
-                                ? fmt::format("{}[word % 4u]", program.item_at(address, 4, at / 4))
-                                : program.item_at(address, 1, at);
-  program.add_code(fmt::format(
-      "uint load_codes({}) {{ return uint({}); }}\n",
-      parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, word, member}), codes));
+              {gemm.batch.count, column.count, layout.fragments_down, layout.lanes, word.count});
+  program.add_code(
+      fmt::format("ivec4 load_codes({}) {{ return ivec4({}); }}\n",
+                  parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, word, member}),
+                  program.item_at(address, width, at)));
   const Index shift =
       gemm.batch.index() * (column.count * map.columns / 4) + gemm.quad().index() + layout.code_words() / 4;
-  program.add_code(fmt::format("vec4 load_shift(uint batch, uint quad) {{ return intBitsToFloat({}); }}\n",
+  program.add_code(fmt::format("ivec4 load_shift(uint batch, uint quad) {{ return {}; }}\n",
                                program.item_at(address, 4, shift)));
-  program.define("CODE_WORDS", layout.words);
+  program.define({{"CODE_WORDS", layout.words}, {"WORDS_AT_ONCE", width}});
   program.include("weights_bytes.comp");
 }
 

@@ -107,6 +107,26 @@ std::optional<EncodedWeights> encoded_weights(const Task& task, const Gemm& gemm
   return EncodedWeights{matrix, rows, places, id};
 }
 
+Gemm with_few_decoded(Gemm gemm) {
+  constexpr int64_t kMostDecoded = 1 << 14;
+  if (!gemm.encoded || gemm.batch.count > 1 || gemm.columns * gemm.depth > kMostDecoded ||
+      gemm.encoded->matrix.encoding.blocks() > 1)
+    return gemm;
+  gemm.weights_id = gemm.encoded->id;
+  gemm.weights = [encoded = *gemm.encoded] {
+    const EncodedMatrix& matrix = encoded.matrix;
+    const Ints rows = encoded.rows();
+    const Ints places = encoded.places();
+    return computed_matrix(rows.size(), places.size(), [&](size_t column, size_t k) {
+      const int64_t row = rows[column];
+      return static_cast<float>(static_cast<double>(matrix.code(row, places[k]) - matrix.zero(row, 0)) *
+                                matrix.scale(row, 0));
+    });
+  };
+  gemm.encoded.reset();
+  return gemm;
+}
+
 void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
   if (!gemm.encoded) return;
   const EncodedWeights& weights = *gemm.encoded;

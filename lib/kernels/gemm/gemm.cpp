@@ -183,8 +183,9 @@ void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
     const std::optional<Gemm> by_pixels = gemm_by_pixels(conv);
     const Gemm patched = by_pixels ? *by_pixels : gemm_by_channels(conv);
     // A product in fp32 must have enough real terms for twofold numbers.
-    if (patched.windows && (task.halves || conv.taps * conv.group_inputs >= kLeastTwofoldDepth))
-      add_patch_gemm(task, completed(patched, anchor, task, true), candidates);
+    if (!patched.windows || (!task.halves && conv.taps * conv.group_inputs < kLeastTwofoldDepth)) return;
+    const Gemm whole = completed(patched, anchor, task, true);
+    add_patch_gemm(task, by_pixels && task.halves ? with_few_decoded(whole) : whole, candidates);
   });
 }
 

@@ -67,6 +67,7 @@ struct Gemm {
   std::optional<EncodedWeights> encoded{};
   // If A is read as the bytes that it is stored in, what stands for zero among them. B is then encoded.
   std::optional<int64_t> zero_byte{};
+  int64_t byte_run = 8;  // of those, the most that one load gives
   std::optional<RowNorm> norm{};
   std::optional<Windows> windows{};
   // If A is one row that the workgroup computes first: adds `stage_row()` and `staged_row`, as row_stage.comp

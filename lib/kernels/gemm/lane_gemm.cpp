@@ -4,6 +4,10 @@ namespace vkfuse {
 
 Variant LaneVariant::variant() const {
   const int64_t step = 16 * tile.step_blocks;
+  if (tile.is_hybrid) {
+    return variant_of("hybrid", "{}x{}x{} group{}x{} split{} layers{} band{}", tile.rows, tile.columns, step,
+                      down, beside, tile.split, layers, band);
+  }
   if (tile.loop == LaneLoop::patch) {
     return variant_of(tile.is_twofold ? "twofold-patch" : "patch", "{}x{}x{} group{}x{} split{} layers{}",
                       tile.rows, tile.columns, step, down, beside, tile.split, layers);
@@ -24,7 +28,7 @@ std::optional<Patch> LaneGemm::patch(const LaneVariant& variant) const {
 int64_t LaneGemm::row_bytes(const LaneVariant& variant) const {
   if (const std::optional<Patch> shared = patch(variant)) return shared->shared_bytes();
   if (variant.tile.is_twofold) return 4 * variant.subgroups() * variant.tile.rows;
-  return gemm.norm ? variant.subgroups() * variant.tile.rows * (8 * map.depth / map.x.length + 8) : 0;
+  return gemm.norm ? (8 * variant.subgroups() + 4 * variant.down) * variant.tile.rows : 0;
 }
 
 // As many as shared memory holds, but not so many that a thread's operands crowd its registers.
@@ -58,7 +62,7 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
                   ceil_div(gemm.columns, columns);
   demand.threads = threads(variant);
   demand.shared_bytes = (tile.split == 1 ? 0 : demand.threads * in_pass * 16) + row_bytes(variant);
-  demand.barriers = (tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1)) + (gemm.norm ? 2 : 0);
+  demand.barriers = (tile.split == 1 ? 0 : static_cast<double>(2 * passes - 1)) + (gemm.norm ? 1 : 0);
   if (shared) shared->add_to(demand);
   demand.bytes += gemm.bytes(shared ? 0 : rows, columns,
                              tile.is_twofold  ? 4
@@ -78,14 +82,38 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
   demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
                                  : static_cast<double>(items) *
                                        (epilogue.instructions + 5 * static_cast<double>(tile.split));
-  if (gemm.norm && gemm.norm->stored)
-    demand.round_trips +=
-        0.5 * static_cast<double>(ceil_div(gemm.blocks(), ceil_div(gemm.columns, tile.columns)) *
-                                  ceil_div(tile.rows, 8 * tile.split));
+  // A hybrid gains by the columns that share its patch, and loses the cache that the patch takes.
+  if (tile.is_hybrid)
+    demand.drag = 7 / static_cast<double>(columns) + 4e-6 * static_cast<double>(demand.shared_bytes) - 0.2;
+  if (gemm.norm) add_norm(demand, variant);
   return gemm.finished(demand, !tile.is_twofold);
 }
 
-void LaneGemm::define_norm(Program& program, const RowNorm& norm) const {
+// The blocks of a row whose moments a subgroup finds at once.
+int64_t LaneGemm::norm_turns(const LaneVariant& variant) const {
+  constexpr int64_t kMostLoads = 24;
+  const int64_t shares = ceil_div(gemm.blocks(), variant.beside * variant.tile.split);
+  return ceil_div(shares, ceil_div(shares * variant.tile.rows * 4, kMostLoads * capabilities->subgroup_size));
+}
+
+void LaneGemm::add_norm(Demand& demand, const LaneVariant& variant) const {
+  const LaneTile& tile = variant.tile;
+  const int64_t own_rows = 4 * tile.rows / capabilities->subgroup_size;
+  const int64_t trips = ceil_div(gemm.blocks(), variant.beside * tile.split * norm_turns(variant));
+  const auto loads = static_cast<double>(own_rows * norm_turns(variant));
+  demand.instructions += static_cast<double>(trips) * 16 * loads + static_cast<double>(12 * own_rows);
+  demand.code += 16 * loads + static_cast<double>(12 * own_rows);
+  demand.accesses += static_cast<double>(trips) * loads;
+  demand.round_trips += static_cast<double>(trips - 1);
+  if (gemm.norm->stored) {
+    demand.round_trips +=
+        0.5 * static_cast<double>(ceil_div(gemm.blocks(), ceil_div(gemm.columns, tile.columns)) *
+                                      ceil_div(tile.rows, 8 * tile.split) -
+                                  1);
+  }
+}
+
+void LaneGemm::define_norm(Program& program, const RowNorm& norm, const LaneVariant& variant) const {
   Address address =
       program.add_constant({{DType::float32, {4 * gemm.quad().count}}}, norm.shifts_id,
                            [shifts = norm.shifts](std::span<std::byte> memory) {
@@ -99,7 +127,7 @@ void LaneGemm::define_norm(Program& program, const RowNorm& norm) const {
   function.line("return " + function.load(address) + ";");
   function.finish("vec4 load_shift(uint batch, uint quad)");
   program.define(
-      {{"DEPTH", gemm.depth}, {"CENTRED", norm.centred}, {"STORES_NORM", norm.stored.has_value()}});
+      {{"DEPTH", gemm.depth}, {"NORM_TURNS", norm_turns(variant)}, {"STORES_NORM", norm.stored.has_value()}});
   if (norm.stored) define_epilogue(program, *norm.stored);
   program.define("EPSILON", float_literal(norm.epsilon));
   program.include("row_norm.comp");
@@ -122,7 +150,7 @@ void LaneGemm::write(Program& program, const LaneVariant& variant) const {
   const std::optional<Patch> shared = patch(variant);
   const Site site = shared ? shared->site() : gemm.site;
   variant.tile.define(program, gemm, map, shared ? &*shared : nullptr);
-  if (gemm.norm) define_norm(program, *gemm.norm);
+  if (gemm.norm) define_norm(program, *gemm.norm, variant);
   define_epilogue(program, site_by_offsets(site, variant.tile));
   program.define({{"ROWS", site.variables[1].count},
                   {"DOWN", variant.down},

@@ -168,6 +168,12 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
 
 }  // namespace
 
+LaneMap LaneMap::in_device_order() const {
+  LaneMap map = *this;
+  for (auto& [column, k] : map.weights) k = std::ranges::find(x.order, k) - x.order.begin();
+  return map;
+}
+
 std::string order_table(const Ints& order) {
   uint64_t table = 0;
   for (size_t at = 0; at < 16; ++at) table |= (at - at % order.size() + order[at % order.size()]) << 4 * at;

@@ -43,6 +43,8 @@ struct LaneMap {
 
   bool is_of_bytes() const { return unit == 8; }
   int64_t weight_words() const { return std::ssize(weights) / 8 / weight_lanes; }
+  // For fragments of X that the device loads, in its own order of the depths.
+  LaneMap in_device_order() const;
 };
 
 // Adds lane_fragments.comp, and the macros with which it knows the map.

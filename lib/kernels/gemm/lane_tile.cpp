@@ -24,7 +24,7 @@ void define_activations(Program& program, const Gemm& gemm, const LaneTile& tile
   }
   const auto elements = [&](const Index& lane) { return gemm.a_at(row.index(), k + lane); };
   if (gemm.zero_byte)
-    return define_bytes_load(program, "load_a", variables, elements(Index::lane(8))[0], *gemm.zero_byte);
+    return define_bytes_load(program, "load_a", variables, 8, elements(Index::lane(8))[0], *gemm.zero_byte);
   if (tile.is_twofold) return define_floats_load(program, "load_a", variables, elements(Index::lane()));
   define_halves_load(program, "load_a", variables, 4, elements);
 }
@@ -68,71 +68,6 @@ void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& m
                   program.item_at(weights, 8, item)));
 }
 
-int64_t LaneTile::ahead(const LaneMap& map) const {
-  if (loop == LaneLoop::lanes) return step_blocks;
-  if (is_twofold && loop == LaneLoop::direct) return 1;
-  if (!map.prefetches) return 0;
-  // The compiler needs the other registers, to move loads ahead within a step.
-  constexpr int64_t kMostHeld = 180;
-  const int64_t block =
-      map.operand_registers * (columns * (is_twofold ? 2 : 1) + (loop == LaneLoop::patch ? 0 : rows)) / 16;
-  const int64_t room = (kMostHeld - map.sum_registers * rows * columns / 256) / block - 1;
-  const int64_t most = loop == LaneLoop::patch && rows * columns <= 1024 && !is_twofold ? 9 : 2;
-  return std::clamp<int64_t>(room, 1, std::min(most, step_blocks));
-}
-
-Demand LaneTile::demand(const Gemm& gemm, const LaneMap& map) const {
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
-  const int64_t trips = ceil_div(steps(gemm), split);
-  const int64_t m = rows / 16;
-  const int64_t n = columns / 16;
-  const bool patched = loop == LaneLoop::patch;
-  const bool direct = loop == LaneLoop::direct;
-  const int64_t parts = is_twofold ? 2 : 1;
-  const int64_t lane_quads = map.operand_registers / 2;  // in a block of an operand
-  const double quads = real(lane_quads * m * map.unit / map.x.length);
-  const double a_loads = patched ? 1 : gemm.a_loads;
-  const double gathering = patched ? 1
-                                   : (a_loads > 1     ? 12 * a_loads
-                                      : gemm.taps > 1 ? 8
-                                                      : 2) *
-                                             real(std::ssize(gemm.a)) +
-                                         (gemm.norm ? 14 : 0) + (is_twofold ? 26 : 0);
-  const bool is_packed = gemm.weights || gemm.zero_byte;
-  const double w_loads = real(n * lane_quads / 2) * (is_packed      ? real(2 * parts)
-                                                     : gemm.encoded ? 1 + real(gemm.encoded->bits()) / 8
-                                                                    : 2 * gemm.b_loads);
-  // A fragment of bytes is filled one by one.
-  const double filling = real(gemm.zero_byte ? 24 * (m + n) : 2 * m * parts);
-  const double block = quads * gathering + filling + real(m * n * (is_twofold ? 14 : 2)) +
-                       w_loads * (is_packed      ? 1
-                                  : gemm.encoded ? 10
-                                                 : 4);
-  const double blocks = real(trips * step_blocks);
-  const double setup = real(30 + 2 * m * (gemm.taps > 1 ? 12 : 3) + m * n * (is_twofold ? 50 : 4));
-  // These loops start fewer loads at once, which a small product feels. It is counted as code, which is paid
-  // once.
-  const double late_start = (direct ? 700 : 0) + (is_twofold ? 400 : 0);
-  const int64_t held = ahead(map) + (loop == LaneLoop::lanes && map.prefetches ? 0 : 1);
-  return {.matrix_macs = blocks * real(rows * columns * 16 * (is_twofold ? 3 : 1)),
-          .registers = 24 + map.sum_registers * m * n +
-                       map.operand_registers * parts * (held * n + (patched ? 2 : held) * m) + n +
-                       2 * m * (gemm.taps > 1 || gemm.norm ? 3 : 1) +
-                       (is_twofold ? 2 * map.sum_registers + 4 * m : 0),
-          .instructions = setup + blocks * block,
-          .accesses = blocks * (quads * a_loads * real(parts) + w_loads + (is_twofold && direct ? 2 : 0)),
-          // The compiler moves loads ahead by about three blocks, however long a step is.
-          .round_trips = patched ? std::max(real(is_twofold ? 0 : trips),
-                                            blocks / real(std::max<int64_t>(6, 2 * ahead(map))))
-                                 : real(trips) * std::max({1.0, quads * a_loads * real(step_blocks) / 48,
-                                                           direct ? real(step_blocks) / 3 : 0}),
-          .code = late_start + setup +
-                  real(std::min<int64_t>(trips, loop == LaneLoop::lanes ? 2 : 1) * step_blocks) * block,
-          .overlap = is_twofold                     ? 0.25
-                     : direct && gemm.a.size() == 1 ? 0.44 + 0.14 * real(ahead(map))
-                                                    : 0};
-}
-
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, const Patch* patch) const {
   program.define({{"PRODUCT_QUADS", gemm.quad().count},
                   {"TILE_ROWS", rows},
@@ -146,7 +81,6 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, co
                   {"PATCHED", patch != nullptr},
                   {"TWOFOLD", is_twofold},
                   {"NORMALIZED", gemm.norm.has_value()},
-                  {"SHIFTED", gemm.norm || gemm.zero_byte.value_or(0) != 0},
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");
@@ -157,7 +91,9 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, co
     define_halves_load(program, "load_norm", {gemm.row, quad}, 4, [&](const Index& lane) {
       return gemm.a_at(gemm.row.index(), quad.index() * 4 + lane);
     });
+    program.define("CENTRED", gemm.norm->centred ? 1 : 0);
   }
+  if (!patch && !is_twofold) program.include("lane_rows.comp");
   define_weights(program, gemm, *this, map);
   if (patch) return patch->define(program);
   program.include(is_twofold                ? "lanes_twofold.comp"

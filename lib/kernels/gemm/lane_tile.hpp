@@ -29,6 +29,8 @@ struct LaneTile {
   LaneLoop loop = LaneLoop::lanes;
   bool is_twofold = false;
   bool moves_back = false;  // where it would reach past the product's end
+  bool is_hybrid = false;   // the device loads each fragment of X from a patch, where its rows lie evenly
+  int64_t rolled = 1;       // the rows of a kernel that share those fragments
 
   Variable step(const Gemm& gemm) const { return {"step", steps(gemm)}; }
   int64_t steps(const Gemm& gemm) const { return gemm.blocks() / step_blocks; }
@@ -44,7 +46,7 @@ struct LaneTile {
             "beside",
             moves_back ? columns / map.columns - 1 : 0};
   }
-  // The blocks of the depth that it loads before it needs them.
+  // The blocks of the depth that it loads before it needs them, in `rolled` at a time.
   int64_t ahead(const LaneMap& map) const;
 
   // Adds `uvec4 load_word(batch, column, beside, step, k, word, lane)`, for weights in tiles of so many
@@ -56,6 +58,18 @@ struct LaneTile {
   Demand demand(const Gemm& gemm, const LaneMap& map) const;
   // Adds the operands, `start_product` and `end_product`.
   void define(Program& program, const Gemm& gemm, const LaneMap& map, const Patch* patch = nullptr) const;
+
+ private:
+  struct Work {
+    double instructions = 0;
+    double x_loads = 0;
+    double w_loads = 0;
+  };
+
+  static double real(int64_t value) { return static_cast<double>(value); }
+  Work block_work(const Gemm& gemm, const LaneMap& map) const;
+  int64_t registers(const Gemm& gemm, const LaneMap& map) const;
+  double round_trips(const Gemm& gemm, const LaneMap& map, double x_loads) const;
 };
 
 // Null unless this product can run on the task's matrices.

@@ -9,14 +9,15 @@ namespace {
 using LaneOffers = Offers<LaneGemm, LaneVariant>;
 
 // The tile sizes, in 16s, and counts of them for a workgroup, less those that a smaller tile could replace.
-std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t largest, const Ints& counts) {
+// Those above `usual` are for filling the device evenly, which matters only while there are few workgroups.
+std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t usual, int64_t largest,
+                                                 const Ints& counts) {
   const int64_t blocks = ceil_div(size, 16);
   std::vector<std::pair<int64_t, int64_t>> cuts;
   for (const int64_t count : counts) {
     for (int64_t tile = 1; tile <= largest && (count - 1) * tile < blocks; ++tile) {
       const bool tight = tile == 1 || ceil_div(blocks, count * (tile - 1)) > ceil_div(blocks, count * tile);
-      // Odd sizes are for filling the device evenly, which matters only while there are few workgroups.
-      if (tight && (tile <= 4 || blocks <= 8 * tile)) cuts.emplace_back(16 * tile, count);
+      if (tight && (tile <= usual || blocks <= 8 * tile)) cuts.emplace_back(16 * tile, count);
     }
   }
   return cuts;
@@ -44,15 +45,21 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
   LaneTile& tile = variant.tile;
   const int64_t layers = gemm.blocks() / windows.layer_blocks();
   const int64_t row_blocks = windows.layer_blocks() / windows.kernel[0];
-  variant.band = band_for(windows, variant.down * tile.rows);
+  variant.band = tile.is_hybrid && windows.kernel != Windows::Pair{1, 1}
+                     ? 16
+                     : band_for(windows, variant.down * tile.rows);
+  const bool can_roll = tile.is_hybrid && variant.band == 16 && windows.stride[0] == 1 &&
+                        windows.dilation[0] == 1 && windows.output[0] % (tile.rows / 16) == 0;
   for (variant.layers = 1; variant.layers <= std::min<int64_t>(layers, 32); ++variant.layers) {
     if (layers % variant.layers != 0) continue;
     // With no taps, many parts would share too little to pay for their barriers.
     for (tile.split = 1; variant.subgroups() <= 16 && (gemm.taps > 1 || tile.split <= 2); ++tile.split) {
       tile.step_blocks = variant.layers / tile.split * windows.layer_blocks();
+      tile.rolled = can_roll ? windows.kernel[0] : 1;
       if (variant.layers % tile.split == 0 && tile.step_blocks <= (tile.is_twofold ? 4 : kMostUnrolledBlocks))
         offers.consider(variant);
       tile.step_blocks = row_blocks;
+      tile.rolled = 1;
       if ((row_blocks > 1 || tile.is_twofold) && row_blocks < windows.layer_blocks() &&
           row_blocks <= kMostUnrolledBlocks && variant.layers * windows.kernel[0] % tile.split == 0)
         offers.consider(variant);
@@ -60,21 +67,27 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
   }
 }
 
-void add_tiles(const Task& task, const LaneGemm& family, LaneLoop loop, Candidates& candidates) {
+void add_tiles(const Task& task, const LaneGemm& family, const LaneTile& kind, Candidates& candidates,
+               int64_t most_tiles = 8) {
   const Gemm& gemm = family.gemm;
-  const bool patched = loop == LaneLoop::patch;
+  const bool patched = kind.loop == LaneLoop::patch;
   // Beyond these, the sums leave too few registers for the loads.
   const int64_t most_sums = task.halves ? 64 * 64 : patched ? 48 * 64 : 48 * 32;
   const Ints counts = patched ? Ints{1, 2, 4, 8} : Ints{1, 2, 4};
-  const auto column_cuts = cuts_of(gemm.columns, 4, counts);
+  const auto column_cuts = cuts_of(gemm.columns, 4, 4, counts);
+  const auto row_cuts =
+      kind.is_hybrid ? cuts_of(gemm.row.count, 8, 8, counts) : cuts_of(gemm.row.count, 4, 6, counts);
   LaneOffers offers(family, task);
-  for (const auto& [rows, down] : cuts_of(gemm.row.count, 6, counts)) {
+  for (const auto& [rows, down] : row_cuts) {
     for (const auto& [columns, beside] : column_cuts) {
-      if (rows * columns > most_sums || down * beside > 8) continue;
-      const LaneVariant variant{
-          {.rows = rows, .columns = columns, .loop = loop, .is_twofold = !task.halves, .moves_back = true},
-          down,
-          beside};
+      if (rows * columns > most_sums || down * beside > most_tiles ||
+          (kind.is_hybrid && rows > gemm.row.count))
+        continue;
+      LaneVariant variant{kind, down, beside};
+      variant.tile.rows = rows;
+      variant.tile.columns = columns;
+      variant.tile.is_twofold = !task.halves;
+      variant.tile.moves_back = true;
       if (!patched) consider_steps(gemm, variant, offers);
       // With no taps, only the tiles beside each other share anything.
       if (patched && gemm.windows && (gemm.taps > 1 || beside > 1))
@@ -91,16 +104,30 @@ void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) 
   if (!map || gemm.norm || gemm.stage_row || gemm.row.count <= 16) return;
   LaneGemm family{gemm, *map, task.capabilities, epilogue_work(task, gemm.site)};
   if (gemm.taps == 1) family.gemm.windows = rows_as_windows(gemm);
-  add_tiles(task, family, LaneLoop::patch, candidates);
+  // A lane takes longer to fill a fragment of bytes than the matrices do to multiply it.
+  if (!gemm.zero_byte) add_tiles(task, family, {.loop = LaneLoop::patch}, candidates);
+  if (!task.halves || (!gemm.weights && !gemm.encoded)) return;
+  family.map = map->in_device_order();
+  const LaneTile hybrid{.loop = LaneLoop::patch, .is_hybrid = true};
+  // With halves, only a large product makes up for the later start.
+  constexpr int64_t kLeastHybridMacs = 1 << 29;
+  const bool is_small =
+      !gemm.zero_byte && gemm.batch.count * gemm.row.count * gemm.columns < kLeastHybridMacs / gemm.depth;
+  if (family.gemm.windows && family.gemm.windows->cell_quads == 4)
+    offer_as(is_small, candidates, [&] { add_tiles(task, family, hybrid, candidates, is_small ? 2 : 8); });
+  if (gemm.taps == 1 || !gemm.zero_byte) return;
+  // Where rows of 16 pixels would be mostly empty, each tap can be staged by itself.
+  family.gemm.windows = rows_as_windows(gemm);
+  add_tiles(task, family, hybrid, candidates);
 }
 
 void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
   const std::optional<LaneMap> map = lanes_for(task, gemm);
   if (!map) return;
   const LaneGemm family{gemm, *map, task.capabilities, epilogue_work(task, gemm.site)};
-  if (task.halves) add_tiles(task, family, LaneLoop::lanes, candidates);
-  if (!task.halves || (!gemm.norm && !gemm.stage_row && gemm.row.count > 16))
-    add_tiles(task, family, LaneLoop::direct, candidates);
+  if (task.halves) add_tiles(task, family, {.loop = LaneLoop::lanes}, candidates);
+  if (!task.halves || (!gemm.stage_row && gemm.row.count > 16))
+    add_tiles(task, family, {.loop = LaneLoop::direct}, candidates);
   add_patch_gemm(task, gemm, candidates);
 }
 

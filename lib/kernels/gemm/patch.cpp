@@ -30,15 +30,16 @@ Patch::Patch(const Gemm& gemm, const Windows& windows, const LaneTile& tile, int
 }
 
 int64_t Patch::shared_bytes() const {
-  return std::min<int64_t>(stages(), 2) * stage_quads() * quad_bytes() +
+  return std::min<int64_t>(stages(), 2) * buffer_quads() * quad_bytes() +
          (tile_.is_twofold ? 4 * height_ * pitch_ + 128 : 0);
 }
 
-// A row's cells are sorted by their remainder by the stride, so that neighbouring lines read neighbouring
-// cells.
-Index Patch::cell_of(const Index& layer, const Index& y, const Index& x) const {
+// Of a cell's first quad. A row's cells are sorted by their remainder by the stride, so that neighbouring
+// lines read neighbouring cells.
+Index Patch::place_of(const Index& layer, const Index& y, const Index& x) const {
   const int64_t stride = windows_->stride[1];
-  return (layer * height_ + y) * pitch_ + x % stride * (pitch_ / stride) + x / stride;
+  return (y * pitch_ + x % stride * (pitch_ / stride) + x / stride) * line_quads() +
+         layer * (tile_.is_hybrid ? 4 : height_ * pitch_ * line_quads());
 }
 
 void Patch::add_to(Demand& demand) const {
@@ -52,9 +53,9 @@ void Patch::add_to(Demand& demand) const {
   if (stages() > 1 || tile_.is_twofold) demand.registers += turns() * (words + 2);
   demand.registers = std::max(demand.registers, 32 + turns() * words);
   demand.instructions += setup + real(stages()) * stage;
-  demand.code += setup + (stages() > 1 ? 2 : 1) * stage;
+  demand.code += (tile_.is_hybrid ? 250 : 0) + setup + (stages() > 1 ? 2 : 1) * stage;
   demand.accesses += real(stages()) * (loads + real(turns())) * real(words) / 2;
-  demand.round_trips += 1;
+  demand.round_trips += 1 - (tile_.is_hybrid ? 0.56 * real(stages()) : 0);
   demand.barriers += real(stages() + (tile_.is_twofold ? 3 : 0));
   demand.bytes = real(stages() * stage_quads() * quad_bytes());
 }
@@ -86,15 +87,15 @@ void Patch::define_pieces(Program& program) const {
   };
   const Variables variables{gemm_->batch, stage, layer, sheet, y, x, piece};
   if (gemm_->zero_byte) {
-    define_bytes_load(program, "load_piece", variables, elements(Index::lane(width))[0], *gemm_->zero_byte);
+    define_bytes_load(program, "load_piece", variables, width, elements(Index::lane(width))[0],
+                      *gemm_->zero_byte);
   } else if (tile_.is_twofold) {
     define_floats_load(program, "load_piece", variables, elements(Index::lane()));
   } else {
     define_halves_load(program, "load_piece", variables, width, elements);
   }
   const Variable row{"y", height_};
-  const Index place =
-      cell_of(layer.index(), row.index(), x.index()) * windows_->cell_quads + piece.index() * piece_quads();
+  const Index place = place_of(layer.index(), row.index(), x.index()) + piece.index() * piece_quads();
   program.add_code(fmt::format("uint place_of_piece({}) {{ return {}; }}\n",
                                parameters({layer, row, x, piece}), place.glsl()));
 }
@@ -105,24 +106,25 @@ void Patch::define_reads(Program& program) const {
   const Windows& windows = *windows_;
   const Position at = unflatten(Index::variable("line", all_lines()), {sheets_, windows.output[0], band_});
   const Index row = at[0] * sheet_height_ + at[1] * windows.stride[0];
-  const Index of_line = cell_of(0, row - Index::variable("first_row", INT32_MAX), at[2] * windows.stride[1]);
-  const auto cell_of_tap = [&](const Index& layer, const Index& y, const Index& x) {
-    return cell_of(layer, y * windows.dilation[0], x * windows.dilation[1]);
+  const Index of_line = place_of(0, row - Index::variable("first_row", INT32_MAX), at[2] * windows.stride[1]);
+  const auto place_of_tap = [&](const Index& layer, const Index& y, const Index& x) {
+    return place_of(layer, y * windows.dilation[0], x * windows.dilation[1]);
   };
   const Index block = Index::variable("step", stage_steps()) * tile_.step_blocks +
                       Index::variable("block", tile_.step_blocks);
   const Position quad = unflatten(block * 4 + Index::variable("quad", 4),
                                   {layers_, windows.kernel[0], windows.taps_beside(), windows.cell_quads});
-  const Position tap = unflatten(Index::variable("tap", gemm_->taps), {windows.kernel[0], windows.kernel[1]});
-  program.add_code(fmt::format(
-      "uint row_of_line(uint line) {{ return {}; }}\n"
-      "uint place_of_line(uint line, uint first_row) {{ return {}; }}\n"
-      "uint place_of_tap(uint step, uint block, uint quad) {{ return {}; }}\n"
-      "bool has_tap(uint step, uint block, uint quad) {{ return {}; }}\n"
-      "uint cell_of_tap(uint tap) {{ return {}; }}\n",
-      row.glsl(), (of_line * windows.cell_quads).glsl(),
-      (cell_of_tap(quad[0], quad[1], quad[2]) * windows.cell_quads + quad[3]).glsl(),
-      uniform_condition({{quad[2], windows.kernel[1]}}).value_or(""), cell_of_tap(0, tap[0], tap[1]).glsl()));
+  const Position tap = unflatten(Index::variable("tap", windows.kernel[0] * windows.kernel[1]),
+                                 {windows.kernel[0], windows.kernel[1]});
+  program.add_code(
+      fmt::format("uint row_of_line(uint line) {{ return {}; }}\n"
+                  "uint place_of_line(uint line, uint first_row) {{ return {}; }}\n"
+                  "uint place_of_tap(uint step, uint block, uint quad) {{ return {}; }}\n"
+                  "bool has_tap(uint step, uint block, uint quad) {{ return {}; }}\n"
+                  "uint cell_of_tap(uint tap) {{ return {}; }}\n",
+                  row.glsl(), of_line.glsl(), (place_of_tap(quad[0], quad[1], quad[2]) + quad[3]).glsl(),
+                  uniform_condition({{quad[2], windows.kernel[1]}}).value_or(""),
+                  (place_of_tap(0, tap[0], tap[1]) / line_quads()).glsl()));
 }
 
 void Patch::define(Program& program) const {
@@ -138,7 +140,14 @@ void Patch::define(Program& program) const {
                   {"PIECE_QUADS", piece_quads()},
                   {"STAGE_LAYERS", layers_},
                   {"STAGE_STEPS", stage_steps()},
-                  {"STAGE_QUADS", stage_quads()}});
+                  {"STAGE_QUADS", stage_quads()},
+                  {"BUFFER_QUADS", buffer_quads()},
+                  {"LINE_QUADS", line_quads()},
+                  {"HYBRID", tile_.is_hybrid},
+                  {"ROLLED", tile_.rolled}});
+  program.define("ROW_FRAGMENTS", tile_.rolled == 1
+                                      ? "1"
+                                      : fmt::format("({} * X_UNIT / FRAGMENT_K)", 4 * windows_->kernel[1]));
   program.define("Piece", tile_.is_twofold ? "vec4" : piece_quads() == 2 ? "uvec4" : "uvec2");
   program.define("PatchQuad", tile_.is_twofold ? "uvec4" : "uvec2");
   program.include("lane_patch.comp");

@@ -28,12 +28,17 @@ class Patch {
   int64_t stage_steps() const { return layers_ * windows_->layer_blocks() / tile_.step_blocks; }
   int64_t stages() const { return tile_.steps(*gemm_) / stage_steps(); }
   int64_t stage_quads() const { return layers_ * height_ * pitch_ * windows_->cell_quads; }
+  // From a line's quads to the next one's. A hybrid's cell has all the layers, and a gap that spreads the
+  // banks.
+  int64_t line_quads() const { return tile_.is_hybrid ? 4 * layers_ + 2 : windows_->cell_quads; }
+  int64_t buffer_quads() const { return tile_.is_hybrid ? height_ * pitch_ * line_quads() : stage_quads(); }
   int64_t quad_bytes() const { return tile_.is_twofold ? 16 : 8; }
   int64_t piece_quads() const {
-    return windows_->cell_quads > 1 && !gemm_->zero_byte ? 16 / quad_bytes() : 1;
+    if (gemm_->zero_byte) return gemm_->byte_run / 8;
+    return windows_->cell_quads > 1 ? 16 / quad_bytes() : 1;
   }
   int64_t turns() const { return ceil_div(stage_quads() / piece_quads(), threads_); }
-  Index cell_of(const Index& layer, const Index& y, const Index& x) const;
+  Index place_of(const Index& layer, const Index& y, const Index& x) const;
   void define_pieces(Program& program) const;
   void define_reads(Program& program) const;
 

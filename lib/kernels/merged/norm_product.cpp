@@ -121,9 +121,9 @@ Site norm_site(const Task& task, const Node& norm, const Gemm& gemm, Variables v
 // Any number of rows, on weights that have taken in most of the norm.
 std::optional<Gemm> with_folded_norm(const Task& task, const Node& norm, const Node& product, Gemm gemm) {
   const bool is_stored = stores_from(task, norm);
-  if (!task.halves || !gemm.weights || gemm.depth % 16 != 0 || !only_feeds_product(task, norm, product) ||
-      !can_take_factors(task, norm, product) || !normalizes_rows(task, norm, gemm) ||
-      (is_stored && product.inputs[0] != norm.outputs[0]))
+  if (!task.halves || !task.capabilities->subgroup_shuffle || !gemm.weights || gemm.depth % 16 != 0 ||
+      !only_feeds_product(task, norm, product) || !can_take_factors(task, norm, product) ||
+      !normalizes_rows(task, norm, gemm) || (is_stored && product.inputs[0] != norm.outputs[0]))
     return std::nullopt;
   gemm.a = {[&task, &norm, a = gemm.a[0]](const Index& row, const Index& k) {
     return before_norm(task, norm, a(row, k)).value_or(Element{});
