@@ -25,8 +25,10 @@ Guards real_lanes(const Site& site, const Shape& shape) {
 
 void store_lanes(Function& function, const Address& address, const std::string& value, const Guards& real) {
   Program& program = function.program();
+  const std::optional<std::string> of_all = uniform_condition(real);
+  if (of_all) function.open(fmt::format("if ({})", *of_all));
   for (int64_t lane = 0; lane < 4; ++lane) {
-    Guards guards = real;
+    Guards guards = of_all ? Guards{} : real;
     for (Guard& guard : guards) guard.index = guard.index.at_lane(lane);
     const auto never = [](const Guard& g) { return g.index.is_constant() && !g.index.within(g.count); };
     if (std::any_of(guards.begin(), guards.end(), never)) continue;
@@ -34,10 +36,11 @@ void store_lanes(Function& function, const Address& address, const std::string& 
     const bool is_long = address.layout.storage == Storage::i64;
     program.count_accesses(1);
     function.line(fmt::format(
-        "{}{}[{}] = {};", condition == "true" ? "" : "if (" + condition + ") ", program.array(address, 1),
-        program.subscript(address, 1, address.offset.at_lane(lane).glsl()),
+        "{}{} = {};", condition == "true" ? "" : "if (" + condition + ") ",
+        program.item_at(address, 1, address.offset.at_lane(lane)),
         is_long ? fmt::format("long_pair({}, {})", value, lane) : fmt::format("{}[{}]", value, lane)));
   }
+  if (of_all) function.close();
 }
 
 void store_quad(Function& function, const Address& address, const Index& quad, const std::string& stored) {
@@ -173,8 +176,9 @@ class Epilogue {
                              ? held_[input].code
                              : operand(input, broadcast_position(held.position, graph.shape_of(input))));
     }
+    const auto known = [&](const std::string& earlier) { return held_.at(earlier).code; };
     held.code = finish_.let(vector_type(graph.type_of(node.outputs[0]).dtype), node.op,
-                            apply_elementwise(node, finish_.program().task(), operands));
+                            apply_elementwise(node, finish_.program().task(), operands, known));
     held_[node.outputs[0]] = held;
   }
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "codegen/function.hpp"
 #include "codegen/library.hpp"
+#include "codegen/quantizing.hpp"
 #include "executable/executable.hpp"
 #include "graph/schema.hpp"
 
@@ -51,18 +52,6 @@ std::string apply_clamp(const Node& node, const Task& task, DType dtype, std::st
   return value;
 }
 
-// Whether the task rounds it to whole numbers that this type holds.
-bool is_code(const std::string& value, DType dtype, const Task& task) {
-  const Node* node = task.producer(value);
-  const Tensor* added = node && node->op == "add" ? task.graph->constant(node->inputs[1]) : nullptr;
-  const double zero = added && added->count() == 1 ? added->get_double(0) : 0;
-  if (added && added->count() == 1) node = task.producer(node->inputs[0]);
-  return node && node->op == "round_div" && !is_float(dtype) && size_of(dtype) <= 2 &&
-         dtype != DType::boolean && zero == std::floor(zero) &&
-         node->float_attr("min", -HUGE_VAL) + zero >= lowest_of(dtype) &&
-         node->float_attr("max", HUGE_VAL) + zero <= highest_of(dtype);
-}
-
 }  // namespace
 
 std::string function_for(std::string_view op, DType dtype) {
@@ -81,12 +70,12 @@ bool has_expression(const Node& node, const Graph& graph) {
          library_defines(function_for(form_of(node), working_type(node, graph)));
 }
 
-std::string apply_elementwise(const Node& node, const Task& task, const Names& operands) {
+std::string apply_elementwise(const Node& node, const Task& task, const Names& operands,
+                              const KnownCode& known) {
   const Graph& graph = *task.graph;
   const DType dtype = working_type(node, graph);
   const DType result = graph.type_of(node.outputs[0]).dtype;
-  if (node.op == "copy" && is_code(node.inputs[0], result, task))
-    return fmt::format("whole_to_int({})", operands[0]);
+  if (const std::optional<std::string> shorter = quantizing_code(node, task, known)) return *shorter;
   if (node.op == "copy") return convert(operands[0], dtype, result);
   if (node.op == "clamp") return apply_clamp(node, task, dtype, operands[0]);
   Names arguments = operands;

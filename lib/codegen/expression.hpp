@@ -15,8 +15,12 @@ std::string function_for(std::string_view op, DType dtype, const Node& node, con
 // Whether the library has this elementwise node for its types.
 bool has_expression(const Node& node, const Graph& graph);
 
+// The GLSL for a value that leads to a node by elementwise steps, and has its shape.
+using KnownCode = std::function<std::string(const std::string& value)>;
+
 // The GLSL for an elementwise node, given that of its inputs.
-std::string apply_elementwise(const Node& node, const Task& task, const Names& operands);
+std::string apply_elementwise(const Node& node, const Task& task, const Names& operands,
+                              const KnownCode& known);
 
 std::string convert(const std::string& value, DType from, DType to);
 

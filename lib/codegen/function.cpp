@@ -177,7 +177,8 @@ std::string Function::compute(const std::string& value, const Position& position
   for (const std::string& input : data_inputs(*node)) {
     operands.push_back(read(input, broadcast_position(position, graph().shape_of(input))));
   }
-  return let(type, node->op, apply_elementwise(*node, program_->task(), operands));
+  const auto known = [&](const std::string& earlier) { return read(earlier, position); };
+  return let(type, node->op, apply_elementwise(*node, program_->task(), operands, known));
 }
 
 std::string Function::load(const Address& address) {

@@ -148,6 +148,16 @@ std::string read_dequantize(Function& function, const Node& node, const Position
   return function.let("vec4", "decoded", fmt::format("({} - {}) * {}", code, zero, scale));
 }
 
+// Whether it only repeats each of so many inputs equally often, which needs no table.
+bool repeats_evenly(const ResizeAxis& axis, int64_t inputs) {
+  const int64_t outputs = std::ssize(axis.index);
+  if (interpolates(axis) || outputs % inputs != 0) return false;
+  for (int64_t i = 0; i < outputs; ++i) {
+    if (axis.index[i] != i / (outputs / inputs)) return false;
+  }
+  return true;
+}
+
 // Loops over the taps of each axis that changes, with their indices and weights in tables.
 std::string read_resize(Function& function, const Node& node, const Position& position) {
   const Graph& graph = function.graph();
@@ -160,6 +170,10 @@ std::string read_resize(Function& function, const Node& node, const Position& po
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const ResizeAxis& taps = axes[axis];
     if (taps.taps == 0) continue;
+    if (repeats_evenly(taps, type.shape[axis])) {
+      source[axis] = position[axis] / (std::ssize(taps.index) / type.shape[axis]);
+      continue;
+    }
     const Variable tap{function.fresh("tap"), taps.taps};
     function.open(fmt::format("{0}for (uint {1} = 0u; {1} < {2}u; ++{1})",
                               taps.taps <= 4 ? "[[unroll]] " : "", tap.name, taps.taps),

@@ -40,16 +40,26 @@ bool is_cheap(const std::vector<Node>& recipe, const Graph& graph) {
   return work <= kMostCheapNodes;
 }
 
+bool is_light(const std::vector<Node>& recipe, const Graph& graph) {
+  return recipe.size() <= 2 * kMostCheapNodes && std::ranges::all_of(recipe, [&](const Node& node) {
+           return moves_indices(node, graph) ||
+                  (schema_of(node.op).kind == OpKind::elementwise && !has_trait(node, trait::kCostly));
+         });
+}
+
 // Such as the gate of a small language model's step.
-bool is_one_short_row(const Node& anchor, const std::vector<Node>& recipe, const Graph& graph) {
+bool takes_one_short_row(const Node& anchor, const Graph& graph) {
   constexpr int64_t kLongestRow = 2048;
   const TensorType& type = graph.type_of(anchor.inputs[0]);
-  const auto is_light = [&](const Node& node) {
-    return moves_indices(node, graph) ||
-           (schema_of(node.op).kind == OpKind::elementwise && !has_trait(node, trait::kCostly));
-  };
-  return anchor.op == "mat_mul" && type.count() == type.shape.back() && type.count() <= kLongestRow &&
-         recipe.size() <= 2 * kMostCheapNodes && std::ranges::all_of(recipe, is_light);
+  return anchor.op == "mat_mul" && type.count() == type.shape.back() && type.count() <= kLongestRow;
+}
+
+// Whether it convolves a picture's few channels, and so has about as many results as all its taps have
+// inputs.
+bool is_stem(const Node& anchor, const Graph& graph) {
+  return anchor.op == "conv2d" && graph.shape_of(anchor.inputs[0])[1] <= 4 &&
+         graph.type_of(anchor.inputs[1]).count() <=
+             3 * graph.shape_of(anchor.inputs[1])[0] * graph.shape_of(anchor.inputs[1])[0];
 }
 
 // Whether four lanes along `axis` cost one load an operand, not four.
@@ -71,10 +81,10 @@ bool is_short_to_read(const Task& task, const std::string& value) {
 }
 
 bool is_worth_repeating(const Task& task, const std::string& value) {
-  const auto is_light = [&](const Node& node) {
+  const auto is_slight = [&](const Node& node) {
     return schema_of(node.op).kind == OpKind::view || is_trifling(node, *task.graph);
   };
-  return task.graph->type_of(value).count() <= kTrifle && std::ranges::all_of(task.nodes, is_light);
+  return task.graph->type_of(value).count() <= kTrifle && std::ranges::all_of(task.nodes, is_slight);
 }
 
 bool worth_inlining(const Task& task, const std::string& value, const std::vector<Node>& recipe) {
@@ -107,6 +117,7 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
   if (anchor.op == "attention" && graph.shape_of(anchor.inputs[0])[2] <= kFewQueries &&
       is_among(value, std::span(anchor.inputs).first(3)))
     return true;
+  if (value == anchor.inputs[0] && is_stem(anchor, graph) && is_light(recipe, graph)) return true;
   if (count > kSmall && !loads_quads(task, value, *axis)) return false;
   if (all([&](const Node& node) { return moves_indices(node, graph) || node.op == "pad"; })) return true;
   // Keys and values that pass through shared memory can lose their spare rows on the way.
@@ -114,7 +125,8 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
       is_among(value, std::span(anchor.inputs).subspan(1, 2)) && recipe.back().op == "where" &&
       all([&](const Node& node) { return moves_indices(node, graph) || &node == &recipe.back(); }))
     return true;
-  if (value != anchor.inputs[0] || (!is_cheap(recipe, graph) && !is_one_short_row(anchor, recipe, graph)) ||
+  if (value != anchor.inputs[0] ||
+      (!is_cheap(recipe, graph) && !(takes_one_short_row(anchor, graph) && is_light(recipe, graph))) ||
       anchor.op == "attention" || !anchor.has_input(1))
     return false;
   const std::optional<Gemm> gemm = gemm_of(anchor, task);

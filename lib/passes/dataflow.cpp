@@ -60,6 +60,7 @@ Dataflow make_dataflow(std::vector<Node> nodes, const Graph& graph) {
   for (const std::string& output : graph.outputs) {
     const size_t value = number_of(output);
     ++flow.values[value].uses;
+    flow.values[value].is_output = true;
     roots.push_back(flow.values[value].producer);
   }
   // Nodes that no output needs are kept too.

@@ -12,6 +12,7 @@ struct Dataflow {
     const TensorType* type = nullptr;
     size_t producer = kNone;
     size_t uses = 0;  // being a graph output is one
+    bool is_output = false;
   };
   struct Operation {
     Node node;

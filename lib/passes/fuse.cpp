@@ -273,7 +273,8 @@ std::vector<Node> Fuser::take_nodes() {
     // Views and widenings joined in the hope that elementwise work would follow. Where none did, they leave
     // again.
     for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
-      if ((at(*member).kind == OpKind::view || only_widens(at(*member))) && !leads_to_work[*member]) continue;
+      const bool widens = only_widens(at(*member)) && !flow_.values[at(*member).results[0]].is_output;
+      if ((at(*member).kind == OpKind::view || widens) && !leads_to_work[*member]) continue;
       leads_to_work[*member] = true;
       for (const size_t operand : at(*member).operands) {
         if (source_of(operand) == group_of_[*member]) leads_to_work[flow_.values[operand].producer] = true;

@@ -7,6 +7,7 @@ namespace vkfuse::passes {
 
 void encode_weights(Editor& editor);
 void hoist_units(Editor& editor);
+void fold_divisors(Editor& editor);
 void split_attention(Editor& editor);
 void split_group_norms(Editor& editor);
 void split_pools(Editor& editor);

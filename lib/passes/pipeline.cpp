@@ -60,6 +60,7 @@ const std::vector<Pass>& pipeline() {
       {"order_rows", {order_rows}},
       {"hoist_slices", {hoist_slices}},
       {"clean_up", {fold_constants, remove_identities, merge_views, merge_duplicates}},
+      {"fold_divisors", {fold_divisors}},
       {"merge_mat_muls", {merge_mat_muls}},
       {"tie_tables", {tie_tables}},
       {"fuse", {fuse}},

@@ -9,11 +9,13 @@ void run(uint group) {
   Operands operands = fetch(quad, row);
 
   vec4 total = vec4(MODE == MAXIMUM ? LOWEST : 0.0);
+  vec4 sizes = vec4(0.0);  // NaN if any input is
   float count = 0.0;
   UNROLL for (uint tap = 0u; tap < TAPS; ++tap) {
     vec4 x = load_x(quad, row, tap);
 #if MODE == MAXIMUM
-    total = float_max(total, x);
+    total = max(total, x);
+    sizes += abs(x);
 #elif MODE == AVERAGE
     total += x;
     count += counts(row, tap) ? 1.0 : 0.0;
@@ -21,5 +23,6 @@ void run(uint group) {
     total = fma(x, load_weight(quad, tap), total);
 #endif
   }
+  if (MODE == MAXIMUM) total = keeping_nan(total, sizes);
   finish(MODE == AVERAGE ? float_div(total, vec4(count)) : total, operands, quad, row);
 }

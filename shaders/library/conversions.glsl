@@ -71,16 +71,17 @@ vec4 long_to_float(long4 x) {
   return mix(magnitude, -magnitude, lessThan(x.high, ivec4(0)));
 }
 
-// Of whole numbers below 2^22, for which a sum is quicker than a conversion.
-ivec4 whole_to_int(vec4 x) {
-  precise vec4 shifted = x + 12582912.0;
-  return floatBitsToInt(shifted) - 0x4b400000;
+// The nearest whole number, plus `added`. Below 2^22 a sum is quicker than a conversion, and rounds ties alike if
+// what it adds is even.
+ivec4 nearest_int(vec4 x, const int added) {
+  precise vec4 shifted = x + float(12582912 + (added & ~1));
+  return floatBitsToInt(shifted) - (0x4b400000 - (added & 1));
 }
 
 // Bytes are stored with a sign, as matrices take them: an unsigned one lies 128 lower.
 uint pack_byte4(ivec4 x, const int lower) {
-  uvec4 bytes = uvec4(x) & 255u;
-  return (bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24) ^ uint(lower) * 0x01010101u;
+  int word = bitfieldInsert(bitfieldInsert(bitfieldInsert(x.x, x.y, 8, 8), x.z, 16, 8), x.w, 24, 8);
+  return uint(word) ^ uint(lower) * 0x01010101u;
 }
 
 int byte_of(uint word, uint index, const int lower) { return bitfieldExtract(int(word), int(index % 4u * 8u), 8) + lower; }

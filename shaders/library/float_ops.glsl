@@ -107,15 +107,30 @@ ivec4 float_is_inf(vec4 x, float detect_negative, float detect_positive) {
 
 vec4 float_where(ivec4 condition, vec4 a, vec4 b) { return mix(b, a, bvec4(condition)); }
 
-// A device's quotient may be two places off, which would move a tie. Adding 1.5 * 2^23 rounds at the full rate.
+// A device's quotient may be two places off, which would move a tie.
 vec4 float_round_div(vec4 x, vec4 y, float least, float most) {
   const float MOST_STEPS = 1048576.0;
   precise vec4 inverse = 1.0 / y;
   precise vec4 rough = x * inverse;
   precise vec4 closer = fma(fma(-rough, y, x), inverse, rough);
   vec4 steps = mix(rough, closer, lessThan(abs(rough), vec4(MOST_STEPS)));
-  vec4 low = vec4(max(least, -MOST_STEPS));
-  precise vec4 shifted = min(mix(low, steps, greaterThan(steps, low)), min(most, MOST_STEPS)) + 12582912.0;
+  return nearest_whole(between(steps, vec4(max(least, -MOST_STEPS)), vec4(min(most, MOST_STEPS))));
+}
+
+vec4 between(vec4 x, vec4 least, vec4 most) { return min(greater_number(x, least), most); }
+
+// What float_round_div rounds, for a divisor well inside the positive floats, and whole bounds below 2^17.
+vec4 bounded_quotient(vec4 x, float y, float least, float most) {
+  vec4 within = between(x, vec4(least * y), vec4(most * y));
+  precise float inverse = 1.0 / y;
+  precise vec4 rough = within * inverse;
+  precise vec4 closer = fma(fma(rough, vec4(-y), within), vec4(inverse), rough);
+  return closer;
+}
+
+// Adding 1.5 * 2^23 rounds at the full rate.
+vec4 nearest_whole(vec4 x) {
+  precise vec4 shifted = x + 12582912.0;
   precise vec4 whole = shifted - 12582912.0;
   return whole;
 }

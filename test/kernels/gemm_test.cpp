@@ -98,6 +98,7 @@ TEST_CASE("patches that reach across pictures and past a sheet's edge") {
   Net net;
   const auto [shape, kernel, attrs] = GENERATE(table<Shape, Shape, Attrs>(
       {{{5, 16, 3, 4}, {20, 16, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}},
+       {{2, 32, 6, 19}, {24, 32, 3, 2}, {{"pads", Ints{1, 0, 1, 1}}}},
        {{1, 16, 3, 67}, {16, 16, 2, 3}, {{"pads", Ints{0, 2, 1, 0}}, {"dilations", Ints{1, 2}}}},
        {{2, 64, 11, 9}, {8, 32, 2, 2}, {{"strides", Ints{3, 2}}, {"group", 2}}},
        {{2, 3, 12, 11}, {40, 3, 4, 7}, {{"strides", Ints{2, 2}}, {"pads", Ints{1, 3, 1, 3}}}},
@@ -109,6 +110,8 @@ TEST_CASE("patches that reach across pictures and past a sheet's edge") {
   const bool has_matrices = test_device().capabilities().matrix.has_value();
   CHECK(is_among("patch", check_variants(graph, {.precision = Precision::fp16, .family = "patch"})) ==
         has_matrices);
+  if (has_matrices && kernel[1] >= 16 && shape[2] > 3)
+    CHECK(is_among("hybrid", check_variants(graph, {.precision = Precision::fp16, .family = "hybrid"})));
   if (has_matrices && element_count(kernel) / kernel[0] >= 64)
     CHECK(is_among("twofold-patch", check_variants(graph, {.family = "twofold-patch"})));
 }
@@ -189,12 +192,27 @@ TEST_CASE("products of bytes, with padding, groups and a zero point") {
       "x = input float32[2,32,7,5]; a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{99}), 0.01, "
       "uint8[]{99});"
       "y = conv(a, dequantize_linear(int8[24,32,3,3], float32[24], axis=0), float32[24], pads=[1,1,1,1])",
+      "x = input float32[2,64,4,18]; a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{0}), 0.01, "
+      "uint8[]{0});"
+      "y = conv(a, dequantize_linear(int8[24,64,3,3], 0.1), pads=[1,1,1,1])",
       "x = input float32[1,80,6,5]; a = dequantize_linear(quantize_linear(x, 0.01, int8[]{-9}), 0.01, "
       "int8[]{-9});"
       "y = conv(a, dequantize_linear(int8[40,40,2,2], 0.1), group=2)"));
   bind_inputs(graph);
   optimize(graph);
-  const Names ran = check_variants(graph);
-  CHECK(is_among("int8-direct", ran) ==
-        (test_device().capabilities().matrix && test_device().capabilities().byte_matrix));
+  const bool has_bytes = test_device().capabilities().matrix && test_device().capabilities().byte_matrix;
+  CHECK(is_among("int8-direct", check_variants(graph)) == has_bytes);
+  if (has_bytes) CHECK(is_among("int8-hybrid", check_variants(graph, {.family = "int8-hybrid"})));
+}
+
+TEST_CASE("a stem quantizes its picture as it loads it") {
+  Graph graph = parse_graph_text(
+      "x = input float32[1,3,20,23]; a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{99}), 0.01, "
+      "uint8[]{99});"
+      "y = conv(a, dequantize_linear(int8[64,3,7,7], float32[64], axis=0), strides=[2,2], pads=[3,3,3,3])");
+  bind_inputs(graph);
+  optimize(graph);
+  CHECK(make_plan(graph, test_device().capabilities(), {}).steps().size() == 1);
+  CHECK(is_among("patch", check_variants(graph, {.family = "patch"})) ==
+        test_device().capabilities().matrix.has_value());
 }

@@ -1,4 +1,10 @@
+#include <cmath>
+
+#include "graph/graph_text.hpp"
 #include "kernels/variants.hpp"
+#include "passes/pipeline.hpp"
+#include "session/binding.hpp"
+#include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;
@@ -37,4 +43,19 @@ TEST_CASE("a concat that is only a layout in memory") {
   const Graph graph = net.optimized({net.mean(two), net.mean(three)});
   CHECK(make_plan(graph, desktop_capabilities(), {.merging = Merging::never}).steps().size() == 5);
   check_families(graph, {"reduce"});
+}
+
+TEST_CASE("a max pool keeps NaN and both infinities") {
+  Graph graph =
+      parse_graph_text("x = input float32[1,1,1,8]; y = max_pool(x, kernel_shape=[1,2], strides=[1,2])");
+  bind_inputs(graph);
+  optimize(graph);
+  const Tensor x = Tensor::from_doubles({DType::float32, {1, 1, 1, 8}}, {std::nan(""), 1, HUGE_VAL, -HUGE_VAL,
+                                                                         -HUGE_VAL, -HUGE_VAL, 3e38, -3e38});
+  LoadedPlan loaded(test_device(), graph, make_plan(graph, test_device().capabilities(), {}));
+  const Tensor y = loaded.run({{"x", x}}).at("y");
+  CHECK(std::isnan(y.get_double(0)));
+  CHECK(y.get_double(1) == HUGE_VAL);
+  CHECK(y.get_double(2) == -HUGE_VAL);
+  CHECK(y.get_double(3) == x.get_double(6));
 }

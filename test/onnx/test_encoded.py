@@ -116,3 +116,42 @@ def test_a_table_that_is_gathered_first_keeps_its_bytes(tmp_path, flags, dtype, 
     model = build(layers, {"x": [1, 4]}, weights)
     report = check(save(model, tmp_path), inputs, answers(model, inputs), *flags, tolerance=0)
     assert report["weight_bytes"] < 1.2 * weights["table"].nbytes
+
+
+@pytest.mark.parametrize("scale", [1.0, 0.1, 3.0, 1e-25, 2.0**-70])
+@pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(37), np.int8(-128), np.int8(5), np.int16(-301)])
+def test_a_constant_quantizer_rounds_ties_and_saturates(tmp_path, scale, zero):
+    unit = np.float32(scale)
+    ties = (np.arange(-300, 300, dtype=np.float32) + 0.5) * unit
+    near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
+    x = np.concatenate([ties, *near, np.float32([np.inf, -np.inf, 3e38, -3e38, 0, np.nan])])
+    text = "q = QuantizeLinear(x, unit, zero) y = DequantizeLinear(q, unit, zero) c = Cast<to = 1>(q)"
+    model = build(text, {"x": [x.size]}, {"unit": unit, "zero": zero}, outputs=["y", "c"])
+    got, _ = run(save(model, tmp_path), {"x": x})
+    limits = np.iinfo(zero.dtype)
+    with np.errstate(over="ignore"):
+        codes = np.fmin(np.fmax(np.rint(x / unit) + np.float32(zero), limits.min), limits.max)
+    np.testing.assert_array_equal(got["c"], codes)
+    np.testing.assert_array_equal(got["y"], (codes - np.float32(zero)) * unit)
+
+
+@pytest.mark.parametrize(("unit", "step", "folds"), [(0.0123, 0.37, True), (2**-4, 2.5, False)])
+@pytest.mark.parametrize("activation", ["Relu", "Identity"])
+def test_a_requantized_product_is_off_only_at_a_tie_of_inexact_sums(tmp_path, unit, step, folds, activation):
+    d = Draw(0)
+    codes, bias = d.ints(-6, 6, 128, 64).astype(np.int8), d.ints(-9, 9, 64).astype(np.float32)
+    weights = {"unit": np.float32(unit), "step": np.float32(step), "codes": codes, "bias": bias}
+    text = f"""a = DequantizeLinear(x, unit) w = DequantizeLinear(codes, one) p = MatMul(a, w) s = Add(p, bias)
+        r = {activation}(s) y = QuantizeLinear(r, step, zero)"""
+    x = d.ints(-99, 99, 200, 128).astype(np.int8)
+    model = build(text, {"x": x}, weights | {"one": np.float32(1), "zero": np.int8(3)})
+    path = save(model, tmp_path)
+    got, _ = run(path, {"x": x})
+    steps = (x.astype(float) @ codes * float(np.float32(unit)) + bias) / float(np.float32(step))
+    steps = np.maximum(steps, 0) if activation == "Relu" else steps
+    judged = np.abs(steps % 1 - 0.5) > 1e-4 if folds else np.ones_like(steps, bool)
+    np.testing.assert_array_equal(got["y"][judged], np.clip(np.rint(steps) + 3, -128, 127)[judged])
+    assert (
+        "its divisor went" in json.dumps(call("optimize", path, "-o", tmp_path / "m.json", "--explain"))
+    ) == folds
+    call("verify", path, "--input", tmp_path / "x.npy")
