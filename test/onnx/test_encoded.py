@@ -141,8 +141,8 @@ def test_a_requantized_product_is_off_only_at_a_tie_of_inexact_sums(tmp_path, un
     d = Draw(0)
     codes, bias = d.ints(-6, 6, 128, 64).astype(np.int8), d.ints(-9, 9, 64).astype(np.float32)
     weights = {"unit": np.float32(unit), "step": np.float32(step), "codes": codes, "bias": bias}
-    text = f"""a = DequantizeLinear(x, unit) w = DequantizeLinear(codes, one) p = MatMul(a, w) s = Add(p, bias)
-        r = {activation}(s) y = QuantizeLinear(r, step, zero)"""
+    text = f"""a = DequantizeLinear(x, unit) w = DequantizeLinear(codes, one) p = MatMul(a, w)
+        s = Add(p, bias) r = {activation}(s) y = QuantizeLinear(r, step, zero)"""
     x = d.ints(-99, 99, 200, 128).astype(np.int8)
     model = build(text, {"x": x}, weights | {"one": np.float32(1), "zero": np.int8(3)})
     path = save(model, tmp_path)
