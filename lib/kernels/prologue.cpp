@@ -54,12 +54,11 @@ bool takes_one_short_row(const Node& anchor, const Graph& graph) {
   return anchor.op == "mat_mul" && type.count() == type.shape.back() && type.count() <= kLongestRow;
 }
 
-// Whether it convolves a picture's few channels, and so has about as many results as all its taps have
-// inputs.
+// Whether it convolves a picture's few channels, with no more than a few loads for each result.
 bool is_stem(const Node& anchor, const Graph& graph) {
-  return anchor.op == "conv2d" && graph.shape_of(anchor.inputs[0])[1] <= 4 &&
-         graph.type_of(anchor.inputs[1]).count() <=
-             3 * graph.shape_of(anchor.inputs[1])[0] * graph.shape_of(anchor.inputs[1])[0];
+  if (anchor.op != "conv2d" || graph.shape_of(anchor.inputs[0])[1] > 4) return false;
+  const Shape& weights = graph.shape_of(anchor.inputs[1]);
+  return element_count(weights) <= 3 * weights[0] * weights[0];
 }
 
 // Whether four lanes along `axis` cost one load an operand, not four.
