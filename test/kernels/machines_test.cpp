@@ -1,5 +1,7 @@
 // What differs between GPUs: their fragments, registers and limits.
 
+#include <set>
+
 #include "graph/graph_text.hpp"
 #include "kernels/gemm/lane_map.hpp"
 #include "passes/pipeline.hpp"
@@ -193,3 +195,24 @@ TEST_CASE("a faulty family gives way to another, or to the CPU") {
 
 }  // namespace
 }  // namespace vkfuse
+
+TEST_CASE("a prompt of any length packs a layer's weights in one way") {
+  const auto weights_for = [](int64_t rows) {
+    const Graph graph = optimized_text(
+        fmt::format("x = input float32[1,{},2048]; y = mat_mul(x, float32[2048,2048])", rows).c_str());
+    const Plan plan = make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16});
+    const Step& step = *plan.steps()[0];
+    std::set<std::string> ids;
+    for (const std::string_view family : {"lanes", "direct", "patch", "hybrid"}) {
+      const auto variant = std::ranges::find(step.candidates, family, &Variant::family);
+      if (variant == step.candidates.end()) continue;
+      const Choices choices{{step.key, variant->name}};
+      const Plan chosen =
+          make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16, .choices = choices});
+      for (const auto& [buffer, weight] : chosen.weights) ids.insert(weight.id.text());
+    }
+    return ids;
+  };
+  CHECK(weights_for(1).size() == 1);
+  CHECK(weights_for(512) == weights_for(1));
+}

@@ -69,6 +69,7 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
       return within_bounds({source.cast(DType::float32), terms(batch), terms(column), terms(k)});
     };
   }
+  gemm.is_convolution = anchor.op != "mat_mul";
   gemm.encoded = encoded_weights(task, gemm);
   if (loads_a) gemm.count_loads(task);
   return gemm;

@@ -64,6 +64,7 @@ struct Gemm {
   double a_loads = 1;     // for one quad of A
   double b_loads = 1;     // and of B, along K, if it is no constant
   bool is_dense = false;  // the weights are finite, and hardly any is zero
+  bool is_convolution = false;
   std::optional<EncodedWeights> encoded{};
   // If A is read as the bytes that it is stored in, what stands for zero among them. B is then encoded.
   std::optional<int64_t> zero_byte{};
@@ -79,6 +80,8 @@ struct Gemm {
   Elements a_at(const Index& at_row, const Index& k) const;
   int64_t block_depth() const { return zero_byte ? 32 : 16; }
   int64_t blocks() const { return ceil_div(depth, block_depth()); }
+  // Whether a GPU's time for it is that of its work, and not of its first loads.
+  bool is_large() const { return batch.count * row.count * columns >= (1 << 29) / depth; }
   // With what all families pay alike: for `stage_row`, and for weights that stream.
   Demand finished(Demand demand, bool halves) const;
   // That a workgroup with such a tile reads from beyond the first cache.

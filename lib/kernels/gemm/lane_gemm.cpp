@@ -82,8 +82,8 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
   demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
                                  : static_cast<double>(items) *
                                        (epilogue.instructions + 5 * static_cast<double>(tile.split));
-  // A hybrid gains by the columns that share its patch, and loses the cache that the patch takes.
-  if (tile.is_hybrid)
+  // A large hybrid gains by the columns that share its patch, and loses the cache that the patch takes.
+  if (tile.is_hybrid && gemm.is_large())
     demand.drag = 7 / static_cast<double>(columns) + 4e-6 * static_cast<double>(demand.shared_bytes) - 0.2;
   if (gemm.norm) add_norm(demand, variant);
   return gemm.finished(demand, !tile.is_twofold);

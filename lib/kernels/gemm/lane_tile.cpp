@@ -84,7 +84,9 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, co
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");
-  program.prefer_addresses();
+  // A few rows only wait for their weights, and `restrict` addresses leave the compiler free to load those
+  // late.
+  if (gemm.row.count > 16) program.prefer_addresses();
   if (!patch) define_activations(program, gemm, *this, map);
   if (gemm.norm) {
     const Variable quad{"quad", gemm.depth / 4};

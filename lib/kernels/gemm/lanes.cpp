@@ -106,13 +106,12 @@ void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) 
   if (gemm.taps == 1) family.gemm.windows = rows_as_windows(gemm);
   // A lane takes longer to fill a fragment of bytes than the matrices do to multiply it.
   if (!gemm.zero_byte) add_tiles(task, family, {.loop = LaneLoop::patch}, candidates);
-  if (!task.halves || (!gemm.weights && !gemm.encoded)) return;
+  // A hybrid packs its weights otherwise, so a language model's prompt and steps would each hold a copy.
+  if (!task.halves || (!gemm.weights && !gemm.encoded) || (!gemm.is_convolution && !gemm.zero_byte)) return;
   family.map = map->in_device_order();
   const LaneTile hybrid{.loop = LaneLoop::patch, .is_hybrid = true};
   // With halves, only a large product makes up for the later start.
-  constexpr int64_t kLeastHybridMacs = 1 << 29;
-  const bool is_small =
-      !gemm.zero_byte && gemm.batch.count * gemm.row.count * gemm.columns < kLeastHybridMacs / gemm.depth;
+  const bool is_small = !gemm.zero_byte && !gemm.is_large();
   if (family.gemm.windows && family.gemm.windows->cell_quads == 4)
     offer_as(is_small, candidates, [&] { add_tiles(task, family, hybrid, candidates, is_small ? 2 : 8); });
   if (gemm.taps == 1 || !gemm.zero_byte) return;

@@ -53,9 +53,9 @@ void Patch::add_to(Demand& demand) const {
   if (stages() > 1 || tile_.is_twofold) demand.registers += turns() * (words + 2);
   demand.registers = std::max(demand.registers, 32 + turns() * words);
   demand.instructions += setup + real(stages()) * stage;
-  demand.code += (tile_.is_hybrid ? 250 : 0) + setup + (stages() > 1 ? 2 : 1) * stage;
+  demand.code += setup + (stages() > 1 ? 2 : 1) * stage;
   demand.accesses += real(stages()) * (loads + real(turns())) * real(words) / 2;
-  demand.round_trips += 1 - (tile_.is_hybrid ? 0.56 * real(stages()) : 0);
+  demand.round_trips += 1 - (tile_.is_hybrid && gemm_->is_large() ? 0.56 * real(stages()) : 0);
   demand.barriers += real(stages() + (tile_.is_twofold ? 3 : 0));
   demand.bytes = real(stages() * stage_quads() * quad_bytes());
 }
