@@ -15,7 +15,7 @@ std::string function_for(std::string_view op, DType dtype, const Node& node, con
 // Whether the library has this elementwise node for its types.
 bool has_expression(const Node& node, const Graph& graph);
 
-// The GLSL for a value that leads to a node by elementwise steps, and has its shape.
+// The GLSL for a value that leads to a node by elementwise steps.
 using KnownCode = std::function<std::string(const std::string& value)>;
 
 // The GLSL for an elementwise node, given that of its inputs.

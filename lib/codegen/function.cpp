@@ -173,11 +173,11 @@ std::string Function::compute(const std::string& value, const Position& position
   const OpKind kind = schema_of(node->op).kind;
   if (kind == OpKind::anchor) return read_depthwise(*this, *node, position);
   if (kind == OpKind::view) return read_view(*this, *node, position);
+  const auto known = [&](const std::string& earlier) {
+    return read(earlier, broadcast_position(position, graph().shape_of(earlier)));
+  };
   Names operands;
-  for (const std::string& input : data_inputs(*node)) {
-    operands.push_back(read(input, broadcast_position(position, graph().shape_of(input))));
-  }
-  const auto known = [&](const std::string& earlier) { return read(earlier, position); };
+  for (const std::string& input : data_inputs(*node)) operands.push_back(known(input));
   return let(type, node->op, apply_elementwise(*node, program_->task(), operands, known));
 }
 

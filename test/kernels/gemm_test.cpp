@@ -216,3 +216,12 @@ TEST_CASE("a stem quantizes its picture as it loads it") {
   CHECK(is_among("patch", check_variants(graph, {.family = "patch"})) ==
         test_device().capabilities().matrix.has_value());
 }
+
+TEST_CASE("codes that are broadcast as they are widened") {
+  Graph graph = parse_graph_text(
+      "x = input float32[4,1,8]; z = input float32[4,6,8];"
+      "y = mul(sub(copy(quantize_linear(x, 0.01, uint8[]{99}), dtype=float32, shape=[4,6,8]), 99), z)");
+  bind_inputs(graph);
+  optimize(graph);
+  CHECK(check_variants(graph) == Names{"elementwise"});
+}
