@@ -120,14 +120,15 @@ def test_a_table_that_is_gathered_first_keeps_its_bytes(tmp_path, flags, dtype, 
 
 @pytest.mark.parametrize("scale", [1.0, 0.1, 3.0, 1e-25, 2.0**-70])
 @pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(37), np.int8(-128), np.int8(5), np.int16(-301)])
-def test_a_constant_quantizer_rounds_ties_and_saturates(tmp_path, scale, zero):
+@pytest.mark.parametrize("flags", [(), ("--limits=minimal",)])
+def test_a_constant_quantizer_rounds_ties_and_saturates(tmp_path, scale, zero, flags):
     unit = np.float32(scale)
     ties = (np.arange(-300, 300, dtype=np.float32) + 0.5) * unit
     near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
     x = np.concatenate([ties, *near, np.float32([np.inf, -np.inf, 3e38, -3e38, 0, np.nan])])
     text = "q = QuantizeLinear(x, unit, zero) y = DequantizeLinear(q, unit, zero) c = Cast<to = 1>(q)"
     model = build(text, {"x": [x.size]}, {"unit": unit, "zero": zero}, outputs=["y", "c"])
-    got, _ = run(save(model, tmp_path), {"x": x})
+    got, _ = run(save(model, tmp_path), {"x": x}, *flags)
     limits = np.iinfo(zero.dtype)
     with np.errstate(over="ignore"):
         codes = np.fmin(np.fmax(np.rint(x / unit) + np.float32(zero), limits.min), limits.max)
