@@ -6,8 +6,6 @@
 namespace vkfuse {
 namespace {
 
-double real(int64_t value) { return static_cast<double>(value); }
-
 int64_t most_registers(int64_t threads, const MachineModel& machine) {
   return std::min(machine.thread_registers,
                   machine.unit_registers / round_up(threads, machine.schedulers * machine.warp));

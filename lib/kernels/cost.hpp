@@ -25,6 +25,9 @@ struct Demand {
       0;  // the share by which its measured time, but for the start, exceeds what those counts explain
 };
 
+// For the counts of a demand.
+inline double real(int64_t count) { return static_cast<double>(count); }
+
 bool fits(const Demand& demand, const Capabilities& capabilities);
 
 Terms terms_of(const Demand& demand, const Capabilities& capabilities);

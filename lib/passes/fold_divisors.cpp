@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "graph/whole_numbers.hpp"
+#include "passes/constants.hpp"
 #include "passes/passes.hpp"
 
 namespace vkfuse::passes {
@@ -27,8 +28,8 @@ std::optional<Tensor> divided(const Tensor& constant, double divisor) {
 }
 
 void fold_divisor(Editor& editor, const Node& node) {
-  const Tensor* constant = node.op == "round_div" ? editor.constant(node.inputs[1]) : nullptr;
-  const double divisor = constant && constant->count() == 1 ? constant->get_double(0) : 0;
+  if (node.op != "round_div") return;
+  const double divisor = scalar_of(editor, node.inputs[1]).value_or(0);
   if (!(divisor > 0) || divisor == 1) return;
   std::string value = node.inputs[0];
   const auto take = [&](std::string_view op) -> const Node* {
@@ -60,7 +61,7 @@ void fold_divisor(Editor& editor, const Node& node) {
     for (const auto& [name, bound] : clamp->attrs) bounds[name] = clamp->float_attr(name, 0) / divisor;
     value = build.add("clamp", {value}, bounds);
   }
-  const std::string one = build.constant(Tensor::from_doubles(constant->type(), {1}));
+  const std::string one = build.constant(Tensor::from_doubles(editor.type(node.inputs[1]), {1}));
   editor.replace(node, build.add("round_div", {value, one}, node.attrs),
                  "its divisor went into a product's scale");
 }

@@ -2,9 +2,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "graph/graph_text.hpp"
 #include "kernels/variants.hpp"
-#include "passes/pipeline.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
 #include "session/loaded_plan.hpp"
@@ -188,7 +186,7 @@ TEST_CASE("each pixel of an fp32 convolution is exact, however its neighbours in
 }
 
 TEST_CASE("products of bytes, with padding, groups and a zero point") {
-  Graph graph = parse_graph_text(GENERATE(
+  const Graph graph = optimized_text(GENERATE(
       "x = input float32[2,32,7,5]; a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{99}), 0.01, "
       "uint8[]{99});"
       "y = conv(a, dequantize_linear(int8[24,32,3,3], float32[24], axis=0), float32[24], pads=[1,1,1,1])",
@@ -198,30 +196,24 @@ TEST_CASE("products of bytes, with padding, groups and a zero point") {
       "x = input float32[1,80,6,5]; a = dequantize_linear(quantize_linear(x, 0.01, int8[]{-9}), 0.01, "
       "int8[]{-9});"
       "y = conv(a, dequantize_linear(int8[40,40,2,2], 0.1), group=2)"));
-  bind_inputs(graph);
-  optimize(graph);
   const bool has_bytes = test_device().capabilities().matrix && test_device().capabilities().byte_matrix;
   CHECK(is_among("int8-direct", check_variants(graph)) == has_bytes);
   if (has_bytes) CHECK(is_among("int8-hybrid", check_variants(graph, {.family = "int8-hybrid"})));
 }
 
 TEST_CASE("a stem quantizes its picture as it loads it") {
-  Graph graph = parse_graph_text(
+  const Graph graph = optimized_text(
       "x = input float32[1,3,20,23]; a = dequantize_linear(quantize_linear(x, 0.01, uint8[]{99}), 0.01, "
       "uint8[]{99});"
       "y = conv(a, dequantize_linear(int8[64,3,7,7], float32[64], axis=0), strides=[2,2], pads=[3,3,3,3])");
-  bind_inputs(graph);
-  optimize(graph);
   CHECK(make_plan(graph, test_device().capabilities(), {}).steps().size() == 1);
   CHECK(is_among("patch", check_variants(graph, {.family = "patch"})) ==
         test_device().capabilities().matrix.has_value());
 }
 
 TEST_CASE("codes that are broadcast as they are widened") {
-  Graph graph = parse_graph_text(
+  const Graph graph = optimized_text(
       "x = input float32[4,1,8]; z = input float32[4,6,8];"
       "y = mul(sub(copy(quantize_linear(x, 0.01, uint8[]{99}), dtype=float32, shape=[4,6,8]), 99), z)");
-  bind_inputs(graph);
-  optimize(graph);
   CHECK(check_variants(graph) == Names{"elementwise"});
 }

@@ -2,9 +2,7 @@
 
 #include <set>
 
-#include "graph/graph_text.hpp"
 #include "kernels/gemm/lane_map.hpp"
-#include "passes/pipeline.hpp"
 #include "reference/compare.hpp"
 #include "reference/reference.hpp"
 #include "session/binding.hpp"
@@ -19,13 +17,6 @@ namespace {
 constexpr const char* kTwoLayers =
     "x = input float32[1,32,20,19]; a = relu(conv(x, mul(float32[48,32,3,3], 0.1), pads=[1,1,1,1]));"
     "y = softmax(conv(a, mul(float32[64,48,1,1], 0.2), float32[64]), axis=1)";
-
-Graph optimized_text(const char* text) {
-  Graph graph = parse_graph_text(text);
-  bind_inputs(graph);
-  optimize(graph);
-  return graph;
-}
 
 Capabilities with_matrices(GpuFamily family, const Fragment& size) {
   Capabilities can = desktop_capabilities();

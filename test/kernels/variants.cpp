@@ -3,7 +3,9 @@
 #include <cstdlib>
 #include <set>
 
+#include "graph/graph_text.hpp"
 #include "kernels/catalog.hpp"
+#include "passes/pipeline.hpp"
 #include "reference/compare.hpp"
 #include "session/binding.hpp"
 #include "session/loaded_plan.hpp"
@@ -49,6 +51,13 @@ const Target& test_device() {
     return opened;
   }();
   return *gpu;
+}
+
+Graph optimized_text(const char* text) {
+  Graph graph = parse_graph_text(text);
+  bind_inputs(graph);
+  optimize(graph);
+  return graph;
 }
 
 Names check_variants(const Graph& graph, const VariantOptions& options) {

@@ -8,6 +8,8 @@ namespace vkfuse {
 
 const Target& test_device();
 
+Graph optimized_text(const char* text);
+
 // Runs variants of each kernel on the device, with validation on and the arena filled with NaN, and judges
 // each by the reference on its own inputs. In each family, every value of every parameter is run; with
 // VKFUSE_ALL_VARIANTS set, or `all`, so is every combination. Returns the families that ran.

@@ -1,9 +1,6 @@
 #include <cmath>
 
-#include "graph/graph_text.hpp"
 #include "kernels/variants.hpp"
-#include "passes/pipeline.hpp"
-#include "session/binding.hpp"
 #include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
 
@@ -46,10 +43,8 @@ TEST_CASE("a concat that is only a layout in memory") {
 }
 
 TEST_CASE("a max pool keeps NaN and both infinities") {
-  Graph graph =
-      parse_graph_text("x = input float32[1,1,1,8]; y = max_pool(x, kernel_shape=[1,2], strides=[1,2])");
-  bind_inputs(graph);
-  optimize(graph);
+  const Graph graph =
+      optimized_text("x = input float32[1,1,1,8]; y = max_pool(x, kernel_shape=[1,2], strides=[1,2])");
   const Tensor x = Tensor::from_doubles({DType::float32, {1, 1, 1, 8}}, {std::nan(""), 1, HUGE_VAL, -HUGE_VAL,
                                                                          -HUGE_VAL, -HUGE_VAL, 3e38, -3e38});
   LoadedPlan loaded(test_device(), graph, make_plan(graph, test_device().capabilities(), {}));

@@ -56,7 +56,6 @@ struct Flash {
   }
 
   Demand demand(const FlashTile& tile) const {
-    const auto real = [](int64_t value) { return static_cast<double>(value); };
     const int64_t subgroups = tile.down * tile.split;
     const int64_t stages = ceil_div(attention.key.count, tile.split * tile.chunk);
     const int64_t blocks = depth_blocks() + value_blocks();

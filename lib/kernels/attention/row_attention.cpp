@@ -33,7 +33,6 @@ struct RowAttention {
   }
 
   Demand demand(const RowTile& tile) const {
-    const auto real = [](int64_t value) { return static_cast<double>(value); };
     const int64_t items = tile.sharers * tile.step;
     const int64_t work = 30 * tile.step + 20 * items + (20 + 2 * across) * ceil_div(items, across);
     const int64_t ending = 100 + tile.sharers * 16 * (std::min<int64_t>(tile.team, 8) + tile.team / 8);

@@ -22,7 +22,6 @@ struct TiledAttention {
   int64_t depth_quads() const { return ceil_div(attention.depth, 4); }
 
   Demand demand(const QueryTile& tile) const {
-    const auto real = [](int64_t value) { return static_cast<double>(value); };
     const int64_t rows = tile.threads / tile.across * tile.rows;
     const int64_t chunks = ceil_div(attention.key.count, 4 * tile.across);
     const int64_t slices = ceil_div(attention.quad.count, tile.across);

@@ -66,7 +66,6 @@ struct LaneTile {
     double w_loads = 0;
   };
 
-  static double real(int64_t value) { return static_cast<double>(value); }
   Work block_work(const Gemm& gemm, const LaneMap& map) const;
   int64_t registers(const Gemm& gemm, const LaneMap& map) const;
   double round_trips(const Gemm& gemm, const LaneMap& map, double x_loads) const;

@@ -43,7 +43,6 @@ Index Patch::place_of(const Index& layer, const Index& y, const Index& x) const 
 }
 
 void Patch::add_to(Demand& demand) const {
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
   const double loads = real(turns()) * (gemm_->a_loads > 1 ? gemm_->a_loads * real(piece_quads()) : 1);
   const double stage = 6 * loads * real(std::ssize(gemm_->a)) + real(tile_.is_twofold ? 40 * turns() : 0);
   const double setup =
@@ -156,7 +155,6 @@ void Patch::define(Program& program) const {
 }
 
 int64_t band_for(const Windows& windows, int64_t lines) {
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t width = windows.output[1];
   // What a pixel costs: the part of the sheets that is empty, and then the halo and the conflicts of banks.
   const auto waste = [&](int64_t band) {

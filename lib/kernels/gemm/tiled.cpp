@@ -62,7 +62,6 @@ struct TiledGemm {
   // The factors are fitted, as those of the cost model are.
   Demand demand(const SharedTile& tile) const {
     constexpr double kUnhidden = 0.25;  // of the time of loads, which travel beside the arithmetic
-    const auto real = [](int64_t value) { return static_cast<double>(value); };
     const int64_t sums = tile.rows * tile.quads;
     const int64_t a_turns = ceil_div(tile.group_rows() * tile.stage_quads, tile.threads());
     const int64_t b_turns = ceil_div(tile.group_columns() * tile.stage_quads, tile.threads());
