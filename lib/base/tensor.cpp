@@ -146,7 +146,7 @@ Ints Tensor::to_ints() const {
 
 Tensor Tensor::copy() const {
   Tensor own(type_);
-  std::ranges::copy(bytes_, own.writable_bytes().begin());
+  copy_bytes(bytes_, own.writable_bytes().data());
   return own;
 }
 

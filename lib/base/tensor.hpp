@@ -80,4 +80,9 @@ class Tensor {
 using Names = std::vector<std::string>;
 using Tensors = std::map<std::string, Tensor>;
 
+// Returns the end of the copy. GCC 12's std::ranges::copy takes constant bytes one at a time.
+inline std::byte* copy_bytes(std::span<const std::byte> from, std::byte* to) {
+  return std::copy(from.begin(), from.end(), to);
+}
+
 }  // namespace vkfuse

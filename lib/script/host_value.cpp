@@ -33,7 +33,7 @@ HostValue split_to_sequence(const Node& node, const Tensor& whole, const Tensor*
     if (!split && node.int_attr("keepdims", 1) == 0) own.erase(own.begin() + axis);
     const std::span<std::byte> bytes = items.emplace_back(TensorType{whole.dtype(), own}).writable_bytes();
     for (size_t row = 0, run = size * inner; row * run < bytes.size(); ++row)
-      std::ranges::copy(whole.bytes().subspan((row * shape[axis] + begin) * inner, run), &bytes[row * run]);
+      copy_bytes(whole.bytes().subspan((row * shape[axis] + begin) * inner, run), &bytes[row * run]);
     begin += size;
   }
   return HostValue(std::move(items));
@@ -61,9 +61,8 @@ Tensor concat_from_sequence(const Node& node, std::span<const Tensor> items) {
   std::byte* next = whole.writable_bytes().data();
   for (size_t row = 0; row < rows && whole.count() > 0; ++row) {
     for (const Tensor& item : items)
-      next = std::ranges::copy(
-                 item.bytes().subspan(row * (item.bytes().size() / rows), item.bytes().size() / rows), next)
-                 .out;
+      next = copy_bytes(item.bytes().subspan(row * (item.bytes().size() / rows), item.bytes().size() / rows),
+                        next);
   }
   return whole;
 }

@@ -316,7 +316,7 @@ void Session::run_scripted(const Tensors& inputs, Tensors& outputs, Advance adva
     const Tensor& result = results.at(name);
     Tensor& output = outputs[name];
     if (output.type() != result.type()) output = Tensor(result.type());
-    std::ranges::copy(result.bytes(), output.writable_bytes().begin());
+    copy_bytes(result.bytes(), output.writable_bytes().data());
     scripted_outputs_.push_back({name, result.type()});
   }
   if (advance == Advance::no) return;

@@ -164,7 +164,7 @@ void Carried::append(const Tensor& result, const Shape& live, size_t axis) {
   if (!fills_rows || result.count() == 0 || result.bytes().size() > kMostTailBytes)
     return sizes::copy_box(result, live, stored_, rows.begin);
   if (tail_.type() != result.type()) tail_ = Tensor(result.type());
-  std::ranges::copy(result.bytes(), tail_.writable_bytes().begin());
+  copy_bytes(result.bytes(), tail_.writable_bytes().data());
   unsettled_ = rows;
 }
 
