@@ -39,9 +39,10 @@ std::optional<Member> as_member(const Editor& editor, const Node& node, size_t a
     return from ? std::optional(Member{&node, axis, {*from, kWhole}}) : std::nullopt;
   }
   const bool is_norm = node.op == "layer_normalization" || node.op == "rms_normalization";
-  const bool independent = is_norm                ? axis < reduced_axes(editor.view(node))[0]
-                           : node.op == "mat_mul" ? axis + 1 < shape.size()
-                                                  : schema_of(node.op).kind == OpKind::elementwise;
+  const bool is_product = node.op == "mat_mul" || node.op == "attention";
+  const bool independent = is_norm      ? axis < reduced_axes(editor.view(node))[0]
+                           : is_product ? axis + 1 < shape.size()
+                                        : schema_of(node.op).kind == OpKind::elementwise;
   if (!independent || node.has_attr("shape")) return std::nullopt;
   Member member{&node, axis};
   const size_t from_end = shape.size() - axis;
@@ -50,7 +51,8 @@ std::optional<Member> as_member(const Editor& editor, const Node& node, size_t a
     const bool varies = given.size() >= from_end && given[given.size() - from_end] > 1;
     member.input_axes.push_back(varies ? given.size() - from_end : kWhole);
   }
-  if (node.op == "mat_mul" && from_end == 2) member.input_axes[1] = kWhole;
+  // Each row meets all of the second factor, or all the keys and values.
+  if (is_product && from_end == 2) std::fill_n(&member.input_axes[1], node.op == "mat_mul" ? 1 : 2, kWhole);
   return member;
 }
 

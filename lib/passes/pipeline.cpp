@@ -57,7 +57,7 @@ const std::vector<Pass>& pipeline() {
       {"split_group_norms", {split_group_norms}},
       {"split_attention", {split_attention}},
       {"sink_resizes", {sink_resizes}},
-      {"order_rows", {order_rows}},
+      {"order_rows", {order_rows, merge_views}},
       {"hoist_slices", {hoist_slices}},
       {"clean_up", {fold_constants, remove_identities, merge_views, merge_duplicates}},
       {"fold_divisors", {fold_divisors}},

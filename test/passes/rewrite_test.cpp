@@ -261,6 +261,18 @@ TEST_CASE("only the rows that a slice keeps are computed") {
                  });
 }
 
+TEST_CASE("only the queries that a slice keeps attend") {
+  check_rewrites(
+      "q = input float32[2,3,6,4]; k = input float32[2,3,6,4]; v = input float32[2,3,6,4];"
+      "mask = input float32[2,1,6,6]; h = mat_mul(softmax(add(mat_mul(q, transpose(k, perm=[0,1,3,2])), "
+      "mask)), v)",
+      {
+          {"y = slice(h, [2], [3], [2])", "slice slice attention"},
+          {"y = slice(h, [1], [2], [1])", "slice slice slice attention"},
+          {"y = slice(h, [0], [1], [3])", "attention slice"},
+      });
+}
+
 TEST_CASE("projections of one value become one product") {
   check_rewrites(std::string(kTokens) + "; a = add(mat_mul(x, w), float32[8]); b = mat_mul(x, float32[8,3])",
                  {
