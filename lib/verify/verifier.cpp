@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "graph/schema.hpp"
+#include "reference/flips.hpp"
 #include "reference/reference.hpp"
 
 namespace vkfuse {
@@ -42,6 +43,26 @@ Tensors stored_values(const Graph& graph, const Plan& plan, const Tensors& input
               if (stored.contains(name)) values.emplace(name, value);
             });
   return values;
+}
+
+// The graph's outputs, and all the codes on the way to them.
+Tensors interpret_noting(const Graph& graph, const Tensors& inputs, Tensors& codes) {
+  return interpret(graph, graph.nodes, inputs, graph.outputs,
+                   [&](const Node&, const std::string& name, const Tensor& value) {
+                     if (can_flip(value.type())) codes.emplace(name, value);
+                   });
+}
+
+// The graph's outputs, if it takes over those of `codes` that differ from its own by flips alone.
+Tensors interpret_following(const Graph& graph, const Tensors& inputs, const Tensors& codes, int64_t& flips) {
+  flips = 0;
+  return interpret(graph, graph.nodes, inputs, graph.outputs,
+                   [&](const Node&, const std::string& name, Tensor& value) {
+                     const auto other = codes.find(name);
+                     const int64_t count = other == codes.end() ? 0 : count_flips(value, other->second);
+                     if (count > 0) value = other->second;
+                     flips += count;
+                   });
 }
 
 bool overflows(const Placed& output, const Tensors& truth) {
@@ -119,15 +140,16 @@ Verifier::Verifier(const Graph& loaded, Tensors inputs, const Tolerances& tolera
       tolerances_(tolerances),
       for_halves_(for_halves),
       in_halves_(rounded_to_halves(loaded)),
-      reference_(interpret(loaded, inputs_)),
+      reference_(interpret_noting(loaded, inputs_, codes_)),
       judge_(*loaded_, loaded_->nodes, inputs_, reference_),
       last_graph_(loaded),
       last_outputs_(reference_) {}
 
 void Verifier::check_pass(const std::string& name, const Graph& after) {
-  if (!same_computation(last_graph_, after)) last_outputs_ = interpret(after, inputs_);
+  if (!same_computation(last_graph_, after))
+    last_outputs_ = interpret_following(after, inputs_, codes_, flips_);
   last_graph_ = after;
-  check_outputs({CheckKind::pass, name}, last_outputs_, reference_);
+  check_outputs({.kind = CheckKind::pass, .name = name, .at_jumps = flips_}, last_outputs_, reference_);
 }
 
 void Verifier::check_outputs(Check check, const Tensors& got, const Tensors& want) {
@@ -143,14 +165,23 @@ void Verifier::check_device(const Graph& graph, LoadedPlan& runner) {
   const Plan& plan = runner.plan();
   const Tensors truth = stored_values(graph, plan, inputs_);
   size_t index = 0;
+  Tensors codes;
   runner.observe(inputs_, [&](const Step& step, const Tensors& inputs, const Tensors& outputs) {
     const std::string name = fmt::format("{} {}", index++, plan.shaders[step.shader].name);
     if (!step.outputs.empty()) check_step(graph, name, step, inputs, outputs, truth);
+    for (const auto& [value, got] : outputs) {
+      if (codes_.contains(value)) codes.emplace(value, got);
+    }
   });
+  flips_ = 0;
+  const auto is_same = [&](const auto& own) { return own.second == codes_.at(own.first); };
+  if (!std::ranges::all_of(codes, is_same))
+    reference_ = interpret_following(*loaded_, inputs_, codes, flips_);
   // The recording itself, since a missing barrier cannot show while steps run one at a time.
   last_outputs_ = runner.run(inputs_);
   for (const auto& [name, want] : reference_) {
-    check_outputs({CheckKind::output, name}, last_outputs_, {{name, want}});
+    check_outputs({.kind = CheckKind::output, .name = name, .at_jumps = flips_}, last_outputs_,
+                  {{name, want}});
   }
 }
 

@@ -31,7 +31,7 @@ struct Check {
   std::string name;
   Difference difference;
   double tolerance = 0;
-  int64_t at_jumps = 0;  // elements that differ, but only as `Jumps` excuses
+  int64_t at_jumps = 0;  // elements that differ, but only as `Jumps` excuses, or by flips
 
   // Of a kernel:
   Names nodes;                      // the user's
@@ -99,10 +99,12 @@ class Verifier {
   Tolerances tolerances_;
   Tolerances for_halves_;
   std::unordered_set<std::string> in_halves_;  // of the graph as loaded
+  Tensors codes_;                              // likewise
   Tensors reference_;                          // the outputs of the graph as loaded
   Judge judge_;
   Graph last_graph_;
   Tensors last_outputs_;
+  int64_t flips_ = 0;  // that were taken over on the way to those
   std::vector<Check> checks_;
   std::unordered_map<std::string, size_t> producers_;  // the check of the step that wrote each value
   std::vector<Growth> growth_;

@@ -123,6 +123,28 @@ TEST_CASE("verify excuses a result at a jump, and no other") {
   CHECK_FALSE(check_of({4, 3, 5, 7, 9, 0}).passed());
 }
 
+TEST_CASE("verify follows a few codes that round the other way, but not many") {
+  // Each result depends on every code.
+  const auto graph_with = [](double shift) {
+    Graph graph = parse_graph_text(
+        fmt::format("x = input float32[4000]; q = quantize_linear(add(x, {}), 1.0, int8[]{{0}});"
+                    "y = mul(x, reduce_sum(dequantize_linear(q, 1.0, int8[]{{0}})))",
+                    shift));
+    infer_types(graph);
+    return graph;
+  };
+  const auto check_with_ties = [&](size_t ties) {
+    std::vector<double> values(4000, 0.25);
+    std::fill_n(values.begin(), ties, 0.5);
+    Verifier verifier(graph_with(0), {{"x", Tensor::from_doubles({DType::float32, {4000}}, values)}}, {});
+    verifier.check_pass("nudge", graph_with(1e-6));
+    return verifier.checks().back();
+  };
+  CHECK(check_with_ties(3).passed());
+  CHECK(check_with_ties(3).at_jumps == 3);
+  CHECK_FALSE(check_with_ties(40).passed());
+}
+
 TEST_CASE("verify excuses a near tie, unless its operand is exact") {
   const Tensor x = Tensor::from_doubles({DType::float32, {2, 3}}, {1, 1.00001, 0.5, 1, 0.9, 0.5});
   const auto passes = [&](const std::string& operand, const Ints& answer) {
