@@ -178,7 +178,7 @@ class Epilogue {
     }
     const auto known = [&](const std::string& earlier) { return held_.at(earlier).code; };
     held.code = finish_.let(vector_type(graph.type_of(node.outputs[0]).dtype), node.op,
-                            apply_elementwise(node, finish_.program().task(), operands, known));
+                            apply_elementwise(node, finish_.program(), operands, known));
     held_[node.outputs[0]] = held;
   }
 

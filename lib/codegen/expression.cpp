@@ -70,12 +70,13 @@ bool has_expression(const Node& node, const Graph& graph) {
          library_defines(function_for(form_of(node), working_type(node, graph)));
 }
 
-std::string apply_elementwise(const Node& node, const Task& task, const Names& operands,
+std::string apply_elementwise(const Node& node, Program& program, const Names& operands,
                               const KnownCode& known) {
+  const Task& task = program.task();
   const Graph& graph = *task.graph;
   const DType dtype = working_type(node, graph);
   const DType result = graph.type_of(node.outputs[0]).dtype;
-  if (const std::optional<std::string> shorter = quantizing_code(node, task, known)) return *shorter;
+  if (const std::optional<std::string> shorter = quantizing_code(node, program, known)) return *shorter;
   if (node.op == "copy") return convert(operands[0], dtype, result);
   if (node.op == "clamp") return apply_clamp(node, task, dtype, operands[0]);
   Names arguments = operands;

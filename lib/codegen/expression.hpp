@@ -1,7 +1,6 @@
 #pragma once
 
-#include "codegen/kernel.hpp"
-#include "codegen/task.hpp"
+#include "codegen/program.hpp"
 
 // Elementwise ops as calls into the shader library, where `float_add`, `int_add` and `long_add` are the op
 // `add` on floats, on integers of up to 32 bits and bools, and on int64.
@@ -19,7 +18,7 @@ bool has_expression(const Node& node, const Graph& graph);
 using KnownCode = std::function<std::string(const std::string& value)>;
 
 // The GLSL for an elementwise node, given that of its inputs.
-std::string apply_elementwise(const Node& node, const Task& task, const Names& operands,
+std::string apply_elementwise(const Node& node, Program& program, const Names& operands,
                               const KnownCode& known);
 
 std::string convert(const std::string& value, DType from, DType to);

@@ -164,7 +164,11 @@ std::string Function::compute(const std::string& value, const Position& position
   const std::string type = vector_type(graph().type_of(value).dtype);
   if (!node) {
     const Tensor* constant = graph().constant(value);
-    if (constant && constant->count() == 1) return constant_vector(*constant);
+    if (constant && constant->count() == 1) {
+      return constant->dtype() == DType::float32
+                 ? "vec4(" + program_->scalar(value, constant->get_double(0)) + ")"
+                 : constant_vector(*constant);
+    }
     const auto& packed = program_->task().facts->packed;
     if (const auto matrix = packed.find(value); matrix != packed.end())
       return read_packed(*this, matrix->second, constant->shape(), position);
@@ -178,7 +182,7 @@ std::string Function::compute(const std::string& value, const Position& position
   };
   Names operands;
   for (const std::string& input : data_inputs(*node)) operands.push_back(known(input));
-  return let(type, node->op, apply_elementwise(*node, program_->task(), operands, known));
+  return let(type, node->op, apply_elementwise(*node, *program_, operands, known));
 }
 
 std::string Function::load(const Address& address) {

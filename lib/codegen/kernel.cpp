@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/error.hpp"
+#include "codegen/function.hpp"
 #include "codegen/library.hpp"
 
 namespace vkfuse {
@@ -49,9 +50,17 @@ std::string Kernel::source(const std::vector<uint32_t>& bindings, bool windowed)
     text += "// NAME_at(n) is where a tensor starts in its binding, for an array of n items to 16 bytes.\n";
     pushed += fmt::format(" uint starts[{}];", operands.size());
   }
+  std::string code = body;
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    const std::string mark = fmt::format("${}$", i);
+    const std::string number =
+        scalars[i].is_pushed ? fmt::format("scalar{}", i) : float_literal(scalars[i].value);
+    if (scalars[i].is_pushed) pushed += fmt::format(" float {};", number);
+    for (size_t found = 0; (found = code.find(mark, found)) != std::string::npos;)
+      code.replace(found, mark.size(), number);
+  }
   if (rounds.size() > 1) pushed += " uint this_round; uint round_groups;";
   if (!pushed.empty()) text += fmt::format("layout(push_constant) uniform Pushed {{{} }};\n", pushed);
-  std::string code = body;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands[i];
     text += fmt::format("// {}: {}\n", operand.identifier, comment_on(operand));

@@ -44,11 +44,19 @@ struct Operand {
   uint64_t bytes() const { return is_constant() ? weight.bytes : layout.bytes(); }
 };
 
+// A number of the model, which the body of a kernel calls "$N$", by its place in the list.
+struct Scalar {
+  std::string name;
+  float value = 0;
+  bool is_pushed = false;  // so that kernels that differ in it are one shader
+};
+
 // Generated code, short of its bindings.
 struct Kernel {
   std::string name;
   std::vector<Operand> operands;
   std::vector<size_t> addressed;  // the operands that it loads by address
+  std::vector<Scalar> scalars;
   std::vector<Round> rounds;
   uint32_t subgroup_size = 0;
   bool matrix = false;

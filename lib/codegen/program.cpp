@@ -1,6 +1,7 @@
 #include "codegen/program.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -170,6 +171,17 @@ std::string Program::head() const {
   if (kernel_.matrix) text += shader_file("head_matrix.comp");
   if (!kernel_.addressed.empty()) text += shader_file("head_addresses.comp");
   return text + "\n" + macros_ + "\n";
+}
+
+// The layers of a quantized model differ in little but their scales.
+std::string Program::scalar(const std::string& name, double value) {
+  const auto single = static_cast<float>(value);
+  if ((single != 0 && !std::isnormal(single)) ||
+      std::ranges::count(task_->nodes, "round_div", &Node::op) == 0)
+    return float_literal(value);
+  const auto number = std::ranges::find(kernel_.scalars, name, &Scalar::name) - kernel_.scalars.begin();
+  if (number == std::ssize(kernel_.scalars)) kernel_.scalars.push_back({name, single});
+  return fmt::format("${}$", number);
 }
 
 std::string Program::narrowing(const std::string& value) {

@@ -51,6 +51,9 @@ class Program {
   Address add_constant(const Layout& layout, const WeightId& id,
                        std::function<void(std::span<std::byte>)> fill);
 
+  // The GLSL of a float of the model, which is called `name` wherever the kernel uses it.
+  std::string scalar(const std::string& name, double value);
+
   // The function that packs four lanes of `value` as halves, and notes if a finite one overflows.
   std::string narrowing(const std::string& value);
   void note_matrix(const std::string& constant, PackedMatrix matrix) {

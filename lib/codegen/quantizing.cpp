@@ -43,8 +43,8 @@ std::optional<Shifted> steps_of_cast(const Node* cast, const Task& task) {
   return steps;
 }
 
-// What a round_div rounds, if its divisor is a tame constant and its bounds are near.
-std::optional<std::string> bounded_quotient(const Node& rounding, const Task& task, const KnownCode& known) {
+// The divisor of a round_div, if it is a tame constant and the bounds are near.
+std::optional<double> tame_divisor(const Node& rounding, const Task& task) {
   const Tensor* constant = task.graph->constant(rounding.inputs[1]);
   const double divisor = constant && constant->count() == 1 ? constant->get_double(0) : 0;
   const double least = rounding.float_attr("min", 0);
@@ -53,24 +53,44 @@ std::optional<std::string> bounded_quotient(const Node& rounding, const Task& ta
       least != std::floor(least) || most != std::floor(most) ||
       task.graph->shape_of(rounding.inputs[0]) != task.graph->shape_of(rounding.outputs[0]))
     return std::nullopt;
-  const std::string x = known(rounding.inputs[0]);
+  return divisor;
+}
+
+// What such a round_div rounds.
+std::string bounded_quotient(const Node& rounding, double divisor, Program& program, const KnownCode& known) {
+  const std::string least = program.scalar("min of " + rounding.outputs[0], rounding.float_attr("min", 0));
+  const std::string most = program.scalar("max of " + rounding.outputs[0], rounding.float_attr("max", 0));
   if (divisor == 1)
-    return fmt::format("between({}, {}, {})", x, splat(DType::float32, least), splat(DType::float32, most));
-  return fmt::format("bounded_quotient({}, {}, {}, {})", x, float_literal(divisor), float_literal(least),
-                     float_literal(most));
+    return fmt::format("between({}, vec4({}), vec4({}))", known(rounding.inputs[0]), least, most);
+  return fmt::format("bounded_quotient({}, {}, {}, {})", known(rounding.inputs[0]),
+                     program.scalar(rounding.inputs[1], divisor), least, most);
+}
+
+std::string codes_of(const Shifted& steps, Program& program, const KnownCode& known) {
+  const Node& rounding = *program.task().producer(steps.value);
+  const std::optional<double> divisor = tame_divisor(rounding, program.task());
+  const std::string zero = program.scalar("zero of " + steps.value, steps.by);
+  if (divisor && *divisor != 1 && rounding.float_attr("min", 0) == 0 &&
+      rounding.float_attr("max", 0) == 255) {
+    return fmt::format("nearest_byte({}, {}, int({}))", known(rounding.inputs[0]),
+                       program.scalar(rounding.inputs[1], *divisor), zero);
+  }
+  return fmt::format("nearest_int({}, int({}))",
+                     divisor ? bounded_quotient(rounding, *divisor, program, known) : known(steps.value),
+                     zero);
 }
 
 }  // namespace
 
-std::optional<std::string> quantizing_code(const Node& node, const Task& task, const KnownCode& known) {
+std::optional<std::string> quantizing_code(const Node& node, Program& program, const KnownCode& known) {
+  const Task& task = program.task();
   if (node.op == "round_div") {
-    const std::optional<std::string> quotient = bounded_quotient(node, task, known);
-    return quotient ? std::optional("nearest_whole(" + *quotient + ")") : std::nullopt;
+    const std::optional<double> divisor = tame_divisor(node, task);
+    if (!divisor) return std::nullopt;
+    return "nearest_whole(" + bounded_quotient(node, *divisor, program, known) + ")";
   }
-  if (const std::optional<Shifted> steps = steps_of_cast(&node, task)) {
-    const std::optional<std::string> quotient = bounded_quotient(*task.producer(steps->value), task, known);
-    return fmt::format("nearest_int({}, {:.0f})", quotient ? *quotient : known(steps->value), steps->by);
-  }
+  if (const std::optional<Shifted> steps = steps_of_cast(&node, task))
+    return codes_of(*steps, program, known);
   // Codes as floats, less their zero point, are those steps again.
   const Shifted widened = before(node.outputs[0], "sub", task);
   const Node* widening = task.producer(widened.value);

@@ -14,21 +14,23 @@ enum class BufferRole {
   arena,     // values between kernels; only the device touches it
   weights,   // written once, and shared with whatever else needs the same
   upload,    // written by the host in every run
-  download,  // read by the host in every run; kernels may read it too
+  download,  // read by the host in every run
   alarms,    // in host memory, and zero unless something overflows
 };
 
 struct BufferPlan {
   BufferRole role = BufferRole::arena;
   uint64_t bytes = 0;
-  WeightId weight;  // what it holds, if that is its role
-  bool read_by_kernels = false;
+  WeightId weight;                 // what it holds, if that is its role
+  bool is_written_across = false;  // kernels write these downloads to the host themselves, with no copy
 };
 
 struct Region {
   size_t buffer = 0;  // in Executable::buffers
   uint64_t offset = 0;
   uint64_t bytes = 0;
+
+  bool operator==(const Region&) const = default;
 };
 
 // The workgroups of one launch, folded into rows where an axis cannot hold them.

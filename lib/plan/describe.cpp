@@ -50,7 +50,9 @@ std::string canonical_text(const Task& task) {
                                  task.halves && task.capabilities->matrix, task.capabilities->shared_bytes);
   for (const Node& node : task.nodes) {
     text += ";" + node.op;
-    for (const auto& [name, attr] : node.attrs) text += fmt::format(" {}={}", name, text_of(attr));
+    // A quantizer's bounds follow its zero point, and layers that differ in no more can be one shader.
+    for (const auto& [name, attr] : node.attrs)
+      text += node.op == "round_div" ? "" : fmt::format(" {}={}", name, text_of(attr));
     for (const std::string& input : node.inputs) text += value_text(input);
     text += value_text(node.outputs[0]);
   }

@@ -1,6 +1,7 @@
 #include "plan/memory.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.hpp"
 #include "plan/arena.hpp"
@@ -26,6 +27,30 @@ double load_of(const Step& step, const Capabilities& capabilities) {
   return std::isfinite(ms) ? 10 * ms / capabilities.machine().watchdog_ms : 0;
 }
 
+// As many results as kernels that run for so long send over the bus sooner than a copy after them would.
+double bytes_across(double cycles) { return (16 << 10) + 8 * cycles; }
+
+// Each shader costs a compilation, and on a GPU some microseconds wherever its code is not in a cache.
+void push_differing_scalars(std::vector<Draft>& drafts, const Capabilities& capabilities) {
+  std::unordered_map<std::string, std::vector<Kernel*>> alike;
+  for (Draft& draft : drafts) {
+    Kernel& kernel = draft.kernel;
+    if (!kernel.scalars.empty() && !is_windowed(draft, capabilities))
+      alike[kernel.head + kernel.body].push_back(&kernel);
+  }
+  for (const auto& [code, kernels] : alike) {
+    size_t pushed = 2 * kernels[0]->addressed.size();
+    for (size_t i = 0; i < kernels[0]->scalars.size() && pushed < kMostPushConstants; ++i) {
+      const auto value_in = [&](const Kernel* kernel) {
+        return std::bit_cast<uint32_t>(kernel->scalars.at(i).value);
+      };
+      if (std::ranges::count(kernels, value_in(kernels[0]), value_in) == std::ssize(kernels)) continue;
+      for (Kernel* kernel : kernels) kernel->scalars[i].is_pushed = true;
+      ++pushed;
+    }
+  }
+}
+
 // A name that no value has.
 std::string scratch_of(const Draft& draft) { return '\0' + draft.task.results[0].name; }
 
@@ -47,7 +72,10 @@ class Placer {
     for (const Draft& draft : drafts_) check_sizes(draft);
     if (!misfits_.empty()) return misfits_;
     place_arena();
+    push_differing_scalars(drafts_, capabilities_);
     for (Draft& draft : drafts_) place(draft);
+    for (const auto& [buffer, cycles] : writers_cycles_)
+      plan_.buffers[buffer].is_written_across = real(plan_.buffers[buffer].bytes) <= bytes_across(cycles);
     return misfits_;
   }
 
@@ -189,7 +217,9 @@ class Placer {
     const Region region =
         operand.for_host ? append(BufferRole::download, operand.layout.bytes()) : regions_.at(operand.value);
     draft.step.outputs.push_back({operand.value, operand.layout, region});
-    if (operand.for_host) stage.downloads.push_back(draft.step.outputs.back());
+    if (!operand.for_host) return region;
+    stage.downloads.push_back(draft.step.outputs.back());
+    writers_cycles_[region.buffer] += predicted_cycles(draft.step.variant.demand, capabilities_);
     return region;
   }
 
@@ -213,7 +243,9 @@ class Placer {
       if (operand.is_unbound && windowed) step.push_constants.push_back(0);
       bindings.push_back(operand.is_unbound ? 0 : bind(step, region, windowed));
       step.bytes += static_cast<double>(operand.bytes());
-      if (operand.role == Operand::Role::input) plan_.buffers[region.buffer].read_by_kernels = true;
+    }
+    for (const Scalar& scalar : kernel.scalars) {
+      if (scalar.is_pushed) step.push_constants.push_back(std::bit_cast<uint32_t>(scalar.value));
     }
     for (const size_t operand : kernel.addressed) step.addressed.push_back(regions[operand]);
     if (std::ranges::any_of(
@@ -267,6 +299,7 @@ class Placer {
   std::unordered_map<size_t, size_t> bundle_blocks_;
   std::unordered_map<std::string, Region> regions_;  // from which kernels read each value
   std::map<BufferRole, size_t> last_buffer_;
+  std::map<size_t, double> writers_cycles_;  // by buffer of downloads
   std::map<WeightId, size_t> weight_buffers_;
   std::unordered_map<std::string, size_t> shaders_;
 };

@@ -12,8 +12,6 @@ using vulkan::Buffer;
 using vulkan::Commands;
 using vulkan::Memory;
 
-// Kernels write results up to this size across the bus, which is quicker than a copy after them.
-constexpr uint64_t kSmallDownloadBytes = 16 << 10;
 // About as long to copy as a thread takes to wake.
 constexpr int64_t kPieceBytes = 512 << 10;
 constexpr int64_t kPiecesForAThread = 2;
@@ -89,8 +87,7 @@ DeviceMemory::Slot DeviceMemory::make_slot(const BufferPlan& plan, const std::st
           Buffer::try_make(*device_, plan.bytes, upload ? Memory::device_mapped : Memory::unified, name)) {
     return {plan.role, std::move(*shared)};
   }
-  if (!upload && !plan.read_by_kernels && plan.bytes <= kSmallDownloadBytes)
-    return {plan.role, make(Memory::host)};
+  if (plan.is_written_across) return {plan.role, make(Memory::host)};
   return {plan.role, make(Memory::device), make(Memory::host)};
 }
 

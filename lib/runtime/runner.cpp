@@ -53,16 +53,24 @@ Commands Runner::record(const Submission& submission, const Routes& routes, bool
   const auto timestamps = static_cast<uint32_t>(time_each_step ? submission.dispatches.size() + 1 : 2);
   Commands commands(gpu_->device(), fmt::format("stage {}", &submission - executable_.submissions.data()),
                     timestamps);
-  memory_->record_uploads(commands, submission.uploads, routes);
+  // A kernel that is bound to the caller's tensor leaves nothing to copy.
+  Routes copied = routes;
+  Routes bound;
+  for (auto& route : copied) {
+    if (!is_written_across(*route.first)) continue;
+    bound.push_back(route);
+    route.second = {};
+  }
+  memory_->record_uploads(commands, submission.uploads, copied);
   commands.timestamp();
   for (const Dispatch& dispatch : submission.dispatches) {
     if ((dispatch.barrier || time_each_step) && &dispatch != submission.dispatches.data())
       commands.barrier(Actor::kernel, Actor::kernel);
-    record(commands, dispatch);
+    record(commands, dispatch, bound);
     if (time_each_step) commands.timestamp();
   }
   if (!time_each_step) commands.timestamp();
-  memory_->record_downloads(commands, submission, routes);
+  memory_->record_downloads(commands, submission, copied);
   return commands;
 }
 
@@ -86,8 +94,26 @@ void Runner::find_routes(size_t number) {
     // An empty route keeps the whole of a twin from being copied.
     if (change && memory_->has_twin(*transfer)) routes_.emplace_back(transfer, vulkan::Range{});
   }
-  for (const Transfer& value : executable_.submissions[number].downloads)
+  const Submission& submission = executable_.submissions[number];
+  for (const Transfer& value : submission.downloads) {
     imports_->route(value, values_.at(value.name), routes_, forget);
+    const vulkan::Range* route = route_of(routes_, value);
+    if (route && is_written_across(value) && !can_bind(submission, value, *route)) routes_.pop_back();
+  }
+}
+
+bool Runner::is_written_across(const Transfer& value) const {
+  return executable_.buffers[value.region.buffer].is_written_across;
+}
+
+// Whether the value's kernel has a binding for it alone, which the route can take over.
+bool Runner::can_bind(const Submission& submission, const Transfer& value, const vulkan::Range& route) const {
+  const auto binds_it = [&](const Dispatch& dispatch) {
+    return dispatch.addressed.empty() && std::ranges::count(dispatch.bindings, value.region) > 0;
+  };
+  return route.bytes == value.region.bytes &&
+         route.offset % gpu_->info().capabilities.offset_alignment == 0 &&
+         std::any_of(submission.dispatches.rbegin(), submission.dispatches.rend(), binds_it);
 }
 
 void Runner::upload(size_t number) {
@@ -98,8 +124,12 @@ void Runner::upload(size_t number) {
   if (memory_) memory_->send_rows();
 }
 
-void Runner::record(Commands& commands, const Dispatch& dispatch) {
-  const std::vector<vulkan::Range> ranges = memory_->ranges(dispatch.bindings);
+void Runner::record(Commands& commands, const Dispatch& dispatch, const Routes& bound) {
+  std::vector<vulkan::Range> ranges = memory_->ranges(dispatch.bindings);
+  for (const auto& [value, route] : bound) {
+    for (size_t i = 0; i < ranges.size(); ++i)
+      ranges[i] = dispatch.bindings[i] == value->region ? route : ranges[i];
+  }
   std::vector<uint32_t> shared;
   for (const vulkan::Range& range : memory_->ranges(dispatch.addressed)) {
     const uint64_t address = range.buffer->address() + range.offset;

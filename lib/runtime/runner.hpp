@@ -82,8 +82,10 @@ class Runner {
   vulkan::Commands record(const Submission& submission, const Routes& routes, bool time_each_step);
   void submit_plainly(size_t number, const std::function<void()>& meanwhile);
   void find_routes(size_t number);
+  bool is_written_across(const Transfer& value) const;
+  bool can_bind(const Submission& submission, const Transfer& value, const vulkan::Range& route) const;
   double last_ms() const;
-  void record(vulkan::Commands& commands, const Dispatch& dispatch);
+  void record(vulkan::Commands& commands, const Dispatch& dispatch, const Routes& bound = {});
   void borrow(const Tensors& inputs, Tensors& outputs, const Changes* changes);
   void upload(size_t number);
   void execute(const Tensors& inputs, Tensors& outputs, const std::function<void(size_t)>& submit,

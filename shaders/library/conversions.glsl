@@ -78,6 +78,17 @@ ivec4 nearest_int(vec4 x, const int added) {
   return floatBitsToInt(shifted) - (0x4b400000 - (added & 1));
 }
 
+// The same of bounded_quotient(x, y, 0, 255). In units of 256 steps, most of its bounds come free with the arithmetic.
+ivec4 nearest_byte(vec4 x, float y, const int added) {
+  precise float inverse = 1.0 / (256.0 * y);
+  precise vec4 unbounded = x * inverse;
+  vec4 rough = between(unbounded, vec4(0.0), vec4(1.0));
+  precise vec4 closer = fma(fma(rough, vec4(-256.0 * y), x), vec4(inverse), rough);
+  vec4 within = min(between(closer, vec4(0.0), vec4(1.0)), 255.0 / 256.0);
+  precise vec4 shifted = fma(within, vec4(256.0), vec4(12582912 + (added & ~1)));
+  return floatBitsToInt(shifted) - (0x4b400000 - (added & 1));
+}
+
 // Bytes are stored with a sign, as matrices take them: an unsigned one lies 128 lower.
 uint pack_byte4(ivec4 x, const int lower) {
   int word = bitfieldInsert(bitfieldInsert(bitfieldInsert(x.x, x.y, 8, 8), x.z, 16, 8), x.w, 24, 8);

@@ -121,6 +121,17 @@ TEST_CASE("equal layers share a shader") {
   CHECK(plan.shaders.size() == 3);  // the pool, the inner layers, and the last, which writes for the host
 }
 
+TEST_CASE("a kernel writes its result across the bus only if that keeps pace") {
+  const auto is_written_across = [](int64_t depth) {
+    Net net;
+    const Graph graph = net.optimized({net.linear(net.input({1, depth}), 32768)});
+    const Plan plan = make_plan(graph, desktop_capabilities());
+    return std::ranges::any_of(plan.buffers, &BufferPlan::is_written_across);
+  };
+  CHECK(is_written_across(512));
+  CHECK_FALSE(is_written_across(4));
+}
+
 TEST_CASE("every shape of product has a kernel on the weakest device") {
   const int64_t rows = GENERATE(1, 2, 70);
   const int64_t depth = GENERATE(1, 5, 300);

@@ -102,6 +102,23 @@ TEST_CASE("a large copy is whole, and allocates nothing") {
   CHECK(outputs == interpret(graph, inputs));
 }
 
+TEST_CASE("a result reaches the caller's tensor, by a copy or from its kernel") {
+  const Target gpu({{"validate", "1"}, {"no-cache", "1"}});
+  const Graph graph = optimized(doubling({301, GENERATE(256, 257)}, false));
+  const bool is_written_across = GENERATE(false, true);
+  Plan plan = make_plan(graph, gpu.capabilities());
+  for (BufferPlan& buffer : plan.buffers)
+    buffer.is_written_across = is_written_across && buffer.role == BufferRole::download;
+  LoadedPlan loaded(gpu, graph, std::move(plan));
+  std::array<Tensors, 2> outputs;
+  for (size_t turn = 0; turn < 10; ++turn) {
+    const Tensors inputs = random_inputs(graph, turn);
+    loaded.run(inputs, outputs[turn % 2]);
+    CHECK(outputs[turn % 2] == interpret(graph, inputs));
+    if (turn > 0) CHECK(outputs[1 - turn % 2] == interpret(graph, random_inputs(graph, turn - 1)));
+  }
+}
+
 TEST_CASE("an index that an input holds must be in range") {
   Graph graph = parse_graph_text(
       "ids = input int64[2]; y = gather(float32[4,3], unsqueeze(copy(ids, dtype=int32), [0]))");
