@@ -47,11 +47,11 @@ bool is_light(const std::vector<Node>& recipe, const Graph& graph) {
          });
 }
 
-// Such as the gate of a small language model's step.
-bool takes_one_short_row(const Node& anchor, const Graph& graph) {
-  constexpr int64_t kLongestRow = 2048;
-  const TensorType& type = graph.type_of(anchor.inputs[0]);
-  return anchor.op == "mat_mul" && type.count() == type.shape.back() && type.count() <= kLongestRow;
+// Such as the gate of a language model's step, which a workgroup computes once into its shared memory.
+bool takes_one_row(const Node& anchor, const Task& task) {
+  const TensorType& type = task.graph->type_of(anchor.inputs[0]);
+  return anchor.op == "mat_mul" && type.count() == type.shape.back() &&
+         type.count() * (task.halves ? 2 : 4) <= task.capabilities->shared_bytes * 3 / 4;
 }
 
 // Whether it convolves a picture's few channels, with no more than a few loads for each result.
@@ -125,7 +125,7 @@ bool worth_inlining(const Task& task, const std::string& value, const std::vecto
       all([&](const Node& node) { return moves_indices(node, graph) || &node == &recipe.back(); }))
     return true;
   if (value != anchor.inputs[0] ||
-      (!is_cheap(recipe, graph) && !(takes_one_short_row(anchor, graph) && is_light(recipe, graph))) ||
+      (!is_cheap(recipe, graph) && !(takes_one_row(anchor, task) && is_light(recipe, graph))) ||
       anchor.op == "attention" || !anchor.has_input(1))
     return false;
   const std::optional<Gemm> gemm = gemm_of(anchor, task);

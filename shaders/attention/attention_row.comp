@@ -5,13 +5,21 @@
 //
 // With several PARTS, a workgroup takes PART_KEYS keys, and a second round combines their states.
 
+const uint ACROSS = THREADS / TEAM;
 const uint ITEMS = SHARERS * STEP;
 const uint OWN_ITEMS = (ITEMS + ACROSS - 1) / ACROSS;  // whose scores a thread completes
 
 shared float products[TEAM][ITEMS][ACROSS + 1];  // the spare word spreads the keys over the banks
 shared float scores[TEAM][ITEMS];
 
+shared float tops[SHARERS][TEAM];
+shared float sums[SHARERS][TEAM];
+shared vec4 totals[SHARERS][TEAM][ACROSS];
+
 State states[SHARERS];
+
+uint team_index() { return gl_LocalInvocationID.x % ACROSS; }
+uint team_member() { return gl_LocalInvocationID.x / ACROSS; }
 
 void weigh(uint sharer, vec4 values[STEP], uint first_key) {
   State state = states[sharer];
@@ -90,28 +98,54 @@ void combine_parts(uint row) {
 }
 #endif
 
+float top_of(uint sharer) {
+  float top = tops[sharer][0];
+  [[unroll]] for (uint i = 1u; i < TEAM; ++i) top = max(top, tops[sharer][i]);
+  return top;
+}
+
+// Brings the states of so many sharers to their team's top, so that they need only be added.
+void share_states(uint count) {
+  uint member = team_member();
+  [[unroll]] for (uint s = 0u; s < SHARERS; ++s) {
+    if (s < count && team_index() == 0u) tops[s][member] = states[s].top;
+  }
+  barrier();
+  [[unroll]] for (uint s = 0u; s < SHARERS; ++s) {
+    if (s >= count) break;
+    float fade = fade_below(states[s].top, top_of(s));
+    if (team_index() == 0u) sums[s][member] = states[s].sum * fade;
+    totals[s][member][team_index()] = states[s].values[0] * fade;
+  }
+  barrier();
+}
+
 void run(uint group) {
   uint quad = team_index();
   bool combines = PARTS > 1 && this_round == 1u;
   // Neighbouring workgroups take the same keys, which they may share too.
   uint first_row = combines ? group : group % (ROWS / SHARERS) * SHARERS;
   uint part = group / (ROWS / SHARERS);
+  uint count = combines ? 1u : SHARERS;
   [[unroll]] for (uint s = 0u; s < SHARERS; ++s) states[s] = State(-3.402823466e38, 0.0, vec4[](vec4(0.0)));
   if (!combines) attend(first_row, part * PART_KEYS);
 #if PARTS > 1
   if (combines) combine_parts(first_row);
 #endif
-  [[unroll]] for (uint s = 0u; s < SHARERS; ++s) {
-    if (s > 0u && combines) break;
-    if (s > 0u) barrier();
-    State state = team_total(states[s]);
+  share_states(count);
+  [[dont_unroll]] for (uint s = team_member(); s < count && quad < VALUE_QUADS; s += TEAM) {
+    float sum = 0.0;
+    vec4 total = vec4(0.0);
+    [[unroll]] for (uint i = 0u; i < TEAM; ++i) {
+      sum += sums[s][i];
+      total += totals[s][i][quad];
+    }
     uint row = first_row + s;
-    if (team_member() > 0u || quad >= VALUE_QUADS) continue;
     if (PARTS > 1 && !combines) {
-      SCRATCH(place_of(row, part)) = floatBitsToUint(vec4(state.top, state.sum, 0.0, 0.0));
-      SCRATCH(place_of(row, part) + 1u) = floatBitsToUint(state.values[0]);
+      SCRATCH(place_of(row, part)) = floatBitsToUint(vec4(top_of(s), sum, 0.0, 0.0));
+      SCRATCH(place_of(row, part) + 1u) = floatBitsToUint(total);
     } else {
-      finish(weighted_mean(state.values[0], state.sum), fetch(row / QUERIES, row % QUERIES, quad), row / QUERIES, row % QUERIES, quad);
+      finish(weighted_mean(total, sum), fetch(row / QUERIES, row % QUERIES, quad), row / QUERIES, row % QUERIES, quad);
     }
   }
 }

@@ -8,6 +8,11 @@ void run(uint group) {
   if (quad >= QUADS) return;
   Operands operands = fetch(quad, row);
 
+#if OF_CODES
+  ivec4 top = load_x(quad, row, 0u);
+  UNROLL for (uint tap = 1u; tap < TAPS; ++tap) top = max(top, load_x(quad, row, tap));
+  finish(float_of_codes(top), operands, quad, row);
+#else
   vec4 total = vec4(MODE == MAXIMUM ? LOWEST : 0.0);
   vec4 sizes = vec4(0.0);  // NaN if any input is
   float count = 0.0;
@@ -25,4 +30,5 @@ void run(uint group) {
   }
   if (MODE == MAXIMUM) total = keeping_nan(total, sizes);
   finish(MODE == AVERAGE ? float_div(total, vec4(count)) : total, operands, quad, row);
+#endif
 }

@@ -69,6 +69,16 @@ TEST_CASE("linear layer over tokens") {
                  {"fma", "lanes", "tiled"});
 }
 
+TEST_CASE("a long row that takes work is computed once in each workgroup") {
+  const Graph graph = optimized_text(
+      "g = input float32[1,2100]; u = input float32[1,2100]; y = mat_mul(mul(swish(g), u), "
+      "float32[2100,20])");
+  const Plan plan = make_plan(graph, desktop_capabilities());
+  REQUIRE(plan.steps().size() == 1);
+  CHECK(plan.steps()[0]->variant.family.starts_with("row-"));
+  check_families(graph, {"row-fma", "row-lanes"});
+}
+
 TEST_CASE("product of two values, with a broadcast batch") {
   Net net;
   check_families(net.optimized({net.op("mat_mul", {net.input({2, 3, 5, 9}), net.input({3, 9, 7})})}),
@@ -100,6 +110,8 @@ TEST_CASE("patches that reach across pictures and past a sheet's edge") {
        {{1, 16, 3, 67}, {16, 16, 2, 3}, {{"pads", Ints{0, 2, 1, 0}}, {"dilations", Ints{1, 2}}}},
        {{2, 64, 11, 9}, {8, 32, 2, 2}, {{"strides", Ints{3, 2}}, {"group", 2}}},
        {{2, 3, 12, 11}, {40, 3, 4, 7}, {{"strides", Ints{2, 2}}, {"pads", Ints{1, 3, 1, 3}}}},
+       {{2, 16, 6, 32}, {16, 16, 3, 3}, {{"pads", Ints{1, 1, 1, 1}}}},
+       {{2, 3, 24, 16}, {16, 3, 3, 3}, {{"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}}},
        {{1, 64, 7, 5}, {72, 64, 1, 1}, {}},
        {{2, 32, 45}, {16, 32, 3}, {{"strides", Ints{2}}, {"pads", Ints{1, 1}}}}}));
   const auto y =
@@ -216,4 +228,33 @@ TEST_CASE("codes that are broadcast as they are widened") {
       "x = input float32[4,1,8]; z = input float32[4,6,8];"
       "y = mul(sub(copy(quantize_linear(x, 0.01, uint8[]{99}), dtype=float32, shape=[4,6,8]), 99), z)");
   CHECK(check_variants(graph) == Names{"elementwise"});
+}
+
+TEST_CASE("layers that differ in their scales and zero points share a shader") {
+  std::string text = "x = input float32[4,300]";
+  for (int i = 0; i < 4; ++i) {
+    text += fmt::format("; y{0} = quantize_linear(reduce_max(mul(x, 1.{0}5), [0]), 0.0{0}7, int8[]{{{1}}})",
+                        i, 3 * i - 7);
+  }
+  const Graph graph = optimized_text(text.c_str());
+  const Plan plan = make_plan(graph, test_device().capabilities());
+  const Tensors inputs = random_inputs(graph);
+  CHECK(plan.steps().size() == 4);
+  CHECK(plan.shaders.size() == 1);
+  CHECK(LoadedPlan(test_device(), graph, plan).run(inputs) == interpret(graph, inputs));
+}
+
+TEST_CASE("unsigned codes round ties to even, and saturate") {
+  const double scale = GENERATE(0.25, 3.0, 0x1p-30);
+  const Graph graph = optimized_text(
+      fmt::format("x = input float32[1200]; y = quantize_linear(x, {}, uint8[]{{0}})", scale).c_str());
+  std::vector<double> values{HUGE_VAL, -HUGE_VAL, 3e38, -3e38};
+  for (double halves = -9; values.size() < 1200; ++halves) {
+    const auto value = static_cast<float>(halves / 2 * scale);
+    values.insert(values.end(), {value, std::nextafter(value, 1e9F)});
+  }
+  const Tensors inputs{{"x", Tensor::from_doubles({DType::float32, {1200}}, values)}};
+  const Tensors got =
+      LoadedPlan(test_device(), graph, make_plan(graph, test_device().capabilities())).run(inputs);
+  CHECK(got.at("y").to_ints() == interpret(graph, inputs).at("y").to_ints());
 }

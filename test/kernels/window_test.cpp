@@ -54,3 +54,14 @@ TEST_CASE("a max pool keeps NaN and both infinities") {
   CHECK(y.get_double(2) == -HUGE_VAL);
   CHECK(y.get_double(3) == x.get_double(6));
 }
+
+TEST_CASE("a max pool sees nothing in its padding, in floats or in codes") {
+  const std::string window = GENERATE("kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]",
+                                      "kernel_shape=[3,2], strides=[2,3], pads=[2,0,0,1], ceil_mode=1",
+                                      "kernel_shape=[2,2], dilations=[3,2], pads=[1,1,1,1]");
+  const std::string values = GENERATE("sub(x, 9)", "dequantize_linear(b, 0.3, int8[]{127})",
+                                      "dequantize_linear(b, -0.3, int8[]{-128})");
+  const std::string text = fmt::format(
+      "x = input float32[2,6,10,11]; b = input int8[2,6,10,11]; y = max_pool({}, {})", values, window);
+  check_families(optimized_text(text.c_str()), {"window"});
+}

@@ -28,6 +28,7 @@ void add_vector(const Task& task, const Attention& attention, Candidates& candid
       offer(candidates, task, variant_of("attention", "team{} threads{}", team, threads), demand,
             [=](Program& program) {
               define_teams(program, attention, slice, team);
+              program.include("team.comp");
               program.launch("attention_vector.comp", demand.groups, demand.threads);
             });
     }
@@ -81,7 +82,6 @@ void define_teams(Program& program, const Attention& attention, int64_t slice, i
   program.define({{"DEPTH_QUADS", depth_quads}, {"SLICE_QUADS", slice}, {"TEAM", team}});
   program.define("UNROLL", depth_quads <= 32 ? "[[unroll]]" : "");
   program.include("attention_vector_state.comp");
-  program.include("team.comp");
 }
 
 void add_attention(const Task& task, const Node& anchor, Candidates& candidates) {

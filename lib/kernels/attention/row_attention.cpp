@@ -35,16 +35,16 @@ struct RowAttention {
   Demand demand(const RowTile& tile) const {
     const int64_t items = tile.sharers * tile.step;
     const int64_t work = 30 * tile.step + 20 * items + (20 + 2 * across) * ceil_div(items, across);
-    const int64_t ending = 100 + tile.sharers * 16 * (std::min<int64_t>(tile.team, 8) + tile.team / 8);
+    const int64_t ending = 100 + tile.sharers * (60 + 8 * tile.team) + 30 * (tile.parts / tile.team);
     return {.groups = rows() / tile.sharers * tile.parts,
             .threads = tile.team * across,
-            .shared_bytes = tile.team * (across * 32 + 4 * items * (across + 2)),
+            .shared_bytes = tile.team * (tile.sharers * (across * 16 + 8) + 4 * items * (across + 2)),
             .bytes = real(attention.key.count / tile.parts * across * 32),
             .registers = 32 + 8 * tile.step + 10 * tile.sharers,
             .instructions = real(ending + turns(tile) * work),
             .accesses = real(turns(tile) * (5 * tile.step + items + across / 2) + 12 * tile.sharers),
             .round_trips = real(2 * turns(tile)) + real((tile.parts - 1) / (8 * tile.team)),
-            .barriers = real(2 * turns(tile) + 3 * tile.sharers),
+            .barriers = real(2 * turns(tile) + 2),
             .rounds = tile.parts > 1 ? 2 : 1,
             .code = real(ending + work)};
   }

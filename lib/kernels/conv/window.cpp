@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "codegen/sweep.hpp"
 #include "codegen/taps.hpp"
+#include "graph/whole_numbers.hpp"
 #include "kernels/offers.hpp"
 
 namespace vkfuse {
@@ -25,6 +26,58 @@ void define_counts(Program& program, const Convolution& pool, const Element& inp
                                uniform_condition(guards).value_or("")));
 }
 
+// Whether each window of a max pool holds the input that is nearest to each of its taps in the padding.
+bool can_repeat_edges(const Convolution& pool) {
+  const Window& window = pool.window;
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    const int64_t last_start = (window.output[axis] - 1) * window.stride[axis] - window.pad_begin[axis];
+    if (window.dilation[axis] > 1 || window.pad_begin[axis] >= window.kernel[axis] ||
+        last_start >= window.input[axis])
+      return false;
+  }
+  return pool.node->op == "max_pool";
+}
+
+// The bytes that a value is made of, if it grows with them. Adds `float_of_codes`, which makes it.
+std::optional<std::string> define_codes(Program& program, const std::string& value) {
+  const Graph& graph = program.graph();
+  const ProducerOf producer = [&](const std::string& name) { return program.task().producer(name); };
+  const Node* scaling = producer(value);
+  const Tensor* scale = scaling && scaling->op == "mul" ? graph.constant(scaling->inputs[1]) : nullptr;
+  const double unit =
+      scale && scale->type().count() == 1 && scale->dtype() == DType::float32 ? scale->get_double(0) : 0;
+  if (!(unit > 0x1p-60 && unit < 0x1p60)) return std::nullopt;
+  const std::optional<ByteSteps> steps = as_byte_steps(scaling->inputs[0], graph, producer);
+  if (!steps || !steps->zero || graph.shape_of(steps->bytes) != graph.shape_of(value) ||
+      std::ranges::count(program.task().nodes, "transpose", &Node::op) > 0)
+    return std::nullopt;
+  program.add_code(
+      fmt::format("vec4 float_of_codes(ivec4 x) {{ return float_mul(vec4(x - ({})), vec4({})); }}\n",
+                  *steps->zero, float_literal(unit)));
+  return steps->bytes;
+}
+
+// Adds `load_x`. Selecting each lane of each tap, or converting it, would take longer than the loads do.
+void define_taps(Program& program, const Convolution& conv, const Variables& variables, Element input) {
+  const bool repeats = can_repeat_edges(conv);
+  const std::optional<std::string> codes = repeats ? define_codes(program, input.value) : std::nullopt;
+  program.define("OF_CODES", codes ? 1 : 0);
+  if (!repeats)
+    return define_load(program, "load_x", variables, input,
+                       conv.node->op == "max_pool" ? "vec4(LOWEST)" : "");
+  Function function(program);
+  for (size_t axis = 0; axis < conv.window.input.size(); ++axis) {
+    Index& place = input.position[axis + 2];
+    const int64_t size = conv.window.input[axis];
+    if (place.within(size)) continue;
+    place = Index::variable(
+        function.let("uint", "place", fmt::format("uint(clamp(int({}), 0, {}))", place.glsl(), size - 1)),
+        size);
+  }
+  function.line("return " + function.read(codes.value_or(input.value), input.position) + ";");
+  function.finish(fmt::format("{} load_x({})", codes ? "ivec4" : "vec4", parameters(variables)));
+}
+
 void write_window(Program& program, const Convolution& conv, const Sweep& sweep, const Demand& demand) {
   const std::string& op = conv.node->op;
   const Variable step{"tap", conv.group_inputs * conv.taps};
@@ -33,8 +86,7 @@ void write_window(Program& program, const Convolution& conv, const Sweep& sweep,
   const Index tap = step.index() % conv.taps;
   const Element input = conv.input(sweep.position[0], group * conv.group_inputs + channel,
                                    Position(sweep.position.begin() + 2, sweep.position.end()), tap);
-  define_load(program, "load_x", {sweep.quad, sweep.row, step}, input,
-              op == "max_pool" ? "vec4(LOWEST)" : "");
+  define_taps(program, conv, {sweep.quad, sweep.row, step}, input);
   if (op == "average_pool") define_counts(program, conv, input, {sweep.row, step});
   if (conv.node->has_input(1)) {
     define_load(program, "load_weight", {sweep.quad, step},

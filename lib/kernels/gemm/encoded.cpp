@@ -156,12 +156,14 @@ void define_encoded(Program& program, const Gemm& gemm, const LaneTile& tile, co
   const Index down = tile.step(gemm).index() * k.count + k.index();
   const Index at = down * layout.words + word.index();
   const Index quad = (beside * layout.quads() + at / 4) * lanes + member.index() % lanes;
-  const std::string codes = k.count * layout.words % 4 == 0
-                                ? fmt::format("{}[{}]", program.item_at(address, 4, quad), (at % 4).glsl())
-                                : program.item_at(address, 1, quad * 4 + at % 4);
+  const std::string codes =
+      k.count * layout.words % 4 == 0
+          ? fmt::format("ivec4 words = {}; return uint(words[{}]);", program.item_at(address, 4, quad),
+                        (at % 4).glsl())
+          : fmt::format("return uint({});", program.item_at(address, 1, quad * 4 + at % 4));
   const Index block = encoding.blocks() == 1 ? Index(0) : down / (encoding.block / map.depth);
   program.add_code(fmt::format(
-      "uint load_codes({}) {{ return uint({}); }}\n\nuint load_units({}) {{ return uint({}); }}\n",
+      "uint load_codes({}) {{ {} }}\n\nuint load_units({}) {{ return uint({}); }}\n",
       parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, word, member}), codes,
       parameters({gemm.batch, fragment.start, fragment.offset, tile.step(gemm), k, row}),
       program.item_at(address, 1,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/fragments.hpp"
 #include "codegen/taps.hpp"
 #include "kernels/gemm/bytes.hpp"
 #include "kernels/gemm/encoded.hpp"
@@ -30,7 +31,7 @@ WeightMatrix within_bounds(WeightMatrix matrix) {
                       std::ranges::max(matrix.depths) + 1;
   if (end <= matrix.values.count()) return matrix;
   Tensor longer({DType::float32, {end}});
-  std::ranges::copy(matrix.values.bytes(), longer.writable_bytes().begin());
+  copy_bytes(matrix.values.bytes(), longer.writable_bytes().data());
   matrix.values = longer;
   return matrix;
 }
@@ -75,6 +76,24 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
   return gemm;
 }
 
+// The product of one row, with that row in shared memory.
+Gemm with_staged_row(Gemm gemm) {
+  const Variable quad{"quad", 4 * gemm.blocks()};
+  gemm.stage_row = [quad, a = gemm.a[0]](Program& program) {
+    const auto elements = [&](const Index& lane) { return Elements{a(0, quad.index() * 4 + lane)}; };
+    if (program.task().halves) {
+      define_halves_load(program, "load_row", {quad}, 4, elements);
+    } else {
+      define_floats_load(program, "load_row", {quad}, elements(Index::lane()));
+    }
+    program.define("STAGED_QUADS", quad.count);
+    program.define("Staged", program.task().halves ? "uvec2" : "vec4");
+    program.include("row_copy.comp");
+  };
+  gemm.a_loads = 1;
+  return gemm;
+}
+
 }  // namespace
 
 void Gemm::count_loads(const Task& task) {
@@ -94,9 +113,13 @@ Elements Gemm::a_at(const Index& at_row, const Index& k) const {
 }
 
 Demand Gemm::finished(Demand demand, bool halves) const {
-  // Weights that are used once fill the bus, and each trip then waits in its queues.
+  // Weights that are used once fill the bus, and each trip then waits in its queues. Many threads keep it
+  // fuller than a few that each hold many loads.
   constexpr int64_t kStreamedWeights = 1 << 21;
-  if (row.count <= 16 && columns * depth >= kStreamedWeights) demand.round_trips *= 3;
+  if (row.count <= 16 && columns * depth >= kStreamedWeights) {
+    demand.round_trips *= 3;
+    demand.drag += demand.registers > 128 ? 0.25 : 0;
+  }
   if (!stage_row) return demand;
   const int64_t turns = ceil_div(4 * blocks(), demand.threads);
   const auto instructions = static_cast<double>(50 + 30 * turns + demand.threads / 16);
@@ -177,7 +200,15 @@ void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
   // The others would widen each byte as they wait for it.
   offer_as(candidates.size() > before, candidates, [&] {
     const std::optional<Gemm> gemm = gemm_of(anchor, task);
-    if (gemm) add_gemm_variants(task, *gemm, candidates);
+    const size_t staged = candidates.size();
+    if (gemm && !gemm->is_convolution && gemm->batch.count * gemm->row.count == 1 && gemm->a_loads > 1)
+      offer_with_prefix("row-", candidates,
+                        [&] { add_gemm_variants(task, with_staged_row(*gemm), candidates); });
+    // Each lane would compute a long row for itself.
+    constexpr int64_t kLongestRepeatedRow = 2048;
+    offer_as(gemm && gemm->depth > kLongestRepeatedRow && candidates.size() > staged, candidates, [&] {
+      if (gemm) add_gemm_variants(task, *gemm, candidates);
+    });
     if (!gemm || gemm->windows || gemm->taps == 1) return;
     // A patch has an order of K to suit it, whatever suits the others.
     const Convolution conv(anchor, *task.graph);

@@ -1,5 +1,7 @@
 #include "kernels/gemm/lane_gemm.hpp"
 
+#include <numeric>
+
 namespace vkfuse {
 
 Variant LaneVariant::variant() const {
@@ -85,6 +87,11 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
   // A large hybrid gains by the columns that share its patch, and loses the cache that the patch takes.
   if (tile.is_hybrid && gemm.is_large())
     demand.drag = 7 / static_cast<double>(columns) + 4e-6 * static_cast<double>(demand.shared_bytes) - 0.2;
+  // With bytes, a large patch in one stage overlaps with nothing, and a step of one block waits for its
+  // weights.
+  if (tile.is_hybrid && gemm.is_large() && gemm.zero_byte && gemm.taps == 1)
+    demand.drag +=
+        (variant.layers == gemm.blocks() && rows * gemm.depth > 16384) || tile.step_blocks == 1 ? 0.15 : 0;
   if (gemm.norm) add_norm(demand, variant);
   return gemm.finished(demand, !tile.is_twofold);
 }
@@ -133,6 +140,19 @@ void LaneGemm::define_norm(Program& program, const RowNorm& norm, const LaneVari
   program.include("row_norm.comp");
 }
 
+// A patch's site divides its lines into sheets and rows of pixels. Where every tile starts at a multiple of
+// some number, saying so leaves one division for the whole tile.
+Index LaneGemm::aligned_row(const Offset& row, int64_t all_rows, const LaneTile& tile) const {
+  const int64_t unit = std::gcd(all_rows, tile.rows);
+  if (tile.loop != LaneLoop::patch || gemm.taps == 1 || !tile.is_whole(all_rows) || unit % 16 != 0)
+    return row.index();
+  int64_t step = map.rows;
+  for (int64_t i = 0; i < map.sums.count; ++i) step = std::gcd(step, map.sums.row.evaluate("i", i));
+  const Index start = row.start.index();
+  return start / unit * unit + start % 16 % (map.rows - map.sums.most_below()) +
+         row.offset.index() / step * step;
+}
+
 // Of the variables batch, row, below, block, beside and quad, where the last three make up a quad of
 // columns.
 Site LaneGemm::site_by_offsets(Site site, const LaneTile& tile) const {
@@ -140,7 +160,8 @@ Site LaneGemm::site_by_offsets(Site site, const LaneTile& tile) const {
   const Offset block({"block", ceil_div(gemm.columns, 16)}, "beside", tile.columns / 16 - 1);
   const Variable quad{"quad", 4};
   const Index column_quad = block.index() * 4 + quad.index();
-  site = site.with(row.start.name, row.index()).with(quad.name, column_quad);
+  site =
+      site.with(row.start.name, aligned_row(row, site.variables[1].count, tile)).with(quad.name, column_quad);
   site.guards.push_back({column_quad, gemm.quad().count});
   site.variables = {gemm.batch, row.start, row.offset, block.start, block.offset, quad};
   return site;

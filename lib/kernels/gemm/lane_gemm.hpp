@@ -37,6 +37,7 @@ struct LaneGemm {
   int64_t norm_turns(const LaneVariant& variant) const;
   void add_norm(Demand& demand, const LaneVariant& variant) const;
   void define_norm(Program& program, const RowNorm& norm, const LaneVariant& variant) const;
+  Index aligned_row(const Offset& row, int64_t all_rows, const LaneTile& tile) const;
   Site site_by_offsets(Site site, const LaneTile& tile) const;
 };
 

@@ -81,6 +81,7 @@ void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, co
                   {"PATCHED", patch != nullptr},
                   {"TWOFOLD", is_twofold},
                   {"NORMALIZED", gemm.norm.has_value()},
+                  {"SHUFFLES", program.task().capabilities->subgroup_shuffle},
                   {"STAGES_ROW", gemm.stage_row != nullptr}});
   define_lanes(program, map);
   program.include("lane_tile.comp");

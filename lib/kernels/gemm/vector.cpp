@@ -91,6 +91,7 @@ struct VectorGemm {
                     {"BESIDE", tile.beside},
                     {"TEAM", tile.team},
                     {"DOT", tile.dot},
+                    {"SHUFFLES", 0},
                     {"STAGES_ROW", gemm.stage_row != nullptr},
                     {"UNROLL", unroll(tile)}});
     if (tile.leaders() > 1) program.include("column_total.comp");
