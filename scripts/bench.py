@@ -12,6 +12,8 @@ Words after `--` go to every vkfuse command.
 
 --fronts adds a table of vkfuse.Session, the provider and ONNX Runtime's WebGPU provider, host to host.
 It needs the wheel, onnxruntime and onnxruntime-ep-webgpu.
+
+--sizes and --decoder each add a table of bench_sizes.py or bench_decoder.py, and take its arguments in quotes.
 """
 
 import argparse
@@ -234,6 +236,8 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add("--precisions", nargs="+", choices=("fp16", "fp32"), default=["fp16"])
     add("--peers", nargs="*", choices=PEERS, default=PEERS[:2])
     add("--fronts", action="store_true", help="time the calls from Python too")
+    add("--sizes", action="append", default=[], metavar="WORDS", help="add a model in a range of shapes")
+    add("--decoder", action="append", default=[], metavar="WORDS", help="add a language model, and llama.cpp")
     add("--tune", type=int, metavar="SECONDS", help="add a row after `vkfuse tune` with this budget")
     add(
         "--variant", action="append", default=[], metavar="FLAGS", help="add a row, as in --variant=--no-fuse"
@@ -277,7 +281,12 @@ def main() -> int:
     finally:
         for worker in everyone:
             worker.process.kill()
-    print(report(rows))
+    print(report(rows), flush=True)
+    for script, tables in (("bench_sizes.py", options.sizes), ("bench_decoder.py", options.decoder)):
+        for words in tables:
+            print(f"\n{words}\n", flush=True)
+            command = [sys.executable, Path(__file__).with_name(script), "--vkfuse", options.vkfuse]
+            subprocess.run([*command, *shlex.split(words)], check=True)
     runs = [(run, row) for row in rows for run in row["runs"].values() or [row]]
     for row in rows:
         ours = [part for front, part in row.get("fronts", {}).items() if front != "webgpu"]
