@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -46,6 +47,21 @@ class Workers {
   bool is_stopping_ = false;
   std::vector<std::thread> helpers_;
 };
+
+// About as long to copy as a thread takes to wake.
+constexpr int64_t kCopiedPieceBytes = 512 << 10;
+constexpr int64_t kPiecesForAThread = 2;
+
+// Calls `copy(begin, end)` for pieces that cover `count` items of `unit` bytes, on the workers if that pays.
+template <typename Copy>
+void in_pieces(Workers* workers, int64_t count, size_t unit, const Copy& copy) {
+  const int64_t piece = kCopiedPieceBytes / static_cast<int64_t>(unit);
+  if (!workers || count <= kPiecesForAThread * piece) return copy(0, count);
+  workers->for_each((count + piece - 1) / piece, [&](size_t i) {
+    const int64_t begin = static_cast<int64_t>(i) * piece;
+    copy(begin, std::min(begin + piece, count));
+  });
+}
 
 // One job with workers of its own, so give it items worth at least tens of microseconds.
 void parallel_for(size_t count, const std::function<void(size_t)>& work);

@@ -12,9 +12,6 @@ using vulkan::Buffer;
 using vulkan::Commands;
 using vulkan::Memory;
 
-// About as long to copy as a thread takes to wake.
-constexpr int64_t kPieceBytes = 512 << 10;
-constexpr int64_t kPiecesForAThread = 2;
 constexpr uint64_t kMostCopiers = 8;
 constexpr uint32_t kNanPattern = 0x7FFF7FFF;
 
@@ -35,7 +32,7 @@ size_t copiers_for(const Executable& executable) {
     for (const Transfer& value : submission.uploads) largest = std::max(largest, value.region.bytes);
     for (const Transfer& value : submission.downloads) largest = std::max(largest, value.region.bytes);
   }
-  return std::min(largest / (kPiecesForAThread * kPieceBytes), kMostCopiers);
+  return std::min(largest / (kPiecesForAThread * kCopiedPieceBytes), kMostCopiers);
 }
 
 // So many elements from `first` on, in their `word_type`.
@@ -52,18 +49,6 @@ void write_words(const Tensor& tensor, int64_t first, int64_t count, std::byte* 
     for (int64_t i = 0; i < count; ++i)
       reinterpret_cast<int32_t*>(memory)[i] = static_cast<int32_t>(tensor.get_int(first + i));
   }
-}
-
-// Calls `copy(begin, end)` for pieces that cover the tensor's elements.
-template <typename Copy>
-void in_pieces(Workers& workers, const Tensor& tensor, const Copy& copy) {
-  const int64_t count = tensor.count();
-  const int64_t piece = kPieceBytes / static_cast<int64_t>(size_of(word_type(tensor.dtype())));
-  if (count <= kPiecesForAThread * piece) return copy(0, count);
-  workers.for_each(ceil_div(count, piece), [&](size_t i) {
-    const int64_t begin = static_cast<int64_t>(i) * piece;
-    copy(begin, std::min(begin + piece, count));
-  });
 }
 
 }  // namespace
@@ -115,7 +100,7 @@ std::vector<vulkan::Range> DeviceMemory::ranges(const std::vector<Region>& regio
 void DeviceMemory::write(const Transfer& value, const Tensor& tensor) {
   const Buffer& buffer = slots_.at(value.region.buffer).host_side();
   const size_t word = size_of(word_type(tensor.dtype()));
-  in_pieces(copiers_, tensor, [&](int64_t begin, int64_t end) {
+  in_pieces(&copiers_, tensor.count(), word, [&](int64_t begin, int64_t end) {
     write_words(tensor, begin, end - begin, &buffer.mapped()[value.region.offset + begin * word]);
   });
   buffer.flush();
@@ -149,7 +134,7 @@ void DeviceMemory::read(const Transfer& value, Tensor& tensor) {
   buffer.invalidate();
   const std::byte* const memory = &buffer.mapped()[value.region.offset];
   const DType dtype = tensor.dtype();
-  in_pieces(copiers_, tensor, [&](int64_t begin, int64_t end) {
+  in_pieces(&copiers_, tensor.count(), size_of(word_type(dtype)), [&](int64_t begin, int64_t end) {
     if (dtype == word_type(dtype)) {
       std::memcpy(&tensor.writable_bytes()[begin * size_of(dtype)], memory + begin * size_of(dtype),
                   (end - begin) * size_of(dtype));

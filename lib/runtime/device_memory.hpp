@@ -38,6 +38,7 @@ class DeviceMemory {
   void write_rows(const Transfer& value, const Rows& rows, const Tensor& source);
   void send_rows();
   const std::vector<WeightStore::Held>& weights() const { return weights_; }
+  Workers& copiers() { return copiers_; }
   bool has_twin(const Transfer& value) const { return slots_.at(value.region.buffer).twin.has_value(); }
   // Adds the values of those that are set, and clears them.
   void take_alarms(const std::vector<Alarm>& alarms, Names& raised) const;

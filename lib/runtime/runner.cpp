@@ -159,6 +159,12 @@ void Runner::record(Commands& commands, const Dispatch& dispatch, const Routes& 
   }
 }
 
+Workers* Runner::copiers() {
+  if (!gpu_) return nullptr;
+  gpu_->device().check_process();
+  return &memory_->copiers();
+}
+
 void Runner::borrow(const Tensors& inputs, Tensors& outputs, const Changes* changes) {
   for (Upload* upload : input_uploads_) {
     if (upload) upload->change = nullptr;

@@ -49,6 +49,9 @@ class Runner {
   // Lets the weights outlive it.
   const std::vector<WeightStore::Held>& weights() const { return memory_->weights(); }
 
+  // The threads that copy its inputs and outputs, for the caller's own copies between runs. May be null.
+  Workers* copiers();
+
   // Writes into those of `outputs` that have the right type, and makes the others. With none to make and no
   // work on the host, it soon allocates nothing.
   void run(const Tensors& inputs, Tensors& outputs, const Changes& changes = {});

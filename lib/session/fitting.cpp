@@ -49,7 +49,7 @@ double Fitting::excess(const SizeHistory& history) const {
   return ratio;
 }
 
-void Fitting::fill(const Givens& givens, Tensors& feed) {
+void Fitting::fill(const Givens& givens, Tensors& feed, Workers* workers) {
   for (size_t i = 0; i < givens.size(); ++i) {
     if (!dims_[i]) continue;
     const auto& [input, stored, shape, decides] = givens[i];
@@ -60,9 +60,12 @@ void Fitting::fill(const Givens& givens, Tensors& feed) {
     Room& room = rooms_[i];
     if (room.tensor.shape() != capacities_[i] || room.tensor.dtype() != input->dtype)
       room = {Tensor({input->dtype, capacities_[i]})};
-    if (std::exchange(room.live, *shape) != *shape)
-      sizes::clear_spare(room.tensor, padding_.zero_padded.contains(input->name));
-    sizes::copy_box(*stored, *shape, room.tensor);
+    if (room.live != *shape) {
+      room.live.clear();  // in case of an interruption
+      sizes::clear_spare(room.tensor, padding_.zero_padded.contains(input->name), workers);
+      room.live = *shape;
+    }
+    sizes::copy_box(*stored, *shape, room.tensor, 0, workers);
     feed[input->name] = room.tensor;
   }
   if (tabulated_ == point_) return;

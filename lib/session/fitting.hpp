@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/threads.hpp"
 #include "executable/executable.hpp"
 #include "session/capacities.hpp"
 
@@ -22,7 +23,7 @@ class Fitting {
   Shape shape_of(const sizes::Sizes& dims) const { return shape_at(dims, point_); }
   Shape capacity_of(const sizes::Sizes& dims) const { return shape_at(dims, padding_.assumed.capacity); }
   // Sets the padded graph's inputs. A value that has its capacity already is not copied.
-  void fill(const Givens& givens, Tensors& feed);
+  void fill(const Givens& givens, Tensors& feed, Workers* workers);
 
  private:
   struct Place {

@@ -288,7 +288,7 @@ void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
     if (!given.stored) entry.feed.erase(name);
     if (!fitting && given.stored) entry.feed[name] = *given.stored;
   }
-  if (fitting) fitting->fill(givens_, entry.feed);
+  if (fitting) fitting->fill(givens_, entry.feed, entry.model->runner().copiers());
   // An output with no spare room needs no copy. Each run lends it anew.
   const auto fits = [&](const Port& port) { return entry.model->graph().type_of(port.name) == port.type; };
   for (const Port& port : entry.outputs) {
@@ -302,7 +302,9 @@ void Session::run_staged(Entry& entry, Tensors& outputs, Advance advance) {
   }
   execute(entry, entry.feed, entry.results);
   for (const Port& port : entry.outputs) {
-    if (!fits(port)) sizes::copy_box(entry.results.at(port.name), port.type.shape, outputs.at(port.name));
+    if (!fits(port))
+      sizes::copy_box(entry.results.at(port.name), port.type.shape, outputs.at(port.name), 0,
+                      entry.model->runner().copiers());
   }
   if (advance == Advance::yes) entry.handover->advance(carried_, entry.results);
 }

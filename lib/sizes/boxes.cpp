@@ -5,7 +5,7 @@
 
 namespace vkfuse::sizes {
 
-void copy_box(const Tensor& from, const Shape& extent, Tensor& to, int64_t offset) {
+void copy_box(const Tensor& from, const Shape& extent, Tensor& to, int64_t offset, Workers* workers) {
   if (element_count(extent) == 0) return;
   // The axes from `inner` on are one run of memory in both.
   size_t inner = extent.size();
@@ -15,9 +15,9 @@ void copy_box(const Tensor& from, const Shape& extent, Tensor& to, int64_t offse
     if (extent[inner] != from.shape()[inner] || extent[inner] != to.shape()[inner]) break;
   }
   const size_t unit = size_of(from.dtype());
-  for (int64_t row = 0, rows = element_count(extent) / run; row < rows; ++row) {
-    int64_t source = 0;
-    int64_t target = offset;
+  const auto copy = [&](int64_t row, int64_t begin, int64_t end) {
+    int64_t source = begin;
+    int64_t target = offset + begin;
     int64_t source_stride = 1;
     int64_t target_stride = 1;
     int64_t rest = row;
@@ -30,13 +30,20 @@ void copy_box(const Tensor& from, const Shape& extent, Tensor& to, int64_t offse
       source_stride *= from.shape()[axis];
       target_stride *= to.shape()[axis];
     }
-    std::memcpy(&to.writable_bytes()[target * unit], &from.bytes()[source * unit], run * unit);
-  }
+    std::memcpy(&to.writable_bytes()[target * unit], &from.bytes()[source * unit], (end - begin) * unit);
+  };
+  in_pieces(workers, element_count(extent), unit, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin / run; row * run < end; ++row)
+      copy(row, std::max<int64_t>(begin - row * run, 0), std::min(end - row * run, run));
+  });
 }
 
-void clear_spare(Tensor& tensor, bool with_zeros) {
+void clear_spare(Tensor& tensor, bool with_zeros, Workers* workers) {
   // All ones is a NaN of any width.
-  std::ranges::fill(tensor.writable_bytes(), std::byte(with_zeros || !is_float(tensor.dtype()) ? 0 : 0xFF));
+  const auto filler = std::byte(with_zeros || !is_float(tensor.dtype()) ? 0 : 0xFF);
+  const std::span<std::byte> bytes = tensor.writable_bytes();
+  in_pieces(workers, std::ssize(bytes), 1,
+            [&](int64_t begin, int64_t end) { std::fill_n(bytes.data() + begin, end - begin, filler); });
 }
 
 }  // namespace vkfuse::sizes

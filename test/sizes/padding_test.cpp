@@ -95,7 +95,7 @@ int check_graph(uint32_t seed, const Target* target) {
       bind_inputs(exact, inputs);
       return interpret(exact, inputs);
     });
-    fitting.fill(givens, feed);
+    fitting.fill(givens, feed, nullptr);
     const std::optional<Tensors> roomy =
         attempt([&] { return runner ? runner->run(feed) : interpret(padded, feed); });
     if (!roomy) continue;  // a Session then compiles for the live sizes
@@ -133,4 +133,18 @@ TEST_CASE("a padded graph means what the model does, whatever lies in its spare 
 TEST_CASE("and it does so on the device, in an arena full of NaN", "[random][device]") {
   const Target target({{"no-cache", "1"}});
   check_graphs(25, &target);
+}
+
+TEST_CASE("a large box is copied in pieces that end anywhere") {
+  const Shape extent = GENERATE(Shape{3, 401, 333}, Shape{2, 450, 400}, Shape{1, 420, 400});
+  Tensor from({DType::int32, {3, 450, 400}});
+  for (int64_t i = 0; i < from.count(); ++i) from.set_int(i, i);
+  Tensor got({DType::int32, extent});
+  Workers workers(2);
+  sizes::copy_box(from, extent, got, 0, &workers);
+  Ints want;
+  for (int64_t i = 0; i < from.count(); ++i) {
+    if (i / 400 / 450 < extent[0] && i / 400 % 450 < extent[1] && i % 400 < extent[2]) want.push_back(i);
+  }
+  CHECK(got.to_ints() == want);
 }
