@@ -13,7 +13,7 @@ Words after `--` go to every vkfuse command.
 --fronts adds a table of vkfuse.Session, the provider and ONNX Runtime's WebGPU provider, host to host.
 It needs the wheel, onnxruntime and onnxruntime-ep-webgpu.
 
---sizes and --decoder each add a table of bench_sizes.py or bench_decoder.py, and take its arguments in quotes.
+--sizes and --decoder add a table of bench_sizes.py or bench_decoder.py, and take its arguments in quotes.
 """
 
 import argparse
@@ -285,7 +285,7 @@ def main() -> int:
     for script, tables in (("bench_sizes.py", options.sizes), ("bench_decoder.py", options.decoder)):
         for words in tables:
             print(f"\n{words}\n", flush=True)
-            command = [sys.executable, Path(__file__).with_name(script), "--vkfuse", options.vkfuse]
+            command = [sys.executable, str(Path(__file__).with_name(script)), f"--vkfuse={options.vkfuse}"]
             subprocess.run([*command, *shlex.split(words)], check=True)
     runs = [(run, row) for row in rows for run in row["runs"].values() or [row]]
     for row in rows:
