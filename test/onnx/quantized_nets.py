@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from against_runtime import Draw
 from onnx import helper, numpy_helper
+from onnx_models import declare
 
 
 class Value(NamedTuple):
@@ -137,7 +138,7 @@ def quantized_net(seed):
     for _ in range(d.size(2, 5)):
         values.append(d.one_of(*LAYERS)(net, values[-1]))
     outputs = sorted({values[-1].name, d.one_of(*values[1:]).codes})
-    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", channels, "height", "width"])
+    x = declare("x", ["batch", channels, "height", "width"])
     results = [onnx.ValueInfoProto(name=name) for name in outputs]
     graph = helper.make_graph(net.nodes, "net", [x], results, net.weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
