@@ -1,5 +1,6 @@
 #include "tune/tune.hpp"
 
+#include "base/timing.hpp"
 #include "commands.hpp"
 #include "compiler/tuning_file.hpp"
 #include "model.hpp"
@@ -14,6 +15,7 @@ namespace vkfuse::app {
 namespace {
 
 constexpr size_t kProgressSteps = 100;
+constexpr double kLeastSearchShare = 0.3;  // of the budget, however long loading took
 
 void print_json(const TuneResult& result, const Target& target, const std::string& file, Console& console) {
   console.json({{"device", device_json(target)},
@@ -72,6 +74,7 @@ void print_text(const TuneResult& result, const std::string& file, Console& cons
 }  // namespace
 
 int tune_command(const Arguments& arguments, Console& console) {
+  Interval elapsed;
   const bool to_cache = arguments.output.empty();
   const std::filesystem::path cache = cache_dir_of(arguments.options);
   if (arguments.options.text("device") == "cpu")
@@ -100,8 +103,9 @@ int tune_command(const Arguments& arguments, Console& console) {
     const Subject& subject = subjects[i];
     const bool halves = !rounded_to_halves(subject.optimized).empty();
     TuneOptions options{
-        planning_for(given).options, arguments.budget / shares,
-        (halves ? kHalfTolerances : default_tolerances(precision_of(given))).kernel, [&](double spent) {
+        .plan = planning_for(given).options,
+        .tolerance = (halves ? kHalfTolerances : default_tolerances(precision_of(given))).kernel,
+        .progress = [&](double spent) {
           console.progress(
               static_cast<size_t>((static_cast<double>(i) + spent) / shares * (kProgressSteps - 1)),
               kProgressSteps, "tuning");
@@ -109,6 +113,9 @@ int tune_command(const Arguments& arguments, Console& console) {
         }};
     naming_model(arguments.model, [&] {
       options.plan = settled(target, subject.optimized, options.plan, subject.inputs);
+      const double left = arguments.budget - elapsed.stop().ms() / 1000;
+      options.budget_seconds =
+          std::max(left / (shares - static_cast<double>(i)), kLeastSearchShare * arguments.budget / shares);
       add_result(result, tune(target, subject.optimized, subject.inputs, options));
     });
   }
