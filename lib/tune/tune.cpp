@@ -116,18 +116,19 @@ class Tuner {
     stopped_ = options_.progress && !options_.progress(std::min(spent(), 1.0));
   }
 
-  // Compiling is what a round costs, so a kernel's share of the trials follows its share of the time.
+  // Compiling is what a round costs, so a kernel's share of the trials follows its share of the time. One with
+  // no time yet has a turn, but takes none from the others.
   std::set<std::string> deserving(const Grouping& grouping) {
     std::map<std::string, double> totals;
     for (const Step* step : grouping.plan.steps()) {
       if (!searches_.at(step->key).exhausted()) totals[step->key] += std::max(time_of(step->key), 1e-6);
     }
     double largest = 0;
-    for (const auto& [key, total] : totals) largest = std::max(largest, total);
+    for (const auto& [key, total] : totals) largest = std::isinf(total) ? largest : std::max(largest, total);
     std::set<std::string> keys;
     for (const auto& [key, total] : totals) {
       double& credit = credits_[key];
-      credit += total == largest ? 1 : std::min(1.0, 1.5 * std::sqrt(total / largest));
+      credit += total >= largest ? 1 : std::min(1.0, 1.5 * std::sqrt(total / largest));
       if (credit < 1) continue;
       credit -= 1;
       keys.insert(key);

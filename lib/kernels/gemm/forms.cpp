@@ -117,27 +117,38 @@ std::optional<Gemm> gemm_by_pixels(const Convolution& conv) {
 Gemm gemm_by_taps(const Convolution& conv) { return convolution_gemm(conv, taps_last(conv)); }
 
 // An output of a transposed convolution meets only the taps whose places leave one remainder by the stride.
-// Each such phase is a product of its own, with those few taps.
+// Each such phase is a product with those few taps. Where all have as many they read the same inputs, and so
+// stand side by side as the columns of one.
 Gemm phased_gemm(const Convolution& conv) {
   const Window& window = conv.window;
   const size_t rank = window.stride.size();
   Convolution phase = conv;
   Shape cells{conv.images};
+  bool is_even = conv.group_outputs % 16 == 0;
   for (size_t axis = 0; axis < rank; ++axis) {
+    is_even &= window.kernel[axis] % window.stride[axis] == 0;
     phase.window.kernel[axis] = ceil_div(window.kernel[axis], window.stride[axis]);
     cells.push_back(
         ceil_div(window.output[axis] + window.pad_begin[axis] % window.stride[axis], window.stride[axis]));
   }
   phase.taps = element_count(phase.window.kernel);
   const DepthOrder order = channels_last(phase);
-  const int64_t phases = element_count(window.stride);
-  Gemm gemm{
-      {"batch", window.groups * phases}, {"row", element_count(cells)}, conv.group_outputs, order.depth};
-  const Index group = gemm.batch.index() / phases;
-  const Position remainders = unflatten(gemm.batch.index() % phases, window.stride);
-  const auto tap_at = [=](const Index& k) {
+  const int64_t beside = is_even ? element_count(window.stride) : 1;
+  const int64_t apart = element_count(window.stride) / beside;
+  Gemm gemm{{"batch", window.groups * apart},
+            {"row", element_count(cells)},
+            beside * conv.group_outputs,
+            order.depth};
+  const Index batch = gemm.batch.index();
+  const Index group = batch / apart;
+  const auto remainders_of = [=](const Index& column) {
+    return unflatten(is_even ? column / conv.group_outputs : batch % apart, window.stride);
+  };
+  const auto output_of = [=](const Index& column) { return is_even ? column % conv.group_outputs : column; };
+  const auto tap_at = [=](const Index& column, const Index& k) {
     Position tap = order.tap(k);
-    for (size_t axis = 0; axis < rank; ++axis) tap[axis] = tap[axis] * window.stride[axis] + remainders[axis];
+    for (size_t axis = 0; axis < rank; ++axis)
+      tap[axis] = tap[axis] * window.stride[axis] + remainders_of(column)[axis];
     return tap;
   };
   gemm.a = {[=](const Index& row, const Index& k) {
@@ -149,20 +160,21 @@ Gemm phased_gemm(const Convolution& conv) {
       element.position.push_back(cell[axis + 1] + window.pad_begin[axis] / window.stride[axis] -
                                  order.tap(k)[axis]);
       element.guards.push_back({element.position.back(), window.input[axis]});
-      element.guards.push_back({tap_at(k)[axis], window.kernel[axis]});
+      element.guards.push_back({tap_at(0, k)[axis], window.kernel[axis]});
     }
     return element;
   }};
   // A tap past the kernel finds some other weight, and meets a zero.
   gemm.b = [=](const Index& column, const Index& k) {
-    Element element = conv.weight(group, column, order.channel(k), tap_at(k));
+    Element element = conv.weight(group, output_of(column), order.channel(k), tap_at(column, k));
     element.guards.push_back({order.channel(k), conv.group_inputs});
     return element;
   };
   gemm.taps = phase.taps;
   const Variable quad{"quad", ceil_div(gemm.columns, 4)};
   const Position cell = unflatten(gemm.row.index(), cells);
-  Position position{cell[0], group * conv.group_outputs + quad.lanes()};
+  const Position remainders = remainders_of(quad.index() * 4);
+  Position position{cell[0], group * conv.group_outputs + output_of(quad.lanes())};
   Guards real;
   for (size_t axis = 0; axis < rank; ++axis) {
     position.push_back(cell[axis + 1] * window.stride[axis] + remainders[axis] -
