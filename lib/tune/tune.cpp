@@ -19,9 +19,12 @@ namespace {
 
 constexpr double kLeastExploringShare = 0.3;
 // Of the reference interpreter, on each core.
-constexpr double kJudgedFlopsASecond = 4e9;
-constexpr double kJudgedBytesASecond = 2e7;
-constexpr double kLeadersRound = 0.4;  // of an ordinary one, since it compiles nothing
+constexpr double kJudgedFlopsASecond = 8e9;
+constexpr double kJudgedBytesASecond = 4e7;
+constexpr double kSecondsToObserve = 0.015;  // a kernel, on any number of cores
+// Of a full round:
+constexpr double kLeadersRound = 0.3;  // which compiles nothing
+constexpr double kLeastRound = 0.5;    // since fewer plans do not compile much sooner
 constexpr size_t kLeaders = 4;
 
 double judging_seconds(const Plan& plan) {
@@ -30,7 +33,7 @@ double judging_seconds(const Plan& plan) {
     by_key[step->key] = step->flops / kJudgedFlopsASecond + step->bytes / kJudgedBytesASecond;
   double seconds = 0;
   for (const auto& [key, own] : by_key) seconds += own;
-  return seconds / static_cast<double>(core_count());
+  return seconds / static_cast<double>(core_count()) + kSecondsToObserve * static_cast<double>(by_key.size());
 }
 
 class Tuner {
@@ -54,7 +57,7 @@ class Tuner {
     std::vector<PlanOptions> plans;
     for (size_t rank = 0; rank < kLeaders; ++rank)
       plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
-    if (!stopped_ && has_time_for(kLeadersRound)) round(plans);
+    if (!stopped_ && rounds_left() > kLeadersRound) round(plans);
     return conclude();
   }
 
@@ -112,12 +115,12 @@ class Tuner {
   void round(const std::vector<PlanOptions>& plans) {
     const double before = spent();
     trials_.for_each(plans, [&](LoadedPlan& runner) { measure(runner); });
-    round_share_ = spent() - before;
+    if (plans.size() == trials_.at_once() || round_share_ == 0) round_share_ = spent() - before;
     stopped_ = options_.progress && !options_.progress(std::min(spent(), 1.0));
   }
 
-  // Compiling is what a round costs, so a kernel's share of the trials follows its share of the time. One with
-  // no time yet has a turn, but takes none from the others.
+  // Compiling is what a round costs, so a kernel's share of the trials follows its share of the time. One
+  // with no time yet has a turn, but takes none from the others.
   std::set<std::string> deserving(const Grouping& grouping) {
     std::map<std::string, double> totals;
     for (const Step* step : grouping.plan.steps()) {
@@ -136,17 +139,26 @@ class Tuner {
     return keys;
   }
 
-  // For so many more rounds, and then for checking the winners.
-  bool has_time_for(double rounds) const { return spent() + rounds * round_share_ + judging_ < 1; }
+  // Before the winners must be checked.
+  double rounds_left() const { return (1 - judging_ - spent()) / round_share_; }
+
+  // The last round is only as large as the time allows.
+  size_t next_round_size() const {
+    if (stopped_) return 0;
+    const double rounds =
+        round_share_ == 0 || spent() < kLeastExploringShare ? 1 : rounds_left() - kLeadersRound;
+    return rounds < kLeastRound
+               ? 0
+               : static_cast<size_t>(std::min(rounds, 1.0) * static_cast<double>(trials_.at_once()));
+  }
 
   // Each grouping has its turn, and once all have had a few, every other turn goes to the fastest mixture.
   void explore() {
-    for (size_t turn = 0;
-         !stopped_ && (spent() < kLeastExploringShare || turn == 0 || has_time_for(1 + kLeadersRound));) {
+    for (size_t turn = 0; const size_t size = next_round_size();) {
       const std::optional<Grouping> leading =
           turn < 2 * groupings_.size() ? std::nullopt : std::optional(fastest());
       std::vector<PlanOptions> plans;
-      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < trials_.at_once(); ++turn) {
+      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < size; ++turn) {
         const Grouping& grouping =
             leading && turn % 2 == 0 ? *leading : groupings_[(leading ? turn / 2 : turn) % groupings_.size()];
         const std::set<std::string> keys = deserving(grouping);
@@ -215,7 +227,7 @@ class Tuner {
   Trials trials_;
   bool stopped_ = false;
   // As shares of the budget:
-  double round_share_ = 0;  // the last
+  double round_share_ = 0;  // the last full one
   double judging_ = 0;      // a guess
   std::vector<Grouping> groupings_;
   std::map<std::string, Search> searches_;

@@ -82,7 +82,9 @@ struct Flash {
         .round_trips = 1.5 + 1.5 * real(stages),
         .barriers = real((3 - buffers(tile)) * stages + (tile.split > 1 ? 2 * m : 0)),
         .code = stage + ending,
-        .overlap = 0.5};
+        .overlap = 0.5,
+        // Each chunk waits for its rows' maxima, with no products to hide that.
+        .drag = stages > 2 ? 12 / real(tile.chunk) - 0.1 : 0};
   }
 
   // Adds `name(head, row, place)`, which gives `count` halves of a row of an operand.

@@ -1,5 +1,6 @@
 #include "kernels/gemm/lane_gemm.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace vkfuse {
@@ -84,16 +85,34 @@ Demand LaneGemm::demand(const LaneVariant& variant) const {
   demand.code += tile.split == 1 ? static_cast<double>(quads) * epilogue.instructions
                                  : static_cast<double>(items) *
                                        (epilogue.instructions + 5 * static_cast<double>(tile.split));
-  // A large hybrid gains by the columns that share its patch, and loses the cache that the patch takes.
-  if (tile.is_hybrid && gemm.is_large())
-    demand.drag = 7 / static_cast<double>(columns) + 4e-6 * static_cast<double>(demand.shared_bytes) - 0.2;
-  // With bytes, a large patch in one stage overlaps with nothing, and a step of one block waits for its
-  // weights.
-  if (tile.is_hybrid && gemm.is_large() && gemm.zero_byte && gemm.taps == 1)
-    demand.drag +=
-        (variant.layers == gemm.blocks() && rows * gemm.depth > 16384) || tile.step_blocks == 1 ? 0.15 : 0;
+  demand.drag += drag(variant, demand);
   if (gemm.norm) add_norm(demand, variant);
   return gemm.finished(demand, !tile.is_twofold);
+}
+
+// What the counts leave unexplained, as fitted to the times of many variants.
+double LaneGemm::drag(const LaneVariant& variant, const Demand& demand) const {
+  const LaneTile& tile = variant.tile;
+  double drag = 0;
+  // A large hybrid gains by the columns that share its patch, and loses the cache that the patch takes.
+  if (tile.is_hybrid && gemm.is_large())
+    drag += 7 / real(variant.beside * tile.columns) + 4e-6 * real(demand.shared_bytes) - 0.2;
+  if (gemm.zero_byte) {
+    // A large patch in one stage overlaps with nothing, and a step of one block waits for its weights.
+    const bool is_one_stage =
+        variant.layers == gemm.blocks() && variant.down * tile.rows * gemm.depth > 16384;
+    const bool waits = gemm.is_large() && gemm.taps == 1 && (is_one_stage || tile.step_blocks == 1);
+    return drag + (tile.is_hybrid && waits ? 0.15 : 0);
+  }
+  if (gemm.row.count <= 16) return drag;
+  // These leave a unit few subgroups, or one workgroup, with nothing to do while they wait for each other.
+  if (tile.split > 1 && demand.registers > 190 && (tile.is_twofold || gemm.taps == 1)) drag += 0.16;
+  if (tile.is_hybrid && variant.down > 1 && variant.subgroups() >= 8 && demand.registers > 128) drag += 0.13;
+  // The tiles beside each other share the work of a norm, or of splitting the activations.
+  if (gemm.norm && (variant.down > 1 || variant.beside == 1)) drag += 0.15;
+  if (tile.is_twofold && tile.loop == LaneLoop::patch)
+    drag += 2e-6 * real(demand.shared_bytes) - 0.03 * std::log2(real(variant.beside));
+  return drag;
 }
 
 // The blocks of a row whose moments a subgroup finds at once.

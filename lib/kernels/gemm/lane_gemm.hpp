@@ -34,6 +34,7 @@ struct LaneGemm {
   int64_t row_bytes(const LaneVariant& variant) const;
   int64_t pass_quads(const LaneVariant& variant) const;
   bool fetches_early(const LaneVariant& variant) const;
+  double drag(const LaneVariant& variant, const Demand& demand) const;
   int64_t norm_turns(const LaneVariant& variant) const;
   void add_norm(Demand& demand, const LaneVariant& variant) const;
   void define_norm(Program& program, const RowNorm& norm, const LaneVariant& variant) const;

@@ -79,7 +79,8 @@ struct StagedGemm {
                                                              (epilogue.accesses > 2 ? 1 : 0.3),
             .barriers = static_cast<double>((tile.down * tile.beside > 1 ? stages * (3 - buffers(tile)) : 0) +
                                             2 * passes),
-            .code = static_cast<double>(std::min(stages, 3 + stages % 2)) * stage + ending};
+            .code = static_cast<double>(std::min(stages, 3 + stages % 2)) * stage + ending,
+            .drag = 0.25};
   }
 
   void write(Program& program, const StagedTile& tile) const {
