@@ -105,9 +105,13 @@ double LaneGemm::drag(const LaneVariant& variant, const Demand& demand) const {
     return drag + (tile.is_hybrid && waits ? 0.15 : 0);
   }
   if (gemm.row.count <= 16) return drag;
-  // These leave a unit few subgroups, or one workgroup, with nothing to do while they wait for each other.
-  if (tile.split > 1 && demand.registers > 190 && (tile.is_twofold || gemm.taps == 1)) drag += 0.16;
-  if (tile.is_hybrid && variant.down > 1 && variant.subgroups() >= 8 && demand.registers > 128) drag += 0.13;
+  // Large tiles in many parts leave a unit few subgroups to wait with. Small workgroups hide each other's
+  // barriers.
+  if (tile.split > (tile.is_twofold ? 1 : 2) && demand.registers > 190 && (tile.is_twofold || gemm.taps == 1))
+    drag += 0.16;
+  if (tile.rolled > 1 && variant.beside == 4 && variant.subgroups() == 4 &&
+      demand.groups > capabilities->compute_units)
+    drag -= 0.1;
   // The tiles beside each other share the work of a norm, or of splitting the activations.
   if (gemm.norm && (variant.down > 1 || variant.beside == 1)) drag += 0.15;
   if (tile.is_twofold && tile.loop == LaneLoop::patch)
