@@ -39,11 +39,15 @@ void check_count(const TensorType& type, size_t count) {
 
 Tensor::Tensor(TensorType type) : type_(std::move(type)) {
   const size_t size = type_.bytes();
+  // A device may copy a large one in place, and its packets should then not straddle the host's cache lines.
+  constexpr size_t kPage = 4096;
+  const size_t alignment = size >= 32 * kPage ? kPage : 1;
+  size_t room = std::max<size_t>(size + alignment - 1, 1);
   // calloc leaves large blocks untouched until they are used.
-  void* memory = std::calloc(std::max<size_t>(size, 1), 1);
+  void* memory = std::calloc(room, 1);
   if (!memory) invalid("not enough memory for {} ({} bytes)", to_string(type_), size);
-  prefer_huge_pages(memory, size);
   owner_ = std::shared_ptr<void>(memory, std::free);
+  prefer_huge_pages(std::align(alignment, size, memory, room), size);
   bytes_ = {static_cast<const std::byte*>(memory), size};
 }
 

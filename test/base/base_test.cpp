@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
 #include "base/shape.hpp"
+#include "base/tensor.hpp"
 #include "base/threads.hpp"
 #include "support/catch.hpp"
 
@@ -35,6 +37,12 @@ TEST_CASE("shapes broadcast as in NumPy") {
 TEST_CASE("a size that overflows is an error") {
   CHECK_THROWS_WITH(element_count({1LL << 32, 1LL << 32}), mentions("too large"));
   CHECK_THROWS_WITH(element_count({0, 1LL << 32, 1LL << 32}), mentions("too large"));
+}
+
+TEST_CASE("a large tensor starts on a page, and is all zeros") {
+  const Tensor tensor({DType::uint8, {1'000'001}});
+  CHECK(reinterpret_cast<uintptr_t>(tensor.bytes().data()) % 4096 == 0);
+  CHECK(std::ranges::count(tensor.bytes(), std::byte{0}) == 1'000'001);
 }
 
 TEST_CASE("a typo gets the nearest word, and nonsense gets none") {
