@@ -185,7 +185,7 @@ void add_verify_flags(Flags flags, Arguments& to) {
 }
 
 void add_tune_flags(Flags flags, Arguments& to) {
-  flags.value("--budget", "SECONDS", to.budget, "How long to search (30)")->check(between(0.001, 1e6));
+  flags.value("--budget", "SECONDS", to.budget, "How long to take (30)")->check(between(0.001, 1e6));
   flags.value("-o,--output", "FILE", to.output, "Add the result to this file, not to the cache");
 }
 
