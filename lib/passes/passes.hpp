@@ -26,6 +26,7 @@ void merge_clamps(Editor& editor);
 void find_activations(Editor& editor);
 void find_norms(Editor& editor);
 void find_attention(Editor& editor);
+void shrink_masks(Editor& editor);
 void fold_pads(Editor& editor);
 void fold_scales(Editor& editor);
 void lift_depthwise(Editor& editor);

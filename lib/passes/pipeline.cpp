@@ -48,6 +48,7 @@ const std::vector<Pass>& pipeline() {
       {"find_activations", {find_activations}},
       {"find_norms", {find_norms}},
       {"find_attention", {find_attention}},
+      {"shrink_masks", {shrink_masks}},
       {"fold_pads", {fold_pads}},
       {"fold_scales", {fold_scales}},
       {"hoist_units", {hoist_units}},

@@ -184,10 +184,39 @@ TEST_CASE("attention is found with its scale and masks") {
           {"y = mat_mul(transpose(v, perm=[0,1,3,2]), transpose(softmax(s), perm=[0,1,3,2]))",
            "attention transpose"},
           {"y = mat_mul(softmax(where(hide, -1, s)), v)", "attention"},
+          {"y = mat_mul(softmax(where(copy(less(mask, 0), shape=[2,1,5,6]), -1, s)), v)",
+           "less where not attention"},
           {"y = mat_mul(softmax(mul(s, 1e-30)), v)", "transpose mat_mul mul softmax mat_mul"},
           {"y = mat_mul(softmax(s, axis=2), v)", "transpose mat_mul softmax mat_mul"},
           {"y1 = softmax(s); y2 = mat_mul(y1, v)", "transpose mat_mul softmax mat_mul"},
       });
+}
+
+TEST_CASE("a mask that is the same for every query keeps one row, and one of zeros goes") {
+  const auto [arguments, wanted] = GENERATE(table<std::string, std::vector<Shape>>({
+      {"copy(row, shape=[2,1,3,4])", {{2, 1, 1, 4}}},
+      {"where(and(bool[3,1]{1,1,1}, less(row, 0)), 0, -9)", {{2, 1, 1, 4}}},
+      {"where(and(bool[3,1]{1,0,1}, less(row, 0)), 0, -9)", {{2, 1, 3, 4}}},
+      {"reshape(mul(wide, exp(wide)), [2,1,3,4])", {{2, 1, 1, 4}}},
+      {"reshape(copy(reshape(row, [2,4,1]), shape=[2,4,3]), [2,1,3,4])", {{2, 1, 3, 4}}},
+      {"add(row, float32[2,1,3,1]{1,1,1,2,2,2})", {{2, 1, 1, 4}}},
+      {"add(row, float32[2,1,3,1]{1,1,1,2,2,3})", {{2, 1, 3, 4}}},
+      {"add(row, whole)", {{2, 1, 3, 4}}},
+      {"copy(0, shape=[3,4]), zero_rows=undefined", {}},
+      {"copy(0, shape=[3,4]), zero_rows=masked", {{1, 4}}},
+  }));
+  INFO(arguments);
+  Graph graph = parse_graph_text(
+      "q = input float32[2,2,3,5]; k = input float32[2,2,4,5]; row = input float32[2,1,1,4];"
+      "whole = input float32[3,4]; wide = copy(reshape(row, [2,1,4]), shape=[2,3,4]);"
+      "y = attention(q, k, k, " +
+      arguments + ", scale=0.5)");
+  optimize_checked(graph, {.fuse = false});
+  REQUIRE(graph.nodes.back().op == "attention");
+  std::vector<Shape> masks;
+  for (const std::string& mask : std::span(graph.nodes.back().inputs).subspan(3))
+    masks.push_back(graph.shape_of(mask));
+  CHECK(masks == wanted);
 }
 
 TEST_CASE("a pad folds only where that is exact") {
