@@ -138,10 +138,11 @@ TEST_CASE("transposed convolution whose phases are columns") {
       GENERATE(table<int64_t, int64_t, Ints, Ints, Ints, int64_t>(
           {{64, 16, {2, 2}, {2, 2}, {0, 0, 0, 0}, 1}, {16, 48, {4, 3}, {2, 3}, {1, 2, 0, 1}, 2}}));
   Net net;
-  const auto y = net.op("conv_transpose",
-                        {net.stored({1, inputs, 4, 5}), net.weight({inputs, outputs, kernel[0], kernel[1]}, 16),
-                         net.weight({groups * outputs}, 1)},
-                        {{"strides", strides}, {"pads", pads}, {"group", groups}});
+  const auto y =
+      net.op("conv_transpose",
+             {net.stored({1, inputs, 4, 5}), net.weight({inputs, outputs, kernel[0], kernel[1]}, 16),
+              net.weight({groups * outputs}, 1)},
+             {{"strides", strides}, {"pads", pads}, {"group", groups}});
   check_families(net.optimized({y}), {"fma", "lanes"});
 }
 
