@@ -130,4 +130,11 @@ bool is_close(double actual, double expected, DType dtype) {
   return std::abs(actual - expected) <= tolerance * std::abs(expected);
 }
 
+bool regroups_batch(const Editor& editor, const Node& node) {
+  if (node.op != "reshape") return false;
+  const Shape& from = editor.shape(node.inputs[0]);
+  const Shape& to = editor.shape(node.outputs[0]);
+  return from.size() >= 2 && to.size() >= 2 && std::equal(from.end() - 2, from.end(), to.end() - 2);
+}
+
 }  // namespace vkfuse::passes

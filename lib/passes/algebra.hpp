@@ -49,4 +49,7 @@ bool may_join_terms(const Tensor& first, const Tensor& second);
 // Whether `actual` is `expected` as it would be after a few roundings to `dtype`.
 bool is_close(double actual, double expected, DType dtype);
 
+// Whether it is a reshape that leaves the last two axes as they are.
+bool regroups_batch(const Editor& editor, const Node& node);
+
 }  // namespace vkfuse::passes

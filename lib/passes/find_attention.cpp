@@ -45,13 +45,6 @@ Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
   return batch;
 }
 
-bool regroups_batch(const Editor& editor, const Node& node) {
-  if (node.op != "reshape") return false;
-  const Shape& from = editor.shape(node.inputs[0]);
-  const Shape& to = editor.shape(node.outputs[0]);
-  return from.size() >= 2 && to.size() >= 2 && std::equal(from.end() - 2, from.end(), to.end() - 2);
-}
-
 bool casts(const Editor& editor, const Node& node, DType from, DType to) {
   return node.op == "copy" && editor.type(node.outputs[0]) == TensorType{to, editor.shape(node.inputs[0])} &&
          editor.type(node.inputs[0]).dtype == from;

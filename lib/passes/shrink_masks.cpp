@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "graph/geometry.hpp"
+#include "passes/algebra.hpp"
 #include "passes/constants.hpp"
 #include "passes/passes.hpp"
 
@@ -30,10 +31,7 @@ bool has_equal_rows(const Tensor& tensor) {
 }
 
 bool works_row_by_row(const Editor& editor, const Node& node) {
-  if (node.op != "reshape") return schema_of(node.op).kind == OpKind::elementwise;
-  const Shape& from = editor.shape(node.inputs[0]);
-  const Shape& to = editor.shape(node.outputs[0]);
-  return from.size() >= 2 && std::equal(to.end() - 2, to.end(), from.end() - 2);
+  return schema_of(node.op).kind == OpKind::elementwise || regroups_batch(editor, node);
 }
 
 // The values from which a mask's equal rows come, each after those that it is made of, or nothing.
