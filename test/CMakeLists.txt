@@ -18,7 +18,17 @@ function(vkfuse_test name)
   list(TRANSFORM ARGN PREPEND vkfuse_)
   target_link_libraries(${name}_test PRIVATE vkfuse_test_main vkfuse_flags ${ARGN})
   vkfuse_warnings(${name}_test)
-  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(name STREQUAL kernels)
+    # Its time is that of the driver's compiler, which takes one core. So each file is a test of its own.
+    list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+    foreach(source IN LISTS sources)
+      get_filename_component(file ${source} NAME_WE)
+      add_test(NAME ${name}/${file} COMMAND ${name}_test --filenames-as-tags "[#${file}]"
+        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    endforeach()
+  else()
+    add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
 endfunction()
 
 vkfuse_test(base base)

@@ -124,7 +124,7 @@ class Epilogue {
   void write() {
     const Task& task = finish_.program().task();
     if (const std::string real = uniform_condition(site_.guards).value_or(""); real != "true")
-      finish_.line(fmt::format("if (!({})) return;", real));
+      finish_.line(fmt::format("if (!({})) return{};", real, site_.handed_on.empty() ? "" : " vec4(0.0)"));
     held_[site_.value] = {"value", site_.position};
     for (const auto& [own, sign] : {std::pair{&site_.scale, '*'}, std::pair{&site_.bias, '+'}}) {
       if (*own) finish_.line(fmt::format("value {}= {};", sign, operand((*own)->value, (*own)->position)));

@@ -16,7 +16,7 @@ struct Site {
   // The product of a second anchor is already in the value. All that remains of its output is its bias.
   std::string absorbed;
   std::optional<Element> absorbed_bias;
-  // Another anchor of the task reads this value, and the epilogue returns it.
+  // Another anchor of the task reads this value, and the epilogue returns it, or 0 where a guard fails.
   std::string handed_on;
   Guards guards;       // where one fails, there is no such element
   std::string suffix;  // of the generated names, for a kernel with several anchors

@@ -40,8 +40,31 @@ bool stays_inside(const Element& element, const Shape& shape) {
   return true;
 }
 
-// The statement that loads `words`, if the elements lie side by side in memory and share their guards.
-std::optional<std::string> load_if_guarded(Program& program, Element element, int64_t width,
+// Of `words`. If the code goes by address, it is TYPE(ADDRESS).items[ITEM].
+struct GuardedLoad {
+  static constexpr std::string_view kItems = ").items[";
+
+  std::string condition;
+  std::string code;
+
+  bool is_by_address() const { return code.find(kItems) != std::string::npos; }
+  std::string type() const { return code.substr(0, code.find('(')); }
+  std::string address() const { return code.substr(0, code.find(kItems)).substr(type().size() + 1); }
+  std::string item() const {
+    return code.substr(0, code.size() - 1).substr(code.find(kItems) + kItems.size());
+  }
+
+  std::string statement() const {
+    if (condition == "true") return "words = " + code + ";";
+    if (!is_by_address()) return fmt::format("if ({}) words = {};", condition, code);
+    // Under the guard, an address would be computed anew for each load that shares it.
+    return fmt::format("{{ {0} at = {0}({1}); if ({2}) words = at.items[{3}]; }}", type(), address(),
+                       condition, item());
+  }
+};
+
+// Null unless the elements lie side by side in memory and share their guards.
+std::optional<GuardedLoad> load_if_guarded(Program& program, Element element, int64_t width,
                                            Storage storage) {
   const bool inside = stays_inside(element, program.graph().shape_of(element.value));
   const std::optional<Address> address = address_in(program, element, storage);
@@ -52,13 +75,20 @@ std::optional<std::string> load_if_guarded(Program& program, Element element, in
   const Index item = *start / width;
 
   const int64_t items = ceil_div(address->layout.elements(), width);
-  const std::string load = program.item_at(*address, width, inside ? item : bounded_index(item, items));
-  if (*condition == "true") return "words = " + load + ";";
-  // Under the guard, an address would be computed anew for each load that shares it.
-  const size_t dot = load.find(".items[");
-  if (dot == std::string::npos) return fmt::format("if ({}) words = {};", *condition, load);
-  return fmt::format("{{ {} at = {}; if ({}) words = at{}; }}", load.substr(0, load.find('(')),
-                     load.substr(0, dot), *condition, load.substr(dot));
+  return GuardedLoad{*condition,
+                     program.item_at(*address, width, inside ? item : bounded_index(item, items))};
+}
+
+// One load from whichever address applies. A second load into the same registers would wait for the first.
+GuardedLoad either_of(const GuardedLoad& a, const GuardedLoad& b, int64_t item_bytes) {
+  const bool share_item = a.item() == b.item();
+  const auto address_of = [&](const GuardedLoad& load) {
+    return load.address() +
+           (share_item ? "" : fmt::format(" + uint64_t({}) * {}ul", load.item(), item_bytes));
+  };
+  return {fmt::format("({}) || ({})", a.condition, b.condition),
+          fmt::format("{}({} ? {} : {}).items[{}]", a.type(), a.condition, address_of(a), address_of(b),
+                      share_item ? a.item() : "0u")};
 }
 
 }  // namespace
@@ -81,7 +111,7 @@ void define_floats_load(Program& program, const std::string& name, const Variabl
   function.line("vec4 words = vec4(0.0);");
   const auto load =
       elements.size() == 1 ? load_if_guarded(program, elements[0], 4, Storage::f32) : std::nullopt;
-  function.line(load ? *load : "words = " + function.read_any(elements) + ";");
+  function.line(load ? load->statement() : "words = " + function.read_any(elements) + ";");
   function.line("return words;");
   function.finish(fmt::format("vec4 {}({})", name, parameters(variables)));
 }
@@ -96,9 +126,9 @@ void define_bytes_load(Program& program, const std::string& name, const Variable
   Function function(program);
   function.line(fmt::format("uvec{0} words = uvec{0}({1:#x}u);", width / 4,
                             static_cast<uint8_t>(otherwise) * 0x01010101U));
-  const std::optional<std::string> load = load_if_guarded(program, element, width, Storage::i8);
+  const std::optional<GuardedLoad> load = load_if_guarded(program, element, width, Storage::i8);
   if (!load) unsupported("the bytes of '{}' do not lie side by side", element.value);
-  function.line(*load);
+  function.line(load->statement());
   function.line("return words;");
   function.finish(fmt::format("uvec{} {}({})", width / 4, name, parameters(variables)));
 }
@@ -109,12 +139,17 @@ void define_halves_load(Program& program, const std::string& name, const Variabl
   Function function(program);
   function.line(fmt::format("{0} words = {0}(0u);", type));
   const Elements wholes = elements(Index::lane(width));
+  std::vector<GuardedLoad> loads;
+  std::vector<size_t> computed;
   for (size_t i = 0; i < wholes.size(); ++i) {
     // Selecting after the load would make the kernel wait for it here, long before it needs the value.
-    if (const auto load = load_if_guarded(program, wholes[i], width, Storage::f16)) {
-      function.line(*load);
-      continue;
-    }
+    const std::optional<GuardedLoad> load = load_if_guarded(program, wholes[i], width, Storage::f16);
+    load ? loads.push_back(*load) : computed.push_back(i);
+  }
+  if (loads.size() == 2 && std::ranges::all_of(loads, &GuardedLoad::is_by_address))
+    loads = {either_of(loads[0], loads[1], 2 * width)};
+  for (const GuardedLoad& load : loads) function.line(load.statement());
+  for (const size_t i : computed) {
     const bool branches = wholes.size() > 1;
     if (branches)
       function.open(fmt::format("if ({})", uniform_condition(wholes[i].guards, width).value_or("true")));

@@ -22,6 +22,8 @@ size_t size_of(Storage storage);
 struct Rearrangement {
   Shape shape;
   std::vector<size_t> permutation;
+
+  bool operator==(const Rearrangement&) const = default;
 };
 
 // How a value lies in device memory. With no `axis` it is dense and row-major. With one it is blocked:
@@ -39,6 +41,7 @@ struct Layout {
   }
   int64_t elements() const;  // with padding
   uint64_t bytes() const;    // a multiple of 16, and never zero
+  bool operator==(const Layout&) const = default;
 };
 
 // The block for an axis of this size: 16, or less where that would be mostly padding.

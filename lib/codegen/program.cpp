@@ -133,6 +133,7 @@ void Program::launch(std::string_view file, const Ints& rounds, int64_t threads)
   define({{"THREADS", threads},
           {"ROUNDS", std::ssize(rounds)},
           {"GROUPS", rounds[0]},
+          {"BACKWARDS", task_->backwards},
           {"GRID_WIDTH", kernel_.rounds[0].grid()[0]}});
   include(file);
   define_alarms();

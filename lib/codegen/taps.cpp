@@ -16,6 +16,16 @@ Convolution::Convolution(const Node& conv, const Graph& graph)
   group_outputs = graph.shape_of(conv.outputs[0])[1] / window.groups;
 }
 
+bool Convolution::can_repeat_edges() const {
+  for (size_t axis = 0; axis < window.input.size(); ++axis) {
+    const int64_t last_start = (window.output[axis] - 1) * window.stride[axis] - window.pad_begin[axis];
+    if (window.dilation[axis] > 1 || window.pad_begin[axis] >= window.kernel[axis] ||
+        last_start >= window.input[axis])
+      return false;
+  }
+  return node->op == "max_pool";
+}
+
 Element Convolution::input(const Index& image, const Index& channel, const Position& output,
                            const Index& tap) const {
   return input(image, channel, output, unflatten(tap, window.kernel));

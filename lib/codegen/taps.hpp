@@ -20,6 +20,9 @@ struct Convolution {
   bool is_depthwise() const {
     return node->has_input(1) && window.groups > 1 && group_inputs == 1 && group_outputs == 1;
   }
+  // Whether it is a max pool, and each window holds the input that is nearest to each of its taps in the
+  // padding.
+  bool can_repeat_edges() const;
 
   // The input that tap number `tap` brings to the spatial position `output`, guarded against the padding.
   Element input(const Index& image, const Index& channel, const Position& output, const Index& tap) const;

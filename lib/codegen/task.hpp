@@ -41,7 +41,8 @@ struct Task {
   std::vector<Node> nodes;
   std::map<std::string, Layout> inputs;
   std::vector<Result> results;
-  bool halves = false;  // the anchor's operands may be rounded to fp16
+  bool halves = false;     // the anchor's operands may be rounded to fp16
+  bool backwards = false;  // its last workgroup starts first
   // Where the kernel is free to choose, the axis along which the results' readers would like them blocked.
   std::optional<size_t> wanted_axis;
 

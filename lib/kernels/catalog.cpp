@@ -119,7 +119,8 @@ std::vector<Offer> offers_for(const Task& task) {
     add_plane(task, candidates);
   }
   if (anchors.size() == 2) {
-    for (const auto add : {add_gemm_pair, add_shortcut, add_depthwise_product, add_norm_product})
+    for (const auto add : {add_gemm_pair, add_product_chain, add_product_pool, add_shortcut,
+                           add_depthwise_product, add_norm_product})
       add(task, *anchors[0], *anchors[1], candidates);
   }
   // A kernel that has no other family keeps these, and the plan then leaves its nodes to the CPU.

@@ -17,6 +17,12 @@ double tolerated_ratio(Merging merging) {
   return merging == Merging::always ? HUGE_VAL : 0;
 }
 
+double cycles_of(std::span<const Draft> drafts) {
+  double cycles = 0;
+  for (const Draft& draft : drafts) cycles += draft.cycles;
+  return cycles;
+}
+
 }  // namespace
 
 // Whether the one use of a value is the unit, directly or through work that waits.
@@ -65,11 +71,15 @@ std::optional<Draft> Merger::merged(const Draft& feeder, Draft& draft, const Uni
   const Step step = describe_step(*task);
   const auto choice = options.choices.find(step.key);
   const bool chosen = choice != options.choices.end();
-  if (!chosen || choice->second != kApart) {
+  // Parts that were measured before there was such a merge give way to no prediction.
+  const bool are_tuned = options.merging == Merging::predicted && options.choices.contains(feeder.step.key) &&
+                         options.choices.contains(draft.step.key);
+  if (chosen ? choice->second != kApart : !are_tuned) {
     std::optional<Draft> both = draft_of(*task, step, draft.stage, options);
     if (!both) return std::nullopt;
     if (chosen || both->cycles < tolerated_ratio(options.merging) * (feeder.cycles + draft.cycles)) {
       both->own_nodes = feeder.own_nodes;
+      both->own_nodes.insert(both->own_nodes.end(), draft.own_nodes.begin(), draft.own_nodes.end());
       both->step.merges = feeder.step.merges;
       both->step.merges.insert(both->step.merges.end(), draft.step.merges.begin(), draft.step.merges.end());
       both->step.merges.push_back({step.key, true});
@@ -80,16 +90,61 @@ std::optional<Draft> Merger::merged(const Draft& feeder, Draft& draft, const Uni
   return std::nullopt;
 }
 
-void Merger::merge_with_recent(Draft& draft, const Unit& unit, std::vector<Draft>& earlier) const {
-  for (auto feeder = earlier.end(); feeder != earlier.begin() && earlier.end() - feeder < kMostLookedBack;) {
-    --feeder;
-    if (!can_join(*feeder, {feeder + 1, earlier.end()}, draft)) continue;
-    if (std::optional<Draft> both = merged(*feeder, draft, unit)) {
-      draft = std::move(*both);
-      earlier.erase(feeder);
-      return;
+// The draft with the second part of the last merge, which would then be undone.
+std::optional<Draft> Merger::merged_instead(const Sequence& sequence, Draft& draft, const Unit& unit) const {
+  const std::vector<Draft>& parts = sequence.unmerged;
+  if (parts.empty() || !can_join(parts.back(), {}, draft)) return std::nullopt;
+  const auto has_layout = [&](const Operand& operand) {
+    const auto stored = layouts.find(operand.value);
+    return stored != layouts.end() && stored->second == operand.layout;
+  };
+  for (const Draft& part : parts) {
+    for (const Operand& operand : part.kernel.operands) {
+      if (operand.role == Operand::Role::output && !operand.for_host && !has_layout(operand))
+        return std::nullopt;
     }
   }
+  return merged(parts.back(), draft, unit);
+}
+
+void Merger::add(Draft draft, const Unit& unit, Sequence& sequence) const {
+  std::vector<Draft>& drafts = sequence.drafts;
+  const auto is_chosen = [&](const Draft& one) { return options.choices.contains(one.step.key); };
+  std::optional<Draft> both;
+  auto from = drafts.end();
+  while (!both && from != drafts.begin() && drafts.end() - from < kMostLookedBack) {
+    --from;
+    if (can_join(*from, {from + 1, drafts.end()}, draft)) both = merged(*from, draft, unit);
+  }
+  // What stands between `from` and the merged draft.
+  std::vector<Draft> kept;
+  if (both) kept.assign(from + 1, drafts.end());
+  if (std::optional<Draft> rival =
+          both && is_chosen(*both) ? std::nullopt : merged_instead(sequence, draft, unit)) {
+    const auto undone = drafts.begin() + static_cast<ptrdiff_t>(sequence.unmerged_from);
+    const std::span restored(sequence.unmerged.begin(), sequence.unmerged.end() - 1);
+    const double otherwise =
+        cycles_of({undone, drafts.end()}) + (both ? both->cycles - from->cycles : draft.cycles);
+    if (is_chosen(*rival) || cycles_of(restored) + rival->cycles < otherwise) {
+      if (both) {
+        for (Draft* one : {&*rival, &draft})
+          one->step.merges.insert(one->step.merges.begin(), {both->step.key, false});
+      }
+      both = std::move(rival);
+      from = undone;
+      kept.assign(restored.begin(), restored.end());
+    }
+  }
+  if (!both) return sequence.append(std::move(draft));
+  std::vector<Draft> unmerged(std::make_move_iterator(from), std::make_move_iterator(drafts.end()));
+  draft.step.merges.push_back({both->step.key, false});
+  unmerged.push_back(std::move(draft));
+  sequence.unmerged_from = static_cast<size_t>(from - drafts.begin());
+  drafts.erase(from, drafts.end());
+  std::ranges::move(kept, std::back_inserter(drafts));
+  sequence.append(std::move(*both));
+  if (!is_chosen(drafts.back()) && options.merging != Merging::always)
+    sequence.unmerged = std::move(unmerged);
 }
 
 }  // namespace vkfuse

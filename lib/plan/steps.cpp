@@ -16,6 +16,8 @@ namespace vkfuse {
 namespace {
 
 // A bound on what one kernel inlines, which keeps its code small and planning linear.
+// Of a tensor that, with what else its kernel touches, outgrows the cache of a large GPU.
+constexpr uint64_t kLeastUncachedBytes = 32 << 20;
 constexpr size_t kMostRecipeNodes = 24;
 
 // Encoded weights and quantized activations, which are never stored in any other form.
@@ -61,7 +63,7 @@ class Drafter {
         emit(task, unit.nodes, &unit);
       }
     }
-    return {std::move(drafts_), std::move(bundles_)};
+    return {std::move(sequence_.drafts), std::move(bundles_)};
   }
 
  private:
@@ -138,22 +140,34 @@ class Drafter {
     }
     Task alone = task_of(recipe, {value});
     find_inputs(alone, layouts_);
-    emit(alone, recipe);
+    emit(std::move(alone), recipe);
     waiting_.erase(waiting);
   }
 
-  void emit(const Task& task, const std::vector<Node>& own_nodes, const Unit* unit = nullptr) {
+  // Of a large tensor that was just written, the cache holds only the end, so its reader starts there.
+  bool goes_backwards(const Task& task) const {
+    if (sequence_.drafts.empty()) return false;
+    const Task& last = sequence_.drafts.back().task;
+    return !last.backwards && std::ranges::any_of(last.results, [&](const Result& result) {
+      const auto input = task.inputs.find(result.name);
+      return input != task.inputs.end() && input->second.bytes() >= kLeastUncachedBytes;
+    });
+  }
+
+  void emit(Task task, const std::vector<Node>& own_nodes, const Unit* unit = nullptr) {
+    task.backwards = goes_backwards(task);
     std::optional<Draft> draft = draft_of(task, describe_step(task), stage_, options_);
     if (!draft) unsupported("{}: no kernel fits this device", describe(own_nodes[0]));
+    for (const Node& node : own_nodes) draft->own_nodes.push_back(node.outputs[0]);
     if (unit && options_.fuse && !task.anchors().empty()) {
-      Merger{partition_, options_, waiting_, layouts_, bundles_}.merge_with_recent(*draft, *unit, drafts_);
+      Merger{partition_, options_, waiting_, layouts_, bundles_}.add(std::move(*draft), *unit, sequence_);
+    } else {
+      sequence_.append(std::move(*draft));
     }
-    for (const Operand& operand : draft->kernel.operands) {
+    for (const Operand& operand : sequence_.drafts.back().kernel.operands) {
       if (operand.role == Operand::Role::output && !operand.for_host)
         layouts_[operand.value] = operand.layout;
     }
-    for (const Node& node : own_nodes) draft->own_nodes.push_back(node.outputs[0]);
-    drafts_.push_back(std::move(*draft));
   }
 
   const Graph& graph_;
@@ -165,7 +179,7 @@ class Drafter {
   Recipes waiting_;
   Layouts layouts_;
   Bundles bundles_;
-  std::vector<Draft> drafts_;
+  Sequence sequence_;
   size_t stage_ = 0;
 };
 

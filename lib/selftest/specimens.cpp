@@ -15,7 +15,8 @@ constexpr auto kChecked = std::to_array<Specimen>({
         y = max_pool(b, kernel_shape=[3,3], strides=[2,2]))"},
     {"mobile block", R"(
         x = input float32[1,16,10,9]
-        s = relu(conv(x, mul(float32[32,16,1,1], 0.3)))
+        r = relu(conv(x, mul(float32[24,16,3,3], 0.1), pads=[1,1,1,1]))
+        s = relu(conv(r, mul(float32[32,24,1,1], 0.3)))
         a = hardswish(conv(s, mul(float32[48,32,1,1], 0.2), float32[48]))
         b = relu(conv(a, mul(float32[48,1,3,3], 0.4), float32[48], pads=[1,1,1,1], group=48))
         c = relu(conv(global_average_pool(b), mul(float32[12,48,1,1], 0.2)))

@@ -1,6 +1,9 @@
 #include "tune/merge_choice.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include "base/threads.hpp"
 
 namespace vkfuse {
 namespace {
@@ -43,22 +46,22 @@ Choices choices_of(const Plan& plan) {
 
 std::vector<Grouping> groupings_of(const Planner& planner, const Capabilities& capabilities,
                                    const PlanOptions& options) {
-  std::vector<Grouping> groupings;
-  const auto add = [&](Merging merging, Choices choices) {
-    PlanOptions forced = options;
-    forced.choices = std::move(choices);
-    forced.merging = merging;
-    Plan plan = planner.plan(capabilities, forced);
-    const auto same = [&](const Grouping& other) { return choices_of(other.plan) == choices_of(plan); };
-    if (merging == Merging::never) std::erase_if(groupings, same);
-    if (std::none_of(groupings.begin(), groupings.end(), same))
-      groupings.push_back({forced, std::move(plan)});
+  const auto plan_both = [&](const std::pair<Merging, Choices>& one,
+                             const std::pair<Merging, Choices>& other) {
+    std::array<Grouping, 2> both;
+    parallel_for(2, [&](size_t i) {
+      Grouping& grouping = both.at(i);
+      grouping.options = options;
+      std::tie(grouping.options.merging, grouping.options.choices) = i == 0 ? one : other;
+      grouping.plan = planner.plan(capabilities, grouping.options);
+    });
+    return both;
   };
-  add(Merging::plausible, {});
+  auto [earliest, unmerged] = plan_both({Merging::plausible, {}}, {Merging::never, {}});
   // Of each chain of merges, decline the first, or else the last.
   Choices later;
   Choices shorter;
-  for (const Step* step : groupings[0].plan.steps()) {
+  for (const Step* step : earliest.plan.steps()) {
     Names taken;
     for (const Merge& merge : step->merges) {
       if (merge.taken) taken.push_back(merge.key);
@@ -66,15 +69,19 @@ std::vector<Grouping> groupings_of(const Planner& planner, const Capabilities& c
     if (!taken.empty()) later[taken.front()] = kApart;
     if (taken.size() > 1) shorter[taken.back()] = kApart;
   }
-  add(Merging::plausible, later);
-  add(Merging::plausible, shorter);
-  add(Merging::never, {});
+  std::vector<Grouping> groupings;
+  std::set<Choices> seen{choices_of(unmerged.plan)};
+  const auto add = [&](Grouping& grouping) {
+    if (seen.insert(choices_of(grouping.plan)).second) groupings.push_back(std::move(grouping));
+  };
+  add(earliest);
+  for (Grouping& other : plan_both({Merging::plausible, later}, {Merging::plausible, shorter})) add(other);
+  groupings.push_back(std::move(unmerged));
   return groupings;
 }
 
-Grouping fastest_grouping(const std::vector<Grouping>& groupings,
-                          const std::function<double(const Step&)>& time_of, const Planner& planner,
-                          const Capabilities& capabilities) {
+PlanOptions fastest_mixture(const std::vector<Grouping>& groupings,
+                            const std::function<double(const Step&)>& time_of) {
   PlanOptions options = groupings[0].options;
   options.merging = Merging::never;
   for (const auto& stretch : stretches_of(groupings)) {
@@ -87,7 +94,7 @@ Grouping fastest_grouping(const std::vector<Grouping>& groupings,
     const auto fastest = std::min_element(times.rbegin(), times.rend());
     for (const Step* step : stretch[times.rend() - fastest - 1]) add_merges(*step, options.choices);
   }
-  return {options, planner.plan(capabilities, options)};
+  return options;
 }
 
 }  // namespace vkfuse

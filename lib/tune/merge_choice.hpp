@@ -17,9 +17,9 @@ struct Grouping {
 std::vector<Grouping> groupings_of(const Planner& planner, const Capabilities& capabilities,
                                    const PlanOptions& options);
 
-Grouping fastest_grouping(const std::vector<Grouping>& groupings,
-                          const std::function<double(const Step&)>& time_of, const Planner& planner,
-                          const Capabilities& capabilities);
+// Options that take each stretch from the grouping that is fastest there.
+PlanOptions fastest_mixture(const std::vector<Grouping>& groupings,
+                            const std::function<double(const Step&)>& time_of);
 
 // The choices that give this plan again, whatever the heuristic.
 Choices choices_of(const Plan& plan);

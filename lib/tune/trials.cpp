@@ -13,7 +13,7 @@ namespace {
 constexpr double kSamplingMs = 6;
 constexpr double kMostWaitMs = 200;
 constexpr double kSteady = 1.03;
-constexpr uint64_t kMostAtOnce = 6;
+constexpr uint64_t kMostAtOnce = 8;
 
 }  // namespace
 

@@ -26,6 +26,8 @@ constexpr double kSecondsToObserve = 0.015;  // a kernel, on any number of cores
 constexpr double kLeadersRound = 0.3;  // which compiles nothing
 constexpr double kLeastRound = 0.5;    // since fewer plans do not compile much sooner
 constexpr size_t kLeaders = 4;
+// Of the time of a kernel's first variant, what a better one may save.
+constexpr double kHope = 0.5;
 
 double judging_seconds(const Plan& plan) {
   std::map<std::string, double> by_key;
@@ -53,7 +55,7 @@ class Tuner {
     measure(trials_.baseline());
     judging_ = judging_seconds(trials_.baseline().plan()) / options_.budget_seconds;
     explore();
-    const Grouping leading = fastest();
+    const Grouping& leading = fastest();
     std::vector<PlanOptions> plans;
     for (size_t rank = 0; rank < kLeaders; ++rank)
       plans.push_back(options_for(leading, [&](const std::string& key) { return ranked(key, rank); }));
@@ -81,11 +83,16 @@ class Tuner {
     for (const Step* step : grouping.plan.steps()) searches_.try_emplace(step->key, step->candidates);
   }
 
-  Grouping fastest() {
-    Grouping mixture = fastest_grouping(
-        groupings_, [&](const Step& step) { return time_of(step.key); }, planner_, capabilities_);
-    enlist(mixture);
-    return mixture;
+  // With `hope`, a kernel counts as faster by that share over the number of its variants that were tried.
+  const Grouping& fastest(double hope = 0) {
+    const PlanOptions options = fastest_mixture(groupings_, [&](const Step& step) {
+      const Search& search = searches_.at(step.key);
+      const auto tried = static_cast<double>(std::max<size_t>(search.tried(), 1));
+      return time_of(step.key) / (1 + (search.exhausted() ? 0 : hope / tried));
+    });
+    if (!mixtures_.contains(options.choices))
+      enlist(mixtures_[options.choices] = {options, planner_.plan(capabilities_, options)});
+    return mixtures_.at(options.choices);
   }
 
   static PlanOptions options_for(const Grouping& grouping, const Pick& pick) {
@@ -152,22 +159,30 @@ class Tuner {
                : static_cast<size_t>(std::min(rounds, 1.0) * static_cast<double>(trials_.at_once()));
   }
 
-  // Each grouping has its turn, and once all have had a few, every other turn goes to the fastest mixture.
+  // Each takes its turn, until there are `size` plans or none has a variant left.
+  std::vector<PlanOptions> next_plans(const std::vector<const Grouping*>& groupings, size_t size) {
+    std::vector<PlanOptions> plans;
+    for (size_t idle = 0; idle < groupings.size() && plans.size() < size;) {
+      const Grouping& grouping = *groupings[turn_++ % groupings.size()];
+      const std::set<std::string> keys = deserving(grouping);
+      idle = keys.empty() ? idle + 1 : 0;
+      if (keys.empty()) continue;
+      plans.push_back(options_for(grouping, [&](const std::string& key) {
+        return keys.contains(key) ? searches_.at(key).take_next() : ranked(key, 0);
+      }));
+    }
+    return plans;
+  }
+
+  // Once each grouping has had a turn, the rest go to the fastest mixture and to one that may yet be faster.
   void explore() {
-    for (size_t turn = 0; const size_t size = next_round_size();) {
-      const std::optional<Grouping> leading =
-          turn < 2 * groupings_.size() ? std::nullopt : std::optional(fastest());
+    std::vector<const Grouping*> all;
+    all.reserve(groupings_.size());
+    for (const Grouping& grouping : groupings_) all.push_back(&grouping);
+    while (const size_t size = next_round_size()) {
       std::vector<PlanOptions> plans;
-      for (size_t idle = 0; idle < 2 * groupings_.size() && plans.size() < size; ++turn) {
-        const Grouping& grouping =
-            leading && turn % 2 == 0 ? *leading : groupings_[(leading ? turn / 2 : turn) % groupings_.size()];
-        const std::set<std::string> keys = deserving(grouping);
-        idle = keys.empty() ? idle + 1 : 0;
-        if (keys.empty()) continue;
-        plans.push_back(options_for(grouping, [&](const std::string& key) {
-          return keys.contains(key) ? searches_.at(key).take_next() : ranked(key, 0);
-        }));
-      }
+      if (turn_ >= all.size()) plans = next_plans({&fastest(), &fastest(kHope)}, size);
+      if (plans.empty()) plans = next_plans(all, size);
       if (plans.empty()) return;
       round(plans);
     }
@@ -230,6 +245,8 @@ class Tuner {
   double round_share_ = 0;  // the last full one
   double judging_ = 0;      // a guess
   std::vector<Grouping> groupings_;
+  std::map<Choices, Grouping> mixtures_;
+  size_t turn_ = 0;
   std::map<std::string, Search> searches_;
   std::map<std::string, double> credits_;
   std::set<std::string> judged_;

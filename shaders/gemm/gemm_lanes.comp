@@ -53,7 +53,11 @@ void finish_item(vec4 sum, uint pass, uint i) {
 #endif
   bool is_owned = TWOFOLD == 0 || ((WHOLE_ROWS == 0 || ROWS % TILE_ROWS == 0 || row >= first_owned.x) &&
                                         (PADDED_COLUMNS % TILE_COLUMNS == 0 || quad_at(tile, at) >= first_owned.y));
+#if HAS_SEQUEL
+  keep_result(finish(sum, operands[i], RESULT_AT(at)), RESULT_AT(at));
+#else
   if (is_owned && (WHOLE_ROWS == 1 || row < ROWS)) finish(sum, operands[i], RESULT_AT(at));
+#endif
 }
 
 #if SPLIT == 1
@@ -93,7 +97,7 @@ void run(uint group) {
               (group % GROUPS_BESIDE * BESIDE + place % BESIDE) * TILE_COLUMNS);
   bool real = (GROUPS_DOWN * DOWN * TILE_ROWS < ROWS + TILE_ROWS || tile.row < ROWS) &&
               (GROUPS_BESIDE * BESIDE * TILE_COLUMNS < PADDED_COLUMNS + TILE_COLUMNS || tile.column < PADDED_COLUMNS);
-  if (SPLIT == 1 && NORMALIZED == 0 && STAGES_ROW == 0 && PATCHED == 0 && !real) return;
+  if (SPLIT == 1 && NORMALIZED == 0 && STAGES_ROW == 0 && PATCHED == 0 && HAS_SEQUEL == 0 && !real) return;
   first_owned = uvec2(tile.row, tile.column / 4u);
 #if WHOLE_ROWS
   if (ROWS % (DOWN * TILE_ROWS) != 0) tile.row = min(tile.row, ROWS - TILE_ROWS);
@@ -102,6 +106,9 @@ void run(uint group) {
   if (PADDED_COLUMNS % (BESIDE * TILE_COLUMNS) != 0) tile.column = min(tile.column, PADDED_COLUMNS - TILE_COLUMNS);
 #if PATCHED
   first_line = first;
+#endif
+#if HAS_SEQUEL
+  first_kept = uvec2(first, group % GROUPS_BESIDE * KEPT_QUADS);
 #endif
 
   start_product(tile, part);
@@ -113,6 +120,9 @@ void run(uint group) {
   if (FETCH_EARLY == 1) fetch_pass(0u);
   end_product(tile, part);
   // With a split K, the sums meet behind a barrier of their own.
-  if (NORMALIZED == 1 && SPLIT == 1) barrier();
+  if ((NORMALIZED == 1 || (HAS_SEQUEL == 1 && PATCHED == 1)) && SPLIT == 1) barrier();
   if (SPLIT > 1 || real) finish_tile(real);
+#if HAS_SEQUEL
+  run_sequel();
+#endif
 }

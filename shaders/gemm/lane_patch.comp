@@ -6,7 +6,7 @@ const uint STAGES = STEPS / STAGE_STEPS;
 const uint PIECES = STAGE_QUADS / PIECE_QUADS;
 const uint TURNS = (PIECES + THREADS - 1) / THREADS;
 
-shared PatchQuad patch_quads[BUFFER_QUADS * (STAGES > 1 ? 2 : 1)];
+shared PatchQuad patch_quads[SHARED_QUADS];
 uint first_line;  // of the workgroup
 uint line_places[M][X_RUNS];
 Piece pieces[TURNS];

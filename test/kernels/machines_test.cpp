@@ -98,7 +98,7 @@ TEST_CASE("the kernels for a GPU with few registers are right") {
   can.software = false;
   can.family = GpuFamily::xe2;
   const Graph graph = optimized_text(kTwoLayers);
-  PlanOptions options{.precision = Precision::fp16};
+  PlanOptions options{.precision = Precision::fp16, .merging = Merging::never};
   const Plan first = make_plan(graph, can, options);
   for (const Step* step : first.steps()) {
     const auto direct = std::ranges::find_if(

@@ -1,4 +1,6 @@
 #include "kernels/variants.hpp"
+#include "reference/compare.hpp"
+#include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;
@@ -84,4 +86,51 @@ TEST_CASE("a norm of one row into a linear layer") {
   Net net;
   check_merged(net.optimized({net.linear(net.op(norm, {net.input({1, 1, 72}), net.weight({72})}), 22)}), 2,
                {"row-fma", "row-lanes", "row-twofold"});
+}
+
+TEST_CASE("a convolution goes on to a pointwise one") {
+  const int64_t kernel = GENERATE(1, 3);
+  Net net;
+  const auto x = net.stored({2, 32, 7, 9});
+  // The first result is stored too, and ends within a block.
+  const auto hidden = net.op("sigmoid", {net.conv(x, 20, kernel)});
+  const auto y = net.op("relu", {net.op("add", {net.conv(hidden, 32), x})});
+  check_merged(net.optimized(kernel == 1 ? Names{y, hidden} : Names{y}), 2,
+               {"chain-lanes", "chain-direct", "chain-patch", "chain-hybrid"});
+}
+
+TEST_CASE("a pool that a convolution goes on to keeps NaN and infinity") {
+  Net net;
+  const std::string x = net.input({1, 16, 9, 9});
+  const Graph graph =
+      net.optimized({net.op("max_pool", {net.conv(x, 16, 3)}, {{"kernel_shape", Ints{2, 2}}})});
+  const Plan plan = make_plan(graph, test_device().capabilities(),
+                              {.precision = Precision::fp16, .merging = Merging::always, .least_halves = 0});
+  REQUIRE(plan.steps().size() == (test_device().capabilities().matrix ? 1 : 2));
+  std::vector<double> values(graph.type_of(x).count(), 0.5);
+  values[20] = NAN;
+  values[60] = HUGE_VAL;
+  const Tensors inputs{{x, Tensor::from_doubles(graph.type_of(x), values)}};
+  CHECK(compare(LoadedPlan(test_device(), graph, plan).run(inputs), interpret(graph, inputs)).error < 3e-3);
+}
+
+TEST_CASE("a linear layer goes on to another") {
+  Net net;
+  const auto hidden = net.op("gelu", {net.linear(net.stored({3, 25, 24}, 2), 176)});
+  check_merged(net.optimized({net.linear(hidden, 70)}), 2, {"chain-lanes", "chain-direct"});
+}
+
+TEST_CASE("a convolution goes on to a max pool") {
+  const auto [input, kernel, stride, window, strides, pads, is_stored] =
+      GENERATE(table<Shape, int64_t, int64_t, Ints, Ints, Ints, bool>(
+          {{{2, 3, 37, 45}, 7, 2, {3, 3}, {2, 2}, {1, 1, 1, 1}, false},
+           {{1, 16, 10, 22}, 3, 1, {2, 2}, {2, 2}, {0, 0, 0, 0}, true},
+           {{2, 16, 9, 19}, 3, 1, {2, 3}, {3, 1}, {0, 2, 1, 0}, false}}));
+  Net net;
+  // Below zero, so that no padding could hide.
+  const auto x = net.op("neg", {net.op("sigmoid", {net.conv(net.input(input), 38, kernel, stride)})});
+  const auto y = net.op("max_pool", {x}, {{"kernel_shape", window}, {"strides", strides}, {"pads", pads}});
+  Names families{"pooled-patch"};
+  if (input[1] == 16) families.emplace_back("pooled-hybrid");
+  check_merged(net.optimized(is_stored ? Names{y, x} : Names{net.op("tanh", {y})}), 2, families);
 }

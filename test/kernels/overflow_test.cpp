@@ -110,6 +110,14 @@ TEST_CASE("every merge notices an overflow, or never narrows the value") {
     const std::string value = net.raised(net.conv(x, 16));
     check(value, net.depthwise(value), {"plane-fma"}, {"plane-lanes"});
   }
+  SECTION("kept for a second product") {
+    const std::string value = net.raised(net.conv(x, 16, 3));
+    check(value, net.conv(value, 16), {}, {"chain-lanes", "chain-direct", "chain-patch"});
+  }
+  SECTION("kept for a pool") {
+    const std::string value = net.raised(net.conv(x, 16, 3));
+    check(value, net.op("max_pool", {value}, {{"kernel_shape", Ints{2, 2}}}), {}, {"pooled-patch"});
+  }
   SECTION("depthwise into a product") {
     const std::string value = net.raised(net.depthwise(x));
     check(value, net.conv(value, 16), {}, {"lanes", "staged"});

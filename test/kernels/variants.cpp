@@ -113,9 +113,10 @@ Names check_variants(const Graph& graph, const VariantOptions& options) {
 }
 
 void check_families(const Graph& graph, const Names& families, Merging merging) {
-  const std::set<std::string> on_matrices{"lanes",     "plane-lanes", "staged",  "flash",
-                                          "direct",    "patch",       "twofold", "twofold-patch",
-                                          "row-lanes", "row-twofold", "hybrid"};
+  const std::set<std::string> on_matrices{
+      "lanes",        "plane-lanes",   "staged",       "flash",        "direct",       "patch",
+      "twofold",      "twofold-patch", "row-lanes",    "row-twofold",  "hybrid",       "chain-lanes",
+      "chain-direct", "chain-patch",   "chain-hybrid", "pooled-patch", "pooled-hybrid"};
   const bool excused = !test_device().capabilities().matrix &&
                        std::getenv("VKFUSE_ALLOW_NO_MATRIX") != nullptr;  // NOLINT(concurrency-mt-unsafe)
   Names ran = check_variants(graph, {Precision::fp32, merging});

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/variants.hpp"
+#include "session/binding.hpp"
 #include "session/loaded_plan.hpp"
 #include "support/catch.hpp"
 
@@ -64,4 +65,15 @@ TEST_CASE("a max pool sees nothing in its padding, in floats or in codes") {
   const std::string text = fmt::format(
       "x = input float32[2,6,10,11]; b = input int8[2,6,10,11]; y = max_pool({}, {})", values, window);
   check_families(optimized_text(text.c_str()), {"window"});
+}
+
+TEST_CASE("the reader of a tensor that no cache holds starts at its end") {
+  const Graph graph = optimized_text(
+      "x = input float32[1,8,1030,1040]; y = max_pool(max_pool(x, kernel_shape=[1,2]), kernel_shape=[2,2], "
+      "strides=[3,3])");
+  const Plan plan = make_plan(graph, test_device().capabilities(), {});
+  REQUIRE(plan.steps().size() == 2);
+  CHECK(plan.shaders[plan.steps()[1]->shader].source.find("GROUPS - 1u -") != std::string::npos);
+  const Tensors inputs = random_inputs(graph);
+  CHECK(LoadedPlan(test_device(), graph, plan, {.poison = true}).run(inputs) == interpret(graph, inputs));
 }

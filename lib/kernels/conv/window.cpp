@@ -26,18 +26,6 @@ void define_counts(Program& program, const Convolution& pool, const Element& inp
                                uniform_condition(guards).value_or("")));
 }
 
-// Whether each window of a max pool holds the input that is nearest to each of its taps in the padding.
-bool can_repeat_edges(const Convolution& pool) {
-  const Window& window = pool.window;
-  for (size_t axis = 0; axis < window.input.size(); ++axis) {
-    const int64_t last_start = (window.output[axis] - 1) * window.stride[axis] - window.pad_begin[axis];
-    if (window.dilation[axis] > 1 || window.pad_begin[axis] >= window.kernel[axis] ||
-        last_start >= window.input[axis])
-      return false;
-  }
-  return pool.node->op == "max_pool";
-}
-
 // The bytes that a value is made of, if it grows with them. Adds `float_of_codes`, which makes it.
 std::optional<std::string> define_codes(Program& program, const std::string& value) {
   const Graph& graph = program.graph();
@@ -59,7 +47,7 @@ std::optional<std::string> define_codes(Program& program, const std::string& val
 
 // Adds `load_x`. Selecting each lane of each tap, or converting it, would take longer than the loads do.
 void define_taps(Program& program, const Convolution& conv, const Variables& variables, Element input) {
-  const bool repeats = can_repeat_edges(conv);
+  const bool repeats = conv.can_repeat_edges();
   const std::optional<std::string> codes = repeats ? define_codes(program, input.value) : std::nullopt;
   program.define("OF_CODES", codes ? 1 : 0);
   if (!repeats)

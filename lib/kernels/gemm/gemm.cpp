@@ -8,6 +8,7 @@
 #include "kernels/gemm/bytes.hpp"
 #include "kernels/gemm/encoded.hpp"
 #include "kernels/gemm/forms.hpp"
+#include "kernels/gemm/lanes.hpp"
 #include "kernels/gemm/twofold.hpp"
 #include "kernels/offers.hpp"
 
@@ -155,6 +156,19 @@ std::optional<Gemm> gemm_of(const Node& anchor, const Task& task, bool loads_a) 
   return loads(by_taps) <= loads(by_channels) ? by_taps : by_channels;
 }
 
+// A patch has an order of K to suit it, whatever suits the others.
+std::optional<Gemm> patched_gemm_of(const Node& anchor, const Task& task, const Gemm& own) {
+  if (own.windows || own.taps == 1) return std::nullopt;
+  const Convolution conv(anchor, *task.graph);
+  const std::optional<Gemm> by_pixels = gemm_by_pixels(conv);
+  const Gemm patched = by_pixels ? *by_pixels : gemm_by_channels(conv);
+  // A product in fp32 must have enough real terms for twofold numbers.
+  if (!patched.windows || (!task.halves && conv.taps * conv.group_inputs < kLeastTwofoldDepth))
+    return std::nullopt;
+  const Gemm whole = completed(patched, anchor, task, true);
+  return by_pixels && task.halves ? with_few_decoded(whole) : whole;
+}
+
 bool reads_rows_in_order(const Node& anchor, const Graph& graph) {
   if (anchor.op == "mat_mul") return true;
   const Convolution conv(anchor, graph);
@@ -209,15 +223,8 @@ void add_gemm(const Task& task, const Node& anchor, Candidates& candidates) {
     offer_as(gemm && gemm->depth > kLongestRepeatedRow && candidates.size() > staged, candidates, [&] {
       if (gemm) add_gemm_variants(task, *gemm, candidates);
     });
-    if (!gemm || gemm->windows || gemm->taps == 1) return;
-    // A patch has an order of K to suit it, whatever suits the others.
-    const Convolution conv(anchor, *task.graph);
-    const std::optional<Gemm> by_pixels = gemm_by_pixels(conv);
-    const Gemm patched = by_pixels ? *by_pixels : gemm_by_channels(conv);
-    // A product in fp32 must have enough real terms for twofold numbers.
-    if (!patched.windows || (!task.halves && conv.taps * conv.group_inputs < kLeastTwofoldDepth)) return;
-    const Gemm whole = completed(patched, anchor, task, true);
-    add_patch_gemm(task, by_pixels && task.halves ? with_few_decoded(whole) : whole, candidates);
+    if (const std::optional<Gemm> patched = gemm ? patched_gemm_of(anchor, task, *gemm) : std::nullopt)
+      add_patch_gemm(task, *patched, candidates);
   });
 }
 

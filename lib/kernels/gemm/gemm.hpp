@@ -33,6 +33,7 @@ struct Windows {
   // In the padded picture.
   std::function<Elements(const Index& image, const Index& y, const Index& x, const Index& channel)> input;
   std::function<Site(const Index& image, const Index& y, const Index& x)> site;
+  int64_t spare = 0;  // pixels that its last row lacks, if each image is one workgroup's
 
   int64_t taps_beside() const { return round_up(kernel[1], 4 / cell_quads); }
   int64_t layer_blocks() const { return kernel[0] * taps_beside() * cell_quads / 4; }
@@ -92,6 +93,9 @@ struct Gemm {
 // Without `loads_a`, the kernel gets A in some other way.
 std::optional<Gemm> gemm_of(const Node& anchor, const Task& task, bool loads_a = true);
 
+// Null if the anchor's own product has windows already, or if no order of K gives it any.
+std::optional<Gemm> patched_gemm_of(const Node& anchor, const Task& task, const Gemm& own);
+
 inline bool is_product(const Node& node) { return node.op == "conv2d" || node.op == "mat_mul"; }
 // Whether each row of A is the same row of the input: so for a mat_mul, and a plain pointwise convolution.
 bool reads_rows_in_order(const Node& anchor, const Graph& graph);
@@ -111,7 +115,5 @@ void add_gemm_variants(const Task& task, const Gemm& gemm, Candidates& candidate
 void add_vector_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_tiled_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 void add_staged_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
-void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
-void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates);
 
 }  // namespace vkfuse

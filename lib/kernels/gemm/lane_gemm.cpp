@@ -27,11 +27,21 @@ std::optional<Patch> LaneGemm::patch(const LaneVariant& variant) const {
                threads(variant));
 }
 
+int64_t LaneGemm::all_lines(const LaneVariant& variant) const {
+  const std::optional<Patch> shared = patch(variant);
+  return shared ? shared->all_lines() : gemm.row.count;
+}
+
+int64_t LaneGemm::kept_quads(const LaneVariant& variant) const {
+  return keeps() ? (variant.lines() + 1) * variant.beside * variant.tile.columns / 4 : 0;
+}
+
 // Of shared memory, for what it knows of each row.
 int64_t LaneGemm::row_bytes(const LaneVariant& variant) const {
-  if (const std::optional<Patch> shared = patch(variant)) return shared->shared_bytes();
+  const int64_t kept = 8 * kept_quads(variant);
+  if (const std::optional<Patch> shared = patch(variant)) return std::max(kept, shared->shared_bytes());
   if (variant.tile.is_twofold) return 4 * variant.subgroups() * variant.tile.rows;
-  return gemm.norm ? (8 * variant.subgroups() + 4 * variant.down) * variant.tile.rows : 0;
+  return gemm.norm ? (8 * variant.subgroups() + 4 * variant.down) * variant.tile.rows : kept;
 }
 
 // As many as shared memory holds, but not so many that a thread's operands crowd its registers.
@@ -52,7 +62,7 @@ bool LaneGemm::fetches_early(const LaneVariant& variant) const {
 
 Demand LaneGemm::demand(const LaneVariant& variant) const {
   const LaneTile& tile = variant.tile;
-  const int64_t rows = variant.down * tile.rows;
+  const int64_t rows = variant.lines();
   const int64_t columns = variant.beside * tile.columns;
   const int64_t quads = tile.quads(capabilities->subgroup_size);
   const int64_t in_pass = pass_quads(variant);
@@ -180,7 +190,7 @@ Index LaneGemm::aligned_row(const Offset& row, int64_t all_rows, const LaneTile&
 // columns.
 Site LaneGemm::site_by_offsets(Site site, const LaneTile& tile) const {
   const Offset row = tile.row(site.variables[1], map, map.sums);
-  const Offset block({"block", ceil_div(gemm.columns, 16)}, "beside", tile.columns / 16 - 1);
+  const Offset block({"block", ceil_div(gemm.quad().count, 4)}, "beside", tile.columns / 16 - 1);
   const Variable quad{"quad", 4};
   const Index column_quad = block.index() * 4 + quad.index();
   site =
@@ -190,17 +200,31 @@ Site LaneGemm::site_by_offsets(Site site, const LaneTile& tile) const {
   return site;
 }
 
-void LaneGemm::write(Program& program, const LaneVariant& variant) const {
+Site LaneGemm::site(const LaneVariant& variant, const LaneTile& tile) const {
   const std::optional<Patch> shared = patch(variant);
-  const Site site = shared ? shared->site() : gemm.site;
+  Site by_rows = shared ? shared->site() : gemm.site;
+  by_rows.handed_on = gemm.site.handed_on;
+  return site_by_offsets(std::move(by_rows), tile);
+}
+
+void LaneGemm::write(Program& program, const LaneVariant& variant,
+                     const std::function<void()>& sequel) const {
+  const std::optional<Patch> shared = patch(variant);
   variant.tile.define(program, gemm, map, shared ? &*shared : nullptr);
   if (gemm.norm) define_norm(program, *gemm.norm, variant);
-  define_epilogue(program, site_by_offsets(site, variant.tile));
-  program.define({{"ROWS", site.variables[1].count},
+  define_epilogue(program, site(variant, variant.tile));
+  program.define({{"ROWS", all_lines(variant)},
+                  {"HAS_SEQUEL", keeps()},
+                  {"SHARED_QUADS", std::max(kept_quads(variant), shared ? shared->shared_quads() : 0)},
                   {"DOWN", variant.down},
                   {"BESIDE", variant.beside},
                   {"PASS_QUADS", pass_quads(variant)},
                   {"FETCH_EARLY", fetches_early(variant)}});
+  if (keeps()) {
+    program.define("TO_KEPT", program.narrowing(gemm.site.handed_on));
+    program.include("lane_results.comp");
+    sequel();
+  }
   program.launch("gemm_lanes.comp", demand(variant).groups, threads(variant));
 }
 

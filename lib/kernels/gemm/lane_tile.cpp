@@ -44,16 +44,14 @@ void define_weights(Program& program, const Gemm& gemm, const LaneTile& tile, co
     });
     return program.include("weights_computed.comp");
   }
-  const Address weights =
-      add_weights(program, gemm, {map.columns, map.depth, 16, true, map.weights, Storage::f16});
-  tile.define_words(program, gemm, map, weights, map.weight_words());
+  tile.define_halves(program, gemm, map);
   program.include("weights_packed.comp");
 }
 
 }  // namespace
 
 void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& map, const Address& weights,
-                            int64_t words) const {
+                            int64_t words, std::string_view suffix) const {
   const Offset column = column_fragment(gemm, map);
   const Variable k{"k", step_blocks * 16 / map.depth, true};
   const Variable word{"word", words, true};
@@ -63,9 +61,16 @@ void LaneTile::define_words(Program& program, const Gemm& gemm, const LaneMap& m
                              {gemm.batch.count, round_up(gemm.columns, 16) / map.columns, steps(gemm),
                               k.count, words, map.weight_lanes});
   program.add_code(
-      fmt::format("uvec4 load_word({}) {{\n  return {};\n}}\n",
+      fmt::format("uvec4 load_word{}({}) {{\n  return {};\n}}\n", suffix,
                   parameters({gemm.batch, column.start, column.offset, step(gemm), k, word, member}),
                   program.item_at(weights, 8, item)));
+}
+
+void LaneTile::define_halves(Program& program, const Gemm& gemm, const LaneMap& map,
+                             std::string_view suffix) const {
+  const Address weights =
+      add_weights(program, gemm, {map.columns, map.depth, 16, true, map.weights, Storage::f16});
+  define_words(program, gemm, map, weights, map.weight_words(), suffix);
 }
 
 void LaneTile::define(Program& program, const Gemm& gemm, const LaneMap& map, const Patch* patch) const {

@@ -49,10 +49,13 @@ struct LaneTile {
   // The blocks of the depth that it loads before it needs them, in `rolled` at a time.
   int64_t ahead(const LaneMap& map) const;
 
-  // Adds `uvec4 load_word(batch, column, beside, step, k, word, lane)`, for weights in tiles of so many
+  // Adds `uvec4 load_wordSUFFIX(batch, column, beside, step, k, word, lane)`, for weights in tiles of so many
   // `words` a lane.
   void define_words(Program& program, const Gemm& gemm, const LaneMap& map, const Address& weights,
-                    int64_t words) const;
+                    int64_t words, std::string_view suffix = "") const;
+  // The same for the product's own weights, as halves.
+  void define_halves(Program& program, const Gemm& gemm, const LaneMap& map,
+                     std::string_view suffix = "") const;
 
   // What one subgroup asks of the device, short of the epilogue.
   Demand demand(const Gemm& gemm, const LaneMap& map) const;

@@ -1,12 +1,9 @@
-// Lists the variants of lane_gemm.hpp that are worth a prediction.
+#include "kernels/gemm/lanes.hpp"
 
-#include "kernels/gemm/lane_gemm.hpp"
 #include "kernels/offers.hpp"
 
 namespace vkfuse {
 namespace {
-
-using LaneOffers = Offers<LaneGemm, LaneVariant>;
 
 // The tile sizes, in 16s, and counts of them for a workgroup, less those that a smaller tile could replace.
 // Those above `usual` are for filling the device evenly, which matters only while there are few workgroups.
@@ -24,7 +21,7 @@ std::vector<std::pair<int64_t, int64_t>> cuts_of(int64_t size, int64_t usual, in
 }
 
 // With each way to cut K.
-void consider_steps(const Gemm& gemm, LaneVariant variant, LaneOffers& offers) {
+void consider_steps(const Gemm& gemm, LaneVariant variant, LaneVariants& variants) {
   LaneTile& tile = variant.tile;
   for (const int64_t step_blocks : step_sizes(gemm)) {
     // A longer step gains the direct loop nothing, and would only crowd out other tiles.
@@ -33,14 +30,14 @@ void consider_steps(const Gemm& gemm, LaneVariant variant, LaneOffers& offers) {
     const int64_t steps = tile.steps(gemm);
     for (tile.split = 1; tile.split <= std::min(steps, 32 / (variant.down * variant.beside)); ++tile.split) {
       if (tile.split == 1 || ceil_div(steps, tile.split) < ceil_div(steps, tile.split - 1))
-        offers.consider(variant);
+        variants.push_back(variant);
     }
   }
 }
 
 // With each way to cut the layers into stages. A step is a row of the kernel, or a part's whole share of a
 // stage.
-void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant variant, LaneOffers& offers) {
+void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant variant, LaneVariants& variants) {
   constexpr int64_t kMostUnrolledBlocks = 18;
   LaneTile& tile = variant.tile;
   const int64_t layers = gemm.blocks() / windows.layer_blocks();
@@ -57,18 +54,18 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
       tile.step_blocks = variant.layers / tile.split * windows.layer_blocks();
       tile.rolled = can_roll ? windows.kernel[0] : 1;
       if (variant.layers % tile.split == 0 && tile.step_blocks <= (tile.is_twofold ? 4 : kMostUnrolledBlocks))
-        offers.consider(variant);
+        variants.push_back(variant);
       tile.step_blocks = row_blocks;
       tile.rolled = 1;
       if ((row_blocks > 1 || tile.is_twofold) && row_blocks < windows.layer_blocks() &&
           row_blocks <= kMostUnrolledBlocks && variant.layers * windows.kernel[0] % tile.split == 0)
-        offers.consider(variant);
+        variants.push_back(variant);
     }
   }
 }
 
 void add_tiles(const Task& task, const LaneGemm& family, const LaneTile& kind, Candidates& candidates,
-               int64_t most_tiles = 8) {
+               const LaneUse& use, int64_t most_tiles = 8) {
   const Gemm& gemm = family.gemm;
   const bool patched = kind.loop == LaneLoop::patch;
   // Beyond these, the sums leave too few registers for the loads.
@@ -77,35 +74,42 @@ void add_tiles(const Task& task, const LaneGemm& family, const LaneTile& kind, C
   const auto column_cuts = cuts_of(gemm.columns, 4, 4, counts);
   const auto row_cuts =
       kind.is_hybrid ? cuts_of(gemm.row.count, 8, 8, counts) : cuts_of(gemm.row.count, 4, 6, counts);
-  LaneOffers offers(family, task);
+  LaneVariants variants;
   for (const auto& [rows, down] : row_cuts) {
     for (const auto& [columns, beside] : column_cuts) {
       if (rows * columns > most_sums || down * beside > most_tiles ||
-          (kind.is_hybrid && rows > gemm.row.count))
+          (kind.is_hybrid && rows > gemm.row.count) || columns * beside < use.least_columns)
         continue;
       LaneVariant variant{kind, down, beside};
       variant.tile.rows = rows;
       variant.tile.columns = columns;
       variant.tile.is_twofold = !task.halves;
       variant.tile.moves_back = true;
-      if (!patched) consider_steps(gemm, variant, offers);
+      if (!patched) consider_steps(gemm, variant, variants);
       // With no taps, only the tiles beside each other share anything.
       if (patched && gemm.windows && (gemm.taps > 1 || beside > 1))
-        consider_stages(gemm, *gemm.windows, variant, offers);
+        consider_stages(gemm, *gemm.windows, variant, variants);
     }
   }
-  offers.add_to(candidates);
+  use.offer(task, family, variants, candidates);
 }
 
 }  // namespace
 
-void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
+void offer_lanes(const Task& task, const LaneGemm& family, const LaneVariants& variants,
+                 Candidates& candidates) {
+  Offers<LaneGemm, LaneVariant> offers(family, task);
+  for (const LaneVariant& variant : variants) offers.consider(variant);
+  offers.add_to(candidates);
+}
+
+void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates, const LaneUse& use) {
   const std::optional<LaneMap> map = lanes_for(task, gemm);
   if (!map || gemm.norm || gemm.stage_row || gemm.row.count <= 16) return;
   LaneGemm family{gemm, *map, task.capabilities, epilogue_work(task, gemm.site)};
   if (gemm.taps == 1) family.gemm.windows = rows_as_windows(gemm);
   // A lane takes longer to fill a fragment of bytes than the matrices do to multiply it.
-  if (!gemm.zero_byte) add_tiles(task, family, {.loop = LaneLoop::patch}, candidates);
+  if (!gemm.zero_byte) add_tiles(task, family, {.loop = LaneLoop::patch}, candidates, use);
   // A hybrid packs its weights otherwise, so a language model's prompt and steps would each hold a copy.
   if (!task.halves || (!gemm.weights && !gemm.encoded) || (!gemm.is_convolution && !gemm.zero_byte)) return;
   family.map = map->in_device_order();
@@ -113,21 +117,35 @@ void add_patch_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) 
   // With halves, only a large product makes up for the later start.
   const bool is_small = !gemm.zero_byte && !gemm.is_large();
   if (family.gemm.windows && family.gemm.windows->cell_quads == 4)
-    offer_as(is_small, candidates, [&] { add_tiles(task, family, hybrid, candidates, is_small ? 2 : 8); });
+    offer_as(is_small, candidates,
+             [&] { add_tiles(task, family, hybrid, candidates, use, is_small ? 2 : 8); });
   if (gemm.taps == 1 || !gemm.zero_byte) return;
   // Where rows of 16 pixels would be mostly empty, each tap can be staged by itself.
   family.gemm.windows = rows_as_windows(gemm);
-  add_tiles(task, family, hybrid, candidates);
+  add_tiles(task, family, hybrid, candidates, use);
 }
 
-void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates) {
+void add_lane_gemm(const Task& task, const Gemm& gemm, Candidates& candidates, const LaneUse& use) {
   const std::optional<LaneMap> map = lanes_for(task, gemm);
   if (!map) return;
   const LaneGemm family{gemm, *map, task.capabilities, epilogue_work(task, gemm.site)};
-  if (task.halves) add_tiles(task, family, {.loop = LaneLoop::lanes}, candidates);
+  if (task.halves) add_tiles(task, family, {.loop = LaneLoop::lanes}, candidates, use);
   if (!task.halves || (!gemm.stage_row && gemm.row.count > 16))
-    add_tiles(task, family, {.loop = LaneLoop::direct}, candidates);
-  add_patch_gemm(task, gemm, candidates);
+    add_tiles(task, family, {.loop = LaneLoop::direct}, candidates, use);
+  add_patch_gemm(task, gemm, candidates, use);
+}
+
+void add_with_sequel(const Task& task, const Node& first, const Node& second, const LaneUse& use,
+                     Candidates& candidates) {
+  const std::optional<Gemm> own = gemm_of(first, task);
+  if (!own || !has_plain_weights(*own) || own->row.count <= 16) return;
+  const auto handing_on = [&](Gemm gemm) {
+    gemm.site.handed_on = second.inputs[0];
+    return gemm;
+  };
+  add_lane_gemm(task, handing_on(*own), candidates, use);
+  if (const std::optional<Gemm> patched = patched_gemm_of(first, task, *own))
+    add_patch_gemm(task, handing_on(*patched), candidates, use);
 }
 
 }  // namespace vkfuse

@@ -24,14 +24,20 @@ Patch::Patch(const Gemm& gemm, const Windows& windows, const LaneTile& tile, int
   };
   const int64_t stepped = windows.output[0] * windows.stride[0];
   sheet_height_ = std::max(span(0, windows.output[0]), stepped);
-  crossings_ = crossed(windows.output[0] * band);
-  height_ = span(0, crossed(band) + 1) + crossings_ * (sheet_height_ - stepped);
+  crossings_ = crossed(sheet_lines());
+  height_ = span(0, windows.spare > 0 ? windows.output[0] : crossed(band) + 1) +
+            crossings_ * (sheet_height_ - stepped);
   pitch_ = round_up(span(1, band), windows.stride[1]);
 }
 
 int64_t Patch::shared_bytes() const {
-  return std::min<int64_t>(stages(), 2) * buffer_quads() * quad_bytes() +
-         (tile_.is_twofold ? 4 * height_ * pitch_ + 128 : 0);
+  return shared_quads() * quad_bytes() + (tile_.is_twofold ? 4 * height_ * pitch_ + 128 : 0);
+}
+
+Position Patch::pixel_of(const Index& line) const {
+  if (windows_->spare == 0) return unflatten(line, {sheets_, windows_->output[0], band_});
+  const Index own = line % sheet_lines();
+  return {line / sheet_lines(), own / band_, own % band_};
 }
 
 // Of a cell's first quad. A row's cells are sorted by their remainder by the stride, so that neighbouring
@@ -61,10 +67,11 @@ void Patch::add_to(Demand& demand) const {
 
 Site Patch::site() const {
   const Variable line{gemm_->row.name, all_lines()};
-  const Position at = unflatten(line.index(), {windows_->images, bands(), windows_->output[0], band_});
-  Site by_lines = windows_->site(at[0], at[2], at[1] * band_ + at[3]);
+  const Position at = pixel_of(line.index());
+  const Index x = at[0] % bands() * band_ + at[2];
+  Site by_lines = windows_->site(at[0] / bands(), at[1], x);
   by_lines.variables[1] = line;
-  by_lines.guards.push_back({at[1] * band_ + at[3], windows_->output[1]});
+  by_lines.guards.push_back({x, windows_->output[1]});
   return by_lines;
 }
 
@@ -103,7 +110,7 @@ void Patch::define_pieces(Program& program) const {
 // `place_of_tap`, unless it only pads a row of the kernel.
 void Patch::define_reads(Program& program) const {
   const Windows& windows = *windows_;
-  const Position at = unflatten(Index::variable("line", all_lines()), {sheets_, windows.output[0], band_});
+  const Position at = pixel_of(Index::variable("line", all_lines()));
   const Index row = at[0] * sheet_height_ + at[1] * windows.stride[0];
   const Index of_line = place_of(0, row - Index::variable("first_row", INT32_MAX), at[2] * windows.stride[1]);
   const auto place_of_tap = [&](const Index& layer, const Index& y, const Index& x) {

@@ -14,7 +14,8 @@ class Patch {
   Patch(const Gemm& gemm, const Windows& windows, const LaneTile& tile, int64_t band, int64_t layers,
         int64_t down, int64_t threads);
 
-  int64_t all_lines() const { return sheets_ * windows_->output[0] * band_; }
+  int64_t all_lines() const { return sheets_ * sheet_lines(); }
+  int64_t shared_quads() const { return std::min<int64_t>(stages(), 2) * buffer_quads(); }
   int64_t shared_bytes() const;
   // Adds what staging costs to the demand of a subgroup, and sets the bytes of A that a workgroup reads.
   void add_to(Demand& demand) const;
@@ -24,6 +25,9 @@ class Patch {
   void define(Program& program) const;
 
  private:
+  int64_t sheet_lines() const { return windows_->output[0] * band_ - windows_->spare; }
+  // Its sheet, row and column.
+  Position pixel_of(const Index& line) const;
   int64_t bands() const { return sheets_ / windows_->images; }
   int64_t stage_steps() const { return layers_ * windows_->layer_blocks() / tile_.step_blocks; }
   int64_t stages() const { return tile_.steps(*gemm_) / stage_steps(); }

@@ -16,6 +16,9 @@ bool stores_from(const Task& task, const Node& anchor);
 void add_plane(const Task& task, Candidates& candidates);
 // Two small products in a row.
 void add_gemm_pair(const Task& task, const Node& first, const Node& second, Candidates& candidates);
+// A product on matrices, whose workgroups go on to a pointwise product or a max pool of their own results.
+void add_product_chain(const Task& task, const Node& first, const Node& second, Candidates& candidates);
+void add_product_pool(const Task& task, const Node& first, const Node& second, Candidates& candidates);
 // One product that takes in the depthwise convolution before it, the norm before it, or a convolution that is
 // added to it.
 void add_depthwise_product(const Task& task, const Node& first, const Node& second, Candidates& candidates);

@@ -140,6 +140,9 @@ struct Plane {
     demand.bytes = (before ? before->bytes(pixels(tile), std::max<int64_t>(16, 4 * tile.slice), element_bytes)
                            : static_cast<double>(pixels(tile)) * sector) +
                    static_cast<double>(tile.band * window.output[1]) * sector;
+    // The few workgroups of a mean load no faster than their own units can.
+    if (mean && !before)
+      demand.bytes *= std::max(1.0, real(task->capabilities->compute_units) / real(demand.groups));
     demand.registers = std::max(demand.registers + 8, 32 + 8 * tile.height);
     demand.instructions +=
         50 + turns * (static_cast<double>(window.kernel[1]) * column + ending) + (mean ? 80 : 0);
