@@ -143,7 +143,9 @@ void Merger::add(Draft draft, const Unit& unit, Sequence& sequence) const {
   drafts.erase(from, drafts.end());
   std::ranges::move(kept, std::back_inserter(drafts));
   sequence.append(std::move(*both));
-  if (!is_chosen(drafts.back()) && options.merging != Merging::always)
+  // In fp32 the one rival is a depthwise convolution in a product's loads, which wins predictions but not
+  // races.
+  if (!is_chosen(drafts.back()) && drafts.back().task.halves && options.merging != Merging::always)
     sequence.unmerged = std::move(unmerged);
 }
 

@@ -8,8 +8,8 @@ namespace vkfuse {
 // The drafts so far.
 struct Sequence {
   std::vector<Draft> drafts;
-  // If the last is a merge that nobody asked for: the drafts from number `unmerged_from` on, as they would be
-  // without it. Its second part may do better in a merge with the next draft.
+  // If the last is a merge of halves that nobody asked for: the drafts from number `unmerged_from` on, as
+  // they would be without it. Its second part may do better in a merge with the next draft.
   std::vector<Draft> unmerged;
   size_t unmerged_from = 0;
 

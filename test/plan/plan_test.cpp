@@ -119,6 +119,14 @@ TEST_CASE("a merge gives way to a better one with the next layer, and choices gi
   CHECK(variants_of(make_plan(graph, desktop_capabilities(), options)) == variants_of(plan));
 }
 
+TEST_CASE("in fp32 a depthwise convolution stays with its expansion") {
+  const int64_t side = GENERATE(7, 14);
+  Net net;
+  const auto wide = net.op("relu", {net.conv(net.stored({1, 80, side, side}), 200)});
+  const Graph graph = net.optimized({net.conv(net.op("relu", {net.depthwise(wide)}), 80)});
+  CHECK(make_plan(graph, desktop_capabilities()).steps()[1]->variant.family == "plane-fma");
+}
+
 TEST_CASE("kernels that were tuned apart stay apart, though their merge has no entry") {
   Net net;
   const Graph graph =
