@@ -41,6 +41,7 @@ struct Operand {
   Weight weight;                              // if it is constant
 
   bool is_constant() const { return role == Role::constants || role == Role::weights; }
+  bool is_arena_output() const { return role == Role::output && !for_host; }
   uint64_t bytes() const { return is_constant() ? weight.bytes : layout.bytes(); }
 };
 

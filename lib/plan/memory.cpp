@@ -139,7 +139,7 @@ class Placer {
       }
       for (const Operand& operand : draft.kernel.operands) {
         if (operand.role == Operand::Role::scratch) keep_until(time, scratch_of(draft), operand.layout);
-        if (operand.role != Operand::Role::output || operand.for_host) continue;
+        if (!operand.is_arena_output()) continue;
         written_at[operand.value] = time;
         keep_until(time, operand.value, operand.layout);
       }

@@ -100,8 +100,7 @@ std::optional<Draft> Merger::merged_instead(const Sequence& sequence, Draft& dra
   };
   for (const Draft& part : parts) {
     for (const Operand& operand : part.kernel.operands) {
-      if (operand.role == Operand::Role::output && !operand.for_host && !has_layout(operand))
-        return std::nullopt;
+      if (operand.is_arena_output() && !has_layout(operand)) return std::nullopt;
     }
   }
   return merged(parts.back(), draft, unit);

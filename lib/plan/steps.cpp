@@ -15,9 +15,9 @@
 namespace vkfuse {
 namespace {
 
-// A bound on what one kernel inlines, which keeps its code small and planning linear.
 // Of a tensor that, with what else its kernel touches, outgrows the cache of a large GPU.
 constexpr uint64_t kLeastUncachedBytes = 32 << 20;
+// A bound on what one kernel inlines, which keeps its code small and planning linear.
 constexpr size_t kMostRecipeNodes = 24;
 
 // Encoded weights and quantized activations, which are never stored in any other form.
@@ -165,8 +165,7 @@ class Drafter {
       sequence_.append(std::move(*draft));
     }
     for (const Operand& operand : sequence_.drafts.back().kernel.operands) {
-      if (operand.role == Operand::Role::output && !operand.for_host)
-        layouts_[operand.value] = operand.layout;
+      if (operand.is_arena_output()) layouts_[operand.value] = operand.layout;
     }
   }
 

@@ -84,8 +84,9 @@ TEST_CASE("a head runs beside the trunk, as far as little memory allows") {
 
 TEST_CASE("merging takes a squeeze-and-excite block from six dispatches to three") {
   const Graph graph = small_cnn();
-  CHECK(make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16}).steps().size() <=
-        23 - 3 * 3);
+  // The stem goes on to the first expansion, which saves one more.
+  CHECK(make_plan(graph, desktop_capabilities(), {.precision = Precision::fp16}).steps().size() ==
+        23 - 3 * 3 - 1);
 }
 
 TEST_CASE("choices pick a variant or decline a merge, and unknown ones are ignored") {

@@ -109,8 +109,7 @@ double LaneGemm::drag(const LaneVariant& variant, const Demand& demand) const {
     drag += 7 / real(variant.beside * tile.columns) + 4e-6 * real(demand.shared_bytes) - 0.2;
   if (gemm.zero_byte) {
     // A large patch in one stage overlaps with nothing, and a step of one block waits for its weights.
-    const bool is_one_stage =
-        variant.layers == gemm.blocks() && variant.down * tile.rows * gemm.depth > 16384;
+    const bool is_one_stage = variant.layers == gemm.blocks() && variant.lines() * gemm.depth > 16384;
     const bool waits = gemm.is_large() && gemm.taps == 1 && (is_one_stage || tile.step_blocks == 1);
     return drag + (tile.is_hybrid && waits ? 0.15 : 0);
   }

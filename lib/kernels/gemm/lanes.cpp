@@ -42,9 +42,8 @@ void consider_stages(const Gemm& gemm, const Windows& windows, LaneVariant varia
   LaneTile& tile = variant.tile;
   const int64_t layers = gemm.blocks() / windows.layer_blocks();
   const int64_t row_blocks = windows.layer_blocks() / windows.kernel[0];
-  variant.band = tile.is_hybrid && windows.kernel != Windows::Pair{1, 1}
-                     ? 16
-                     : band_for(windows, variant.down * tile.rows);
+  variant.band =
+      tile.is_hybrid && windows.kernel != Windows::Pair{1, 1} ? 16 : band_for(windows, variant.lines());
   const bool can_roll = tile.is_hybrid && variant.band == 16 && windows.stride[0] == 1 &&
                         windows.dilation[0] == 1 && windows.output[0] % (tile.rows / 16) == 0;
   for (variant.layers = 1; variant.layers <= std::min<int64_t>(layers, 32); ++variant.layers) {

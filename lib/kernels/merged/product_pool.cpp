@@ -122,8 +122,9 @@ bool covers_input(const Window& pool) {
 void add_product_pool(const Task& task, const Node& first, const Node& second, Candidates& candidates) {
   if (!task.halves || first.op != "conv2d" || second.op != "max_pool" || !feeds(task, first, second)) return;
   const Convolution pool(second, *task.graph);
+  const bool is_stored = stores_from(task, first);
   if (!pool.can_repeat_edges() || pool.taps > kMostPooledTaps || Convolution(first, *task.graph).taps == 1 ||
-      (stores_from(task, first) && !covers_input(pool.window)))
+      (is_stored && !covers_input(pool.window)))
     return;
   const auto offer = [&](const Task&, const LaneGemm& family, const LaneVariants& variants, Candidates& all) {
     Pooled pooled{pool, epilogue_work(task, {.value = second.outputs[0]})};
@@ -139,7 +140,7 @@ void add_product_pool(const Task& task, const Node& first, const Node& second, C
         if (!block || !family.gemm.windows) continue;
         LaneGemm product = family;
         product.gemm.windows =
-            in_blocks(*family.gemm.windows, pool.window, *block, variant.lines(), stores_from(task, first));
+            in_blocks(*family.gemm.windows, pool.window, *block, variant.lines(), is_stored);
         pooled.by_lines.emplace(variant.lines(), std::pair{*block, std::move(product)});
       }
       variant.band = pooled.by_lines.at(variant.lines()).first.band;
