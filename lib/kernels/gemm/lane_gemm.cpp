@@ -121,6 +121,13 @@ double LaneGemm::drag(const LaneVariant& variant, const Demand& demand) const {
   if (tile.rolled > 1 && variant.beside == 4 && variant.subgroups() == 4 &&
       demand.groups > capabilities->compute_units)
     drag -= 0.1;
+  // Small tiles in a wide workgroup all stop at its barriers, with little work between them.
+  if (tile.rolled > 1 && variant.beside == 8 && tile.rows * tile.columns <= 1024) drag += 0.15;
+  // Where a unit has several workgroups of a small product, one fetches its patch while another multiplies.
+  const bool copies_rows = tile.loop == LaneLoop::patch && gemm.taps == 1 && gemm.a_loads == 1;
+  if (copies_rows && !gemm.is_large() && !tile.is_twofold && !tile.is_hybrid && tile.split == 1 &&
+      demand.groups > capabilities->compute_units)
+    drag -= 0.2;
   // The tiles beside each other share the work of a norm, or of splitting the activations.
   if (gemm.norm && (variant.down > 1 || variant.beside == 1)) drag += 0.15;
   if (tile.is_twofold && tile.loop == LaneLoop::patch)
