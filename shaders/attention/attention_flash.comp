@@ -92,15 +92,20 @@ void share_loaded(uint stage) {
 uint quad_at(uint at) { return at / SUM_RUNS * (W_COLUMNS / 4) + SUM_PLACE(at % SUM_RUNS); }
 uint query_at(uint m, uint at) { return first_query + m * X_ROWS + SUM_ROW(at % SUM_RUNS); }
 
-void find_scores(uint first_key, const bool is_ragged) {
+// `keys` is how many the stage has. No part works on a block of 16 that lies past them for the first.
+bool is_needed(uint key, const uint keys) { return key / 16u * 16u < keys; }
+bool has_quad(uint at, const uint keys) { return is_needed(at / SUM_RUNS * W_COLUMNS, keys); }
+
+void find_scores(uint first_key, const uint keys) {
   [[unroll]] for (uint n = 0u; n < SCORE_FRAGMENTS; ++n) {
+    if (!is_needed(n * W_COLUMNS, keys)) continue;
     FragmentSum products[M];
     [[unroll]] for (uint m = 0u; m < M; ++m) products[m] = FragmentSum(0.0);
     [[unroll]] for (uint k = 0u; k < DEPTH_FRAGMENTS; ++k) {
-      FragmentW keys;
+      FragmentW fragment;
       uint start = staged + (part * CHUNK + n * W_COLUMNS) * KEY_PITCH + k * FRAGMENT_K / 8;
-      coopMatLoad(keys, words, start, KEY_PITCH, TRANSPOSED == 1 ? ROW_MAJOR : COLUMN_MAJOR);
-      [[unroll]] for (uint m = 0u; m < M; ++m) products[m] = MULTIPLY(q[m][k], keys, products[m]);
+      coopMatLoad(fragment, words, start, KEY_PITCH, TRANSPOSED == 1 ? ROW_MAJOR : COLUMN_MAJOR);
+      [[unroll]] for (uint m = 0u; m < M; ++m) products[m] = MULTIPLY(q[m][k], fragment, products[m]);
     }
     [[unroll]] for (uint m = 0u; m < M; ++m) {
       [[unroll]] for (uint i = 0u; i < SUM_RUNS; ++i) {
@@ -110,8 +115,8 @@ void find_scores(uint first_key, const bool is_ragged) {
       }
     }
   }
-  if (is_ragged) {
-    [[unroll]] for (uint at = 0u; at < SCORE_QUADS; ++at) {
+  [[unroll]] for (uint at = 0u; at < SCORE_QUADS; ++at) {
+    if (has_quad(at, keys) && (SPLIT - 1) * CHUNK + (at / SUM_RUNS + 1u) * W_COLUMNS > keys) {
       bvec4 real = lessThan(first_key + 4u * quad_at(at) + uvec4(0, 1, 2, 3), uvec4(KEYS));
       [[unroll]] for (uint m = 0u; m < M; ++m) scores[m][at] = mix(vec4(uintBitsToFloat(0xff800000u)), scores[m][at], real);
     }
@@ -119,9 +124,10 @@ void find_scores(uint first_key, const bool is_ragged) {
 }
 
 // Turns the scores into weights, and fades what came before.
-void find_weights(uint m) {
+void find_weights(uint m, const uint keys) {
   float top[HELD_ROWS] = tops[m];
   [[unroll]] for (uint at = 0u; at < SCORE_QUADS; ++at) {
+    if (!has_quad(at, keys)) continue;
 #if MODE == ZERO_IF_UNDEFINED
     sums[m][SUM_SLOT(at % SUM_RUNS)] += hide_undefined(scores[m][at]);
 #endif
@@ -138,23 +144,25 @@ void find_weights(uint m) {
     [[unroll]] for (uint i = 0u; i < 4 * SUM_RUNS; ++i) results[m][n][SUM_ELEMENTS[i]] *= fades[SUM_SLOT(i / 4)];
   }
   [[unroll]] for (uint at = 0u; at < SCORE_QUADS; ++at) {
+    if (!has_quad(at, keys)) continue;
     vec4 weight = weights_below(scores[m][at], top[SUM_SLOT(at % SUM_RUNS)]);
     sums[m][SUM_SLOT(at % SUM_RUNS)] += (weight.x + weight.y) + (weight.z + weight.w);
     scores[m][at] = weight;
   }
 }
 
-void weigh_values() {
+void weigh_values(const uint keys) {
   FragmentX weights[M][WEIGHT_FRAGMENTS];
   [[unroll]] for (uint m = 0u; m < M; ++m) {
 #if THROUGH_SHARED
     subgroupBarrier();
     [[unroll]] for (uint at = 0u; at < SCORE_QUADS; ++at) {
-      weight_quads[gl_SubgroupID][SUM_ROW(at % SUM_RUNS)][quad_at(at)] = pack_half4(scores[m][at]);
+      if (has_quad(at, keys)) weight_quads[gl_SubgroupID][SUM_ROW(at % SUM_RUNS)][quad_at(at)] = pack_half4(scores[m][at]);
     }
     subgroupBarrier();
 #endif
     [[unroll]] for (uint k = 0u; k < WEIGHT_FRAGMENTS; ++k) {
+      if (!is_needed(k * FRAGMENT_K, keys)) continue;
       [[unroll]] for (uint i = 0u; i < X_RUNS; ++i) {
 #if THROUGH_SHARED
         uvec2 quad = weight_quads[gl_SubgroupID][X_ROW(i)][k * FRAGMENT_K / 16 * 4 + x_quad(k, i)];
@@ -166,6 +174,7 @@ void weigh_values() {
     }
   }
   [[unroll]] for (uint k = 0u; k < WEIGHT_FRAGMENTS; ++k) {
+    if (!is_needed(k * FRAGMENT_K, keys)) continue;
     [[unroll]] for (uint n = 0u; n < VALUE_FRAGMENTS; ++n) {
       FragmentW values;
       uint start = staged + VALUES_START + (part * CHUNK + k * FRAGMENT_K) * VALUE_PITCH + n * W_COLUMNS / 8;
@@ -175,11 +184,11 @@ void weigh_values() {
   }
 }
 
-void attend(uint stage, const bool is_ragged) {
+void attend(uint stage, const uint keys) {
   staged = stage % BUFFERS * STAGE_WORDS;
-  find_scores(stage * STAGE_KEYS + part * CHUNK, is_ragged);
-  [[unroll]] for (uint m = 0u; m < M; ++m) find_weights(m);
-  weigh_values();
+  find_scores(stage * STAGE_KEYS + part * CHUNK, keys);
+  [[unroll]] for (uint m = 0u; m < M; ++m) find_weights(m, keys);
+  weigh_values(keys);
 }
 
 void finish_quad(uint m, uint at, vec4 total, float sum) {
@@ -245,11 +254,11 @@ void run(uint group) {
   // turn to the next, since the compiler would copy its registers.
   [[dont_unroll]] for (uint stage = 0u; stage + 1u < STAGES; ++stage) {
     start_loads(stage + 1u);
-    attend(stage, false);
+    attend(stage, STAGE_KEYS);
     if (BUFFERS == 1) barrier();
     share_loaded(stage + 1u);
   }
-  attend(STAGES - 1, KEYS % STAGE_KEYS != 0);
+  attend(STAGES - 1, KEYS - (STAGES - 1) * STAGE_KEYS);
   vec4 totals[M][RESULT_QUADS];
   [[unroll]] for (uint m = 0u; m < M; ++m) {
     [[unroll]] for (uint n = 0u; n < VALUE_FRAGMENTS; ++n) {

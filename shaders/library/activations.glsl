@@ -12,21 +12,22 @@ vec4 float_tanh(vec4 x) {
   return like_x_at_zero(with_sign_of(abs(e) / (2.0 + e), x), x);
 }
 
-// 1 - erf(x) for x >= 0, within 1.5e-7 (Abramowitz and Stegun, 7.1.26).
-vec4 erfc_positive(vec4 x) {
-  vec4 t = 1.0 / (1.0 + 0.3275911 * x);
-  return t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)))) *
-         exp(-x * x);
+// The normal distribution's mass above x >= 0, within 1e-7, and within 0.2% of itself up to 5. The polynomial is a
+// minimax fit of its logarithm, so it needs no division, and falls all the way to infinity.
+vec4 normal_tail(vec4 x) {
+  vec4 high = 0.00717172674 + x * (-0.000230274675 + x * (-0.000143729429 + x * (2.97282663e-5 - x * 1.97538312e-6)));
+  return exp2(-1.0 + x * (-1.15110666 + x * (-0.459191067 + x * (-0.0525603757 + x * high))));
 }
 
 vec4 float_erf(vec4 x) {
   vec4 q = x * x;
   vec4 series = 1.1283791671 * x * (1.0 + q * (-1.0 / 3.0 + q * (0.1 - q / 42.0)));
-  return keeping_nan(mix(with_sign_of(1.0 - erfc_positive(abs(x)), x), series, lessThan(q, vec4(0.0625))), x);
+  vec4 size = 1.0 - 2.0 * normal_tail(1.41421356237 * abs(x));
+  return keeping_nan(mix(with_sign_of(size, x), series, lessThan(q, vec4(0.0625))), x);
 }
 
 vec4 float_gelu(vec4 x) {
-  vec4 tail = 0.5 * erfc_positive(abs(x) * 0.70710678119);
+  vec4 tail = normal_tail(abs(x));
   return x * mix(1.0 - tail, tail, negative_lanes(x));
 }
 

@@ -1,4 +1,6 @@
 #include <cfloat>
+#include <cmath>
+#include <numbers>
 
 #include "kernels/variants.hpp"
 #include "support/catch.hpp"
@@ -57,6 +59,27 @@ TEST_CASE("elementwise work with broadcasts") {
       {"elementwise"});
 }
 
+TEST_CASE("gelu and erf are right at each value, far into the tails") {
+  std::vector<double> values{-FLT_MAX, -1e20, -1e3, 1e3, 1e20, FLT_MAX};
+  for (int i = -1280; i <= 1280; ++i) values.push_back(i / 64.0);
+  Net net;
+  const auto x = net.input({std::ssize(values)});
+  const Graph graph = net.optimized({net.op("gelu", {x}), net.op("erf", {x})});
+  const Tensors outputs =
+      LoadedPlan(test_device(), graph, make_plan(graph, test_device().capabilities()))
+          .run({{x, Tensor::from_doubles({DType::float32, {std::ssize(values)}}, values)}});
+  const std::vector<double> gelus = outputs.at(graph.outputs[0]).to_doubles();
+  const std::vector<double> erfs = outputs.at(graph.outputs[1]).to_doubles();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double value = values[i];
+    const double gelu = value * std::erfc(-value / std::numbers::sqrt2) / 2;
+    INFO(value);
+    CHECK(std::abs(gelus[i] - gelu) <= 1e-7 + 3e-7 * std::abs(gelu));
+    if (value >= -5) CHECK(std::abs(gelus[i] - gelu) <= 3e-3 * std::abs(gelu));
+    CHECK(std::abs(erfs[i] - std::erf(value)) <= 3e-7);
+  }
+}
+
 TEST_CASE("softmax of less than a quad") {
   const int64_t length = GENERATE(1, 2, 3);
   Net net;
@@ -69,6 +92,15 @@ TEST_CASE("attention with heads of 40, on operands that are not halves") {
   check_families(net.optimized({net.op("attention", {net.input({1, 2, 21, 40}), net.input({1, 2, 70, 40}),
                                                      net.input({1, 2, 70, 10})})}),
                  {"flash", "tiled-attention"});
+}
+
+TEST_CASE("attention on keys that end early in their last stage") {
+  const int64_t keys = GENERATE(65, 197);
+  Net net;
+  const Graph graph = net.optimized({net.op(
+      "attention", {net.input({1, 1, 20, 16}), net.input({1, 1, keys, 16}), net.input({1, 1, keys, 16})})});
+  const Names ran = check_variants(graph, {.precision = Precision::fp16, .family = "flash"});
+  CHECK((ran == Names{"flash"}) == test_device().capabilities().matrix.has_value());
 }
 
 TEST_CASE("long rows are shared out among workgroups") {

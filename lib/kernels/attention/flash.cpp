@@ -1,5 +1,6 @@
 // Attention on cooperative matrices.
 
+#include <bit>
 #include <numbers>
 
 #include "codegen/fragments.hpp"
@@ -17,6 +18,8 @@ struct FlashTile {
   int64_t down;
   int64_t split;
   int64_t through_shared;  // 0 or 1
+
+  bool is_between_powers() const { return !std::has_single_bit(static_cast<uint64_t>(chunk)); }
 
   Variant variant() const {
     return variant_of("flash", "{}x{} group{} split{} shared{}", rows, chunk, down, split, through_shared);
@@ -64,6 +67,10 @@ struct Flash {
     const int64_t turns = ceil_div(tile.split * tile.chunk * blocks, subgroups * lanes);
     const double stage = real(m * n * (2 * blocks + (is_masked() ? 64 : 44) + 8 * tile.through_shared) +
                               n * blocks + m * (20 + 8 * value_blocks()) + 14 * turns);
+    // Each chunk waits for its rows' maxima, with no products to hide that. Whether a chunk between the
+    // powers of two wins hangs on registers that only the compiler knows, so it is left to tuning.
+    const double drag =
+        (stages > 2 ? 12 / real(tile.chunk) - 0.1 : 0) + (tile.is_between_powers() ? 0.25 : 0);
     const double ending =
         real(60 + m * (6 * depth_blocks() + value_blocks() * (tile.split > 1 ? 24 + 80 / tile.split : 50)));
     return {
@@ -83,8 +90,7 @@ struct Flash {
         .barriers = real((3 - buffers(tile)) * stages + (tile.split > 1 ? 2 * m : 0)),
         .code = stage + ending,
         .overlap = 0.5,
-        // Each chunk waits for its rows' maxima, with no products to hide that.
-        .drag = stages > 2 ? 12 / real(tile.chunk) - 0.1 : 0};
+        .drag = drag};
   }
 
   // Adds `name(head, row, place)`, which gives `count` halves of a row of an operand.
@@ -138,14 +144,19 @@ void add_flash(const Task& task, const Attention& attention, Candidates& candida
       {attention, *map, task.capabilities->subgroup_size, task.capabilities->shared_bytes,
        task.graph->shape_of(attention.node->inputs[2])[3]},
       task);
+  const int64_t keys = attention.key.count;
   for (const int64_t rows : doublings(16, 32, attention.query.count)) {
-    for (const int64_t chunk : doublings(16, 128, attention.key.count)) {
+    for (int64_t chunk = 16; chunk <= doublings(16, 128, keys).back(); chunk += 16) {
       const int64_t tiles = ceil_div(attention.query.count, rows);
       for (int64_t down = 1; down <= std::min<int64_t>(tiles, 16); ++down) {
         if (down > 1 && ceil_div(tiles, down) == ceil_div(tiles, down - 1)) continue;
-        for (const int64_t split :
-             doublings(1, std::min<int64_t>(8, 24 / down), ceil_div(attention.key.count, chunk))) {
-          if (sums_are_activations) offers.consider({rows, chunk, down, split, 0});
+        for (const int64_t split : doublings(1, std::min<int64_t>(8, 24 / down), ceil_div(keys, chunk))) {
+          const FlashTile tile{rows, chunk, down, split, 0};
+          // Such a chunk is there to save a stage.
+          if (tile.is_between_powers() &&
+              ceil_div(keys, split * chunk) == ceil_div(keys, split * (chunk - 16)))
+            continue;
+          if (sums_are_activations) offers.consider(tile);
           // A few of the other kind keep it tested.
           if (!sums_are_activations || (split == 1 && rows == 16 && down <= 2))
             offers.consider({rows, chunk, down, split, 1});
