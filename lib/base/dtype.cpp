@@ -27,22 +27,6 @@ DType parse_dtype(std::string_view name) {
   invalid("unknown type '{}'{}", name, did_you_mean(name, known));
 }
 
-uint16_t float_to_half(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  const uint32_t magnitude = bits & 0x7FFFFFFFU;
-  uint32_t half = 0;
-  if (magnitude >= 0x47800000U) {  // 65536 and above, infinity, NaN
-    half = magnitude > 0x7F800000U ? 0x7E00U : 0x7C00U;
-  } else if (magnitude < 0x38800000U) {
-    // A subnormal half counts units of 2^-24, which is the spacing of floats at 0.5.
-    half = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - std::bit_cast<uint32_t>(0.5F);
-  } else {
-    const uint32_t rebiased = magnitude - (112U << 23U);
-    half = (rebiased + 0xFFFU + ((rebiased >> 13U) & 1U)) >> 13U;
-  }
-  return static_cast<uint16_t>(((bits >> 16U) & 0x8000U) | half);
-}
-
 float half_to_float(uint16_t bits) {
   const uint32_t magnitude = bits & 0x7FFFU;
   float value = 0;

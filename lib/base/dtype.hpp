@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -64,8 +65,22 @@ DType parse_dtype(std::string_view name);
 double lowest_of(DType dtype);
 double highest_of(DType dtype);
 
-// IEEE binary16. Rounds to nearest even, and overflows to infinity.
-uint16_t float_to_half(float value);
+// IEEE binary16. Rounds to nearest even, and overflows to infinity. It has no branches, so that loops over
+// it vectorize.
+inline uint16_t float_to_half(float value) {
+  const auto select = [](bool is_first, int32_t first, int32_t second) {
+    return second ^ ((first ^ second) & -static_cast<int32_t>(is_first));
+  };
+  const auto bits = std::bit_cast<int32_t>(value);
+  const int32_t magnitude = bits & 0x7FFFFFFF;
+  // A subnormal half counts units of 2^-24, which is the spacing of floats at 0.5.
+  const int32_t subnormal =
+      std::bit_cast<int32_t>(std::bit_cast<float>(magnitude) + 0.5F) - std::bit_cast<int32_t>(0.5F);
+  const int32_t normal = (magnitude - (112 << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+  const int32_t finite = select(magnitude < 0x38800000, subnormal, normal);
+  const int32_t beyond = select(magnitude > 0x7F800000, 0x7E00, 0x7C00);  // from 65536 on
+  return static_cast<uint16_t>(((bits >> 16) & 0x8000) | select(magnitude < 0x47800000, finite, beyond));
+}
 float half_to_float(uint16_t bits);
 constexpr float kLargestHalf = 65504.0F;
 

@@ -1,44 +1,62 @@
 #include "codegen/weights.hpp"
+
+#include <cstring>
+
 #include "base/digest.hpp"
 #include "base/error.hpp"
+#include "base/threads.hpp"
 
 namespace vkfuse {
-namespace {
 
-template <typename T, typename Convert>
-void pack_tiles(const WeightMatrix& matrix, const Packing& packing, T* out, Convert convert) {
-  const size_t down = matrix.depths.size() / packing.depth;
-  const size_t beside = matrix.columns.size() / packing.columns;
-  for (const int64_t batch : matrix.batches) {
-    const std::span<const float> values = matrix.values.values<float>().subspan(batch);
-    for (size_t tile = 0; tile < down * beside; ++tile) {
-      const int64_t* columns =
-          &matrix.columns[(packing.tiles_along_depth ? tile / down : tile % beside) * packing.columns];
-      const int64_t* depths =
-          &matrix.depths[(packing.tiles_along_depth ? tile % down : tile / beside) * packing.depth];
-      for (const auto& [column, k] : packing.order) {
-        *out++ = (columns[column] | depths[k]) < 0 ? T{} : convert(values[columns[column] + depths[k]]);
+WeightMatrix gathered_matrix(const Tensor& values, Ints batches, Ints columns, Ints depths) {
+  WeightMatrix matrix{std::ssize(batches), std::ssize(columns), std::ssize(depths)};
+  const int64_t end = values.count();
+  columns.resize(round_up(matrix.columns, kBlockColumns), -1);
+  for (Ints* terms : {&batches, &columns, &depths})
+    std::ranges::replace_if(
+        *terms, [](int64_t term) { return term < 0; }, end);
+  matrix.read = [=, source = values.cast(DType::float32)](const WeightBlock& block) {
+    const float* const all = source.values<float>().data();
+    const std::span across(&columns[block.column], kBlockColumns);
+    const int64_t last = std::ranges::max(across);
+    const bool is_run =
+        std::ranges::adjacent_find(across, [](int64_t a, int64_t b) { return b != a + 1; }) == across.end();
+    int64_t k = block.k;
+    for (BlockRow<float>& row : block.rows) {
+      const int64_t start = k < std::ssize(depths) ? batches[block.batch] + depths[k++] : end;
+      if (is_run && start + last < end) {
+        std::memcpy(row.data(), all + start + across[0], sizeof(row));
+      } else {
+        for (int64_t i = 0; i < kBlockColumns; ++i)
+          row[i] = start + across[i] < end ? all[start + across[i]] : 0;
       }
     }
-  }
-}
-
-}  // namespace
-
-float WeightMatrix::at(size_t column, size_t k) const {
-  return depths[k] < 0 ? 0 : values.values<float>()[columns[column] + depths[k]];
-}
-
-WeightMatrix computed_matrix(size_t columns, size_t depth,
-                             const std::function<float(size_t, size_t)>& value) {
-  WeightMatrix matrix{Tensor({DType::float32, {static_cast<int64_t>(columns * depth)}}), {0}};
-  const std::span<float> values = matrix.values.writable_values<float>();
-  for (size_t k = 0; k < depth; ++k) matrix.depths.push_back(static_cast<int64_t>(k));
-  for (size_t column = 0; column < columns; ++column) {
-    matrix.columns.push_back(static_cast<int64_t>(column * depth));
-    for (size_t k = 0; k < depth; ++k) values[column * depth + k] = value(column, k);
-  }
+  };
   return matrix;
+}
+
+void for_each_block(const WeightMatrix& matrix, int64_t padding,
+                    const std::function<void(const WeightBlock&)>& visit) {
+  // Blocks beside each other share their pages, if the columns lie along the memory.
+  constexpr int64_t kBand = 16 * kBlockColumns;
+  const int64_t bands = ceil_div(matrix.columns, kBand);
+  const int64_t depth = round_up(matrix.depth, padding);
+  for_ranges(matrix.batches * bands, std::min(matrix.columns, kBand) * depth,
+             [&](int64_t begin, int64_t end) {
+               std::vector<BlockRow<float>> rows(std::min(depth, kMostBlockRows));
+               for (int64_t band = begin; band < end; ++band) {
+                 const int64_t first = band % bands * kBand;
+                 for (int64_t k = 0; k < depth; k += kMostBlockRows) {
+                   for (int64_t column = first; column < std::min(first + kBand, matrix.columns);
+                        column += kBlockColumns) {
+                     const WeightBlock block{band / bands, column, k,
+                                             std::span(rows).first(std::min(depth - k, kMostBlockRows))};
+                     matrix.read(block);
+                     visit(block);
+                   }
+                 }
+               }
+             });
 }
 
 std::string Packing::text() const {
@@ -60,15 +78,23 @@ Packing square_tiles(int64_t side, bool tiles_along_depth, bool rows_along_depth
   return packing;
 }
 
-void pack_weights(WeightMatrix matrix, const Packing& packing, std::span<std::byte> memory) {
-  for (Ints* terms : {&matrix.columns, &matrix.depths})
-    terms->resize(round_up(static_cast<int64_t>(terms->size()), packing.padding), -1);
-  if (packing.storage == Storage::f16) {
-    pack_tiles(matrix, packing, reinterpret_cast<uint16_t*>(memory.data()),
-               [](float value) { return float_to_half(value); });
-  } else {
-    pack_tiles(matrix, packing, reinterpret_cast<float*>(memory.data()), std::identity());
-  }
+Tiler::Tiler(const WeightMatrix& matrix, const Packing& packing, int64_t parts)
+    : packing_(packing),
+      parts_(parts),
+      down_(round_up(matrix.depth, packing.padding) / packing.depth),
+      beside_(round_up(matrix.columns, packing.padding) / packing.columns) {}
+
+void pack_weights(const WeightMatrix& matrix, const Packing& packing, std::span<std::byte> memory) {
+  const Tiler tiler(matrix, packing);
+  for_each_block(matrix, packing.padding, [&](const WeightBlock& block) {
+    if (packing.storage != Storage::f16)
+      return tiler.write(block, block.rows.data(), reinterpret_cast<float*>(memory.data()));
+    std::array<BlockRow<uint16_t>, kMostBlockRows> halves;
+    for (size_t k = 0; k < block.rows.size(); ++k) {
+      for (int64_t i = 0; i < kBlockColumns; ++i) halves[k][i] = float_to_half(block.rows[k][i]);
+    }
+    tiler.write(block, halves.data(), reinterpret_cast<uint16_t*>(memory.data()));
+  });
 }
 
 }  // namespace vkfuse

@@ -114,14 +114,19 @@ Gemm with_few_decoded(Gemm gemm) {
     return gemm;
   gemm.weights_id = gemm.encoded->id;
   gemm.weights = [encoded = *gemm.encoded] {
-    const EncodedMatrix& matrix = encoded.matrix;
     const Ints rows = encoded.rows();
     const Ints places = encoded.places();
-    return computed_matrix(rows.size(), places.size(), [&](size_t column, size_t k) {
-      const int64_t row = rows[column];
-      return static_cast<float>(static_cast<double>(matrix.code(row, places[k]) - matrix.zero(row, 0)) *
-                                matrix.scale(row, 0));
-    });
+    const auto read = [rows, places, matrix = encoded.matrix](const WeightBlock& block) {
+      std::ranges::fill(block.rows, BlockRow<float>{});
+      for (int64_t i = 0; i < std::min(kBlockColumns, std::ssize(rows) - block.column); ++i) {
+        const int64_t row = rows[block.column + i];
+        for (int64_t k = 0; k < std::min(std::ssize(block.rows), std::ssize(places) - block.k); ++k)
+          block.rows[k][i] = static_cast<float>(
+              static_cast<double>(matrix.code(row, places[block.k + k]) - matrix.zero(row, 0)) *
+              matrix.scale(row, 0));
+      }
+    };
+    return WeightMatrix{1, std::ssize(rows), std::ssize(places), read};
   };
   gemm.encoded.reset();
   return gemm;

@@ -26,17 +26,6 @@ bool has_few_zeros(const Tensor& weights) {
   return zeros < kSamples / 64;
 }
 
-// Long enough for every offset.
-WeightMatrix within_bounds(WeightMatrix matrix) {
-  const int64_t end = std::ranges::max(matrix.batches) + std::ranges::max(matrix.columns) +
-                      std::ranges::max(matrix.depths) + 1;
-  if (end <= matrix.values.count()) return matrix;
-  Tensor longer({DType::float32, {end}});
-  copy_bytes(matrix.values.bytes(), longer.writable_bytes().data());
-  matrix.values = longer;
-  return matrix;
-}
-
 // A weight's offset is a sum of one term each for its batch, column and k. This lists one variable's terms,
 // with -1 for the padding.
 Ints offset_terms(const Element& element, const Shape& shape, const Variable& variable) {
@@ -68,7 +57,7 @@ Gemm completed(Gemm gemm, const Node& anchor, const Task& task, bool loads_a) {
       const auto terms = [&](const Variable& variable) {
         return offset_terms(element, source.shape(), variable);
       };
-      return within_bounds({source.cast(DType::float32), terms(batch), terms(column), terms(k)});
+      return gathered_matrix(source, terms(batch), terms(column), terms(k));
     };
   }
   gemm.is_convolution = anchor.op != "mat_mul";

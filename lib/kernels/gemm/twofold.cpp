@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 
 namespace vkfuse {
 namespace {
@@ -18,40 +19,36 @@ struct TwofoldLayout {
   int64_t depth;
   int64_t layer;  // a run of K that has the same channels again for each tap
   int64_t channels;
-  int64_t tile_columns;
-  int64_t tile_depth;
-  std::vector<std::pair<int64_t, int64_t>> order;
+  Packing packing;
 
-  int64_t halves() const {
-    return batches * (columns / tile_columns) * (depth / tile_depth) * 2 * std::ssize(order);
-  }
+  int64_t halves() const { return 2 * batches * packing.elements(columns, depth); }
   int64_t factors_start() const { return 2 * halves(); }
   int64_t exponents_start() const { return factors_start() + 4 * batches * depth; }
   int64_t bytes() const { return exponents_start() + 4 * batches * columns; }
 };
 
-// Calls `visit(column, k, weight)` in tiles, which stay in the cache however the matrix lies.
-template <typename Visit>
-void for_each_weight(const WeightMatrix& matrix, int64_t batch, const Visit& visit) {
-  constexpr size_t kSide = 32;
-  const float* values = matrix.values.values<float>().data() + matrix.batches[batch];
-  for (size_t first = 0; first < matrix.columns.size(); first += kSide) {
-    for (size_t k = 0; k < matrix.depths.size(); ++k) {
-      for (size_t column = first;
-           matrix.depths[k] >= 0 && column < std::min(first + kSide, matrix.columns.size()); ++column) {
-        if (matrix.columns[column] >= 0) visit(column, k, values[matrix.columns[column] + matrix.depths[k]]);
-      }
+// Of each batch and k.
+std::vector<float> largest_of_rows(const WeightMatrix& matrix, const TwofoldLayout& layout) {
+  std::vector<float> tops(layout.batches * layout.depth);
+  std::mutex mutex;
+  for_each_block(matrix, 1, [&](const WeightBlock& block) {
+    std::array<float, kMostBlockRows> own;
+    for (size_t k = 0; k < block.rows.size(); ++k) {
+      // As whole numbers they have the same order, and the loop vectorizes.
+      int32_t top = 0;
+      for (const float weight : block.rows[k]) top = std::max(top, std::bit_cast<int32_t>(std::abs(weight)));
+      own[k] = std::bit_cast<float>(top);
     }
-  }
+    const std::scoped_lock lock(mutex);
+    float* const all = &tops[block.batch * layout.depth + block.k];
+    for (size_t k = 0; k < block.rows.size(); ++k) all[k] = std::max(all[k], own[k]);
+  });
+  return tops;
 }
 
-// Powers of two that leave the rows of the weights alike, so that a feature in large units meets no tiny
-// weights.
-void find_factors(const WeightMatrix& matrix, const TwofoldLayout& layout, int64_t batch,
-                  std::span<float> factors) {
-  for_each_weight(matrix, batch, [&](size_t, size_t k, float weight) {
-    factors[k] = std::max(factors[k], std::abs(weight));
-  });
+// From the largest of each row to powers of two that leave the rows alike, so that a feature in large units
+// meets no tiny weights.
+void turn_into_factors(const TwofoldLayout& layout, std::span<float> factors) {
   // A patch holds each input once for all its taps, so those share a factor.
   const auto first_tap = [&](size_t k) -> float& {
     return factors[k - k % layout.layer + k % layout.channels];
@@ -67,55 +64,71 @@ void find_factors(const WeightMatrix& matrix, const TwofoldLayout& layout, int64
     factor = factor > 0 ? std::ldexp(1.0F, std::clamp(std::ilogb(factor) - typical, -126, 127)) : 0;
 }
 
-// Both have the weight's sign and neither is zero, so that an infinite activation gives an infinity.
-std::pair<uint16_t, uint16_t> halves_of(float weight) {
-  // The low half also makes up for the mean of low times low.
-  constexpr float kLowOverHigh = 3.5e-4F;
-  const float high = std::bit_cast<float>(std::bit_cast<uint32_t>(weight) & 0xffffe000U);
-  const auto nonzero = [&](float part) {
-    const uint16_t bits = std::max<uint16_t>(float_to_half(std::abs(part)), weight == 0 ? 0 : 1);
-    return static_cast<uint16_t>(bits | (std::signbit(weight) ? 0x8000U : 0U));
-  };
-  return {nonzero(high), nonzero((weight - high) * (1 + kLowOverHigh))};
-}
-
-void pack_twofold(WeightMatrix matrix, const TwofoldLayout& layout, std::span<std::byte> memory) {
-  matrix.columns.resize(layout.columns, -1);
-  matrix.depths.resize(layout.depth, -1);
-  auto* out = reinterpret_cast<uint16_t*>(memory.data());
-  for (int64_t batch = 0; batch < layout.batches; ++batch) {
-    std::vector<float> factors(layout.depth);
-    find_factors(matrix, layout, batch, factors);
-    std::vector<double> by_depth;
-    for (const float factor : factors) by_depth.push_back(factor > 0 ? 1.0 / factor : 0);
-    std::vector<double> by_column(layout.columns);
-    for_each_weight(matrix, batch, [&](size_t column, size_t k, float weight) {
-      by_column[column] = std::max(by_column[column], std::abs(weight) * by_depth[k]);
-    });
-    std::vector<int32_t> exponents;
-    for (double& top : by_column)
-      top = std::ldexp(1.0, -exponents.emplace_back(top > 0 ? std::ilogb(top) - kTopExponent : 0));
-    std::memcpy(&memory[layout.factors_start() + 4 * batch * layout.depth], factors.data(),
-                4 * factors.size());
-    std::memcpy(&memory[layout.exponents_start() + 4 * batch * layout.columns], exponents.data(),
-                4 * exponents.size());
-
-    const float* values = matrix.values.values<float>().data() + matrix.batches[batch];
-    for (int64_t first_column = 0; first_column < layout.columns; first_column += layout.tile_columns) {
-      for (int64_t first_k = 0; first_k < layout.depth;
-           first_k += layout.tile_depth, out += layout.order.size()) {
-        for (const auto& [column, k] : layout.order) {
-          const int64_t across = matrix.columns[first_column + column];
-          const int64_t down = matrix.depths[first_k + k];
-          const double weight = (across | down) < 0 ? 0
-                                                    : values[across + down] * by_depth[first_k + k] *
-                                                          by_column[first_column + column];
-          std::tie(*out, out[layout.order.size()]) = halves_of(static_cast<float>(weight));
-          ++out;
-        }
+// Of each batch and column, with the rows scaled.
+std::vector<double> largest_of_columns(const WeightMatrix& matrix, const TwofoldLayout& layout,
+                                       const std::vector<double>& by_depth) {
+  std::vector<double> tops(layout.batches * layout.columns);
+  for_each_block(matrix, 1, [&](const WeightBlock& block) {
+    double* const own = &tops[block.batch * layout.columns + block.column];
+    for (size_t k = 0; k < block.rows.size(); ++k) {
+      const double factor = by_depth[block.batch * layout.depth + block.k + k];
+      for (int64_t i = 0; i < kBlockColumns; ++i) {
+        const double top = own[i];
+        const double weight = std::abs(block.rows[k][i]) * factor;
+        own[i] = top < weight ? weight : top;
       }
     }
+  });
+  return tops;
+}
+
+// It has the weight's sign and is not zero, so that an infinite activation gives an infinity.
+inline uint16_t half_of_part(float part, float weight) {
+  const int32_t bits = float_to_half(std::abs(part));
+  const auto whole = std::bit_cast<int32_t>(weight);
+  const int32_t least = static_cast<int32_t>(bits == 0) & static_cast<int32_t>((whole << 1) != 0);
+  return static_cast<uint16_t>(bits | least | ((whole >> 16) & 0x8000));
+}
+
+// Into the high halves, and the low ones.
+void split(const BlockRow<float>& row, BlockRow<uint16_t>& highs, BlockRow<uint16_t>& lows) {
+  // The low half also makes up for the mean of low times low.
+  constexpr float kLowOverHigh = 3.5e-4F;
+  BlockRow<uint16_t> low;
+  for (int64_t i = 0; i < kBlockColumns; ++i) {
+    const float high = std::bit_cast<float>(std::bit_cast<uint32_t>(row[i]) & 0xffffe000U);
+    highs[i] = half_of_part(high, row[i]);
+    low[i] = half_of_part((row[i] - high) * (1 + kLowOverHigh), row[i]);
   }
+  lows = low;
+}
+
+void pack_twofold(const WeightMatrix& matrix, const TwofoldLayout& layout, std::span<std::byte> memory) {
+  std::vector<float> factors = largest_of_rows(matrix, layout);
+  for (int64_t batch = 0; batch < layout.batches; ++batch)
+    turn_into_factors(layout, std::span(factors).subspan(batch * layout.depth, layout.depth));
+  std::vector<double> by_depth;
+  for (const float factor : factors) by_depth.push_back(factor > 0 ? 1.0 / factor : 0);
+  std::vector<double> by_column = largest_of_columns(matrix, layout, by_depth);
+  std::vector<int32_t> exponents;
+  for (double& top : by_column)
+    top = std::ldexp(1.0, -exponents.emplace_back(top > 0 ? std::ilogb(top) - kTopExponent : 0));
+  std::memcpy(&memory[layout.factors_start()], factors.data(), 4 * factors.size());
+  std::memcpy(&memory[layout.exponents_start()], exponents.data(), 4 * exponents.size());
+
+  const Tiler tiler(matrix, layout.packing, 2);
+  for_each_block(matrix, layout.packing.padding, [&](const WeightBlock& block) {
+    const double* const across = &by_column[block.batch * layout.columns + block.column];
+    std::array<std::array<BlockRow<uint16_t>, kMostBlockRows>, 2> parts;
+    for (size_t k = 0; k < block.rows.size(); ++k) {
+      const double down = by_depth[block.batch * layout.depth + block.k + k];
+      BlockRow<float>& row = block.rows[k];
+      for (int64_t i = 0; i < kBlockColumns; ++i) row[i] = static_cast<float>(row[i] * down * across[i]);
+      split(row, parts[0][k], parts[1][k]);
+    }
+    for (const int64_t part : {0, 1})
+      tiler.write(block, parts[part].data(), reinterpret_cast<uint16_t*>(memory.data()), part);
+  });
 }
 
 }  // namespace
@@ -130,21 +143,17 @@ std::optional<LaneMap> twofold_lanes_for(const Task& task, const Gemm& gemm) {
 
 void define_twofold(Program& program, const Gemm& gemm, const LaneTile& tile, const LaneMap& map) {
   const Windows windows = gemm.windows.value_or(Windows{});
-  const TwofoldLayout layout{gemm.batch.count,
-                             round_up(gemm.columns, 16),
-                             16 * gemm.blocks(),
-                             16 * windows.layer_blocks(),
-                             4 * windows.cell_quads,
-                             map.columns,
-                             map.depth,
-                             map.weights};
-  const Packing packing{map.columns, map.depth, 16, true, map.weights, Storage::f16};
-  const Address weights = program.add_constant(
-      {{DType::float32, {layout.bytes() / 2}}, Storage::f16},
-      gemm.weights_id.then(fmt::format("twofold {} {} {}", layout.layer, layout.channels, packing.text())),
-      [layout, matrix = gemm.weights](std::span<std::byte> memory) {
-        pack_twofold(matrix(), layout, memory);
-      });
+  const TwofoldLayout layout{
+      gemm.batch.count,       round_up(gemm.columns, 16),
+      16 * gemm.blocks(),     16 * windows.layer_blocks(),
+      4 * windows.cell_quads, {map.columns, map.depth, 16, true, map.weights, Storage::f16}};
+  const Address weights =
+      program.add_constant({{DType::float32, {layout.bytes() / 2}}, Storage::f16},
+                           gemm.weights_id.then(fmt::format("twofold {} {} {}", layout.layer, layout.channels,
+                                                            layout.packing.text())),
+                           [layout, matrix = gemm.weights](std::span<std::byte> memory) {
+                             pack_twofold(matrix(), layout, memory);
+                           });
   tile.define_words(program, gemm, map, weights, 2 * map.weight_words());
 
   // The direct loop counts them by blocks, and a patch by its layers.

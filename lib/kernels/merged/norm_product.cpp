@@ -45,6 +45,39 @@ bool normalizes_rows(const Task& task, const Node& norm, const Gemm& gemm) {
          std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), per_column);
 }
 
+// Of the weights times a factor for each k.
+std::vector<double> column_sums(const WeightMatrix& matrix, const std::vector<double>& factors) {
+  std::vector<double> sums(round_up(matrix.columns, kBlockColumns));
+  if (std::ranges::any_of(factors, [](double factor) { return factor != 0; })) {
+    for_each_block(matrix, 1, [&](const WeightBlock& block) {
+      double* const own = &sums[block.column];
+      for (size_t k = 0; k < block.rows.size(); ++k) {
+        const double factor = factors[block.k + k];
+        for (int64_t i = 0; i < kBlockColumns; ++i) own[i] += factor * block.rows[k][i];
+      }
+    });
+  }
+  sums.resize(matrix.columns);
+  return sums;
+}
+
+// The weights times a factor for each k, less the mean of each column if `centred`.
+WeightMatrix scaled(WeightMatrix matrix, const std::vector<double>& factors, bool centred) {
+  std::vector<double> means = centred ? column_sums(matrix, factors) : std::vector<double>();
+  means.resize(round_up(matrix.columns, kBlockColumns));
+  for (double& mean : means) mean *= 1 / static_cast<double>(factors.size());
+  matrix.read = [read = matrix.read, factors, means](const WeightBlock& block) {
+    read(block);
+    const double* const own = &means[block.column];
+    for (size_t k = 0; k < std::min(block.rows.size(), factors.size() - block.k); ++k) {
+      const double factor = factors[block.k + k];
+      for (int64_t i = 0; i < kBlockColumns; ++i)
+        block.rows[k][i] = static_cast<float>(factor * block.rows[k][i] - own[i]);
+    }
+  };
+  return matrix;
+}
+
 // The norm's factors go into the weights, and its offsets into a bias. Taking each column's mean off the
 // weights takes each row's mean off A. That leaves the kernel one factor for each row.
 RowNorm fold_norm(const Task& task, const Node& norm, Gemm& gemm) {
@@ -57,27 +90,13 @@ RowNorm fold_norm(const Task& task, const Node& norm, Gemm& gemm) {
     return norm.has_input(input) ? graph.constant(norm.inputs[input])->to_doubles()
                                  : std::vector<double>(gemm.depth, absent);
   };
-  const auto column_sums = [](const WeightMatrix& matrix, const std::vector<double>& factors) {
-    std::vector<double> sums(matrix.columns.size());
-    for (size_t k = 0; k < factors.size(); ++k) {
-      for (size_t column = 0; column < sums.size(); ++column)
-        sums[column] += factors[k] * matrix.at(column, k);
-    }
-    return sums;
-  };
   const bool centred = norm.op == "layer_normalization";
-  RowNorm rest{
-      centred, norm.float_attr("epsilon", 1e-5),
-      [=, weights = gemm.weights, offsets = values(2, 0)] { return column_sums(weights(), offsets); },
-      with("shifts ", 2)};
+  RowNorm rest{centred, norm.float_attr("epsilon", 1e-5),
+               [weights = gemm.weights, offsets = values(2, 0)] { return column_sums(weights(), offsets); },
+               with("shifts ", 2)};
   gemm.weights_id = with(norm.op, 1);
-  gemm.weights = [=, weights = gemm.weights, factors = values(1, 1)] {
-    const WeightMatrix matrix = weights();
-    const std::vector<double> sums = column_sums(matrix, factors);
-    const double share = centred ? 1 / static_cast<double>(factors.size()) : 0;
-    return computed_matrix(sums.size(), factors.size(), [&](size_t column, size_t k) {
-      return static_cast<float>(factors[k] * matrix.at(column, k) - share * sums[column]);
-    });
+  gemm.weights = [centred, weights = gemm.weights, factors = values(1, 1)] {
+    return scaled(weights(), factors, centred);
   };
   return rest;
 }

@@ -44,13 +44,14 @@ std::optional<Gemm> with_shortcut(const Task& task, const Node& first, const Nod
       [start, a = tail->a[0]](const Index& row, const Index& k) { return a(row, k - start); });
   gemm.a_loads = std::max(head->a_loads, tail->a_loads);
   gemm.weights_id = head->weights_id.then(fmt::format("above {} at {}", tail->weights_id.text(), start));
-  gemm.weights = [start = static_cast<size_t>(start), upper = head->weights, lower = tail->weights] {
-    const WeightMatrix b = upper();
+  gemm.weights = [start, upper = head->weights, lower = tail->weights] {
     const WeightMatrix d = lower();
-    return computed_matrix(b.columns.size(), start + d.depths.size(), [&](size_t column, size_t k) {
-      if (k >= start) return d.at(column, k - start);
-      return k < b.depths.size() ? b.at(column, k) : 0;
-    });
+    return WeightMatrix{1, d.columns, start + d.depth, [start, b = upper(), d](const WeightBlock& block) {
+                          const int64_t above =
+                              std::clamp<int64_t>(start - block.k, 0, std::ssize(block.rows));
+                          b.read({0, block.column, block.k, block.rows.first(above)});
+                          d.read({0, block.column, block.k + above - start, block.rows.subspan(above)});
+                        }};
   };
   return gemm;
 }
