@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <unordered_set>
 
 #include "base/capabilities.hpp"
@@ -32,6 +33,9 @@ struct ValueFacts {
   std::map<std::string, PackedMatrix> packed;          // of those, where the gather finds its rows
 };
 
+// The numbers of the variants that a family has kept for some work, so that equal layers rank only those.
+using Shortlists = std::map<std::string, std::vector<size_t>>;
+
 // The work of one kernel.
 struct Task {
   const Graph* graph = nullptr;
@@ -45,6 +49,8 @@ struct Task {
   bool backwards = false;  // its last workgroup starts first
   // Where the kernel is free to choose, the axis along which the results' readers would like them blocked.
   std::optional<size_t> wanted_axis;
+  std::string key;                         // equal for equal work
+  std::shared_ptr<Shortlists> shortlists;  // of all the plan's tasks
 
   bool underflows_gradually(const Node& node) const { return facts->gradual.contains(node.outputs[0]); }
   const Node* producer(const std::string& value) const;

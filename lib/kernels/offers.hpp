@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 
 #include "kernels/cost.hpp"
@@ -36,8 +35,14 @@ void offer_with_prefix(const char* prefix, Candidates& candidates, const Add& ad
   }
 }
 
-// The most variants of one family that are offered: beyond them the prediction is seldom beaten.
-constexpr ptrdiff_t kMostOfAFamily = 64;
+struct Ranked {
+  double cycles;
+  size_t number;
+  int64_t registers;
+};
+
+// The numbers of those that are worth offering, the likeliest first.
+std::vector<size_t> shortlist_of(std::vector<Ranked> ranking);
 
 // Sifts the many variants of a family, and makes candidates of the likeliest that fit the device. A `Tile`
 // has `variant()`, and a `Family` has `demand(tile)` and `write(program, tile)`.
@@ -45,34 +50,42 @@ template <typename Family, typename Tile>
 class Offers {
  public:
   Offers(Family family, const Task& task)
-      : family_(std::make_shared<const Family>(std::move(family))), capabilities_(task.capabilities) {}
+      : family_(std::make_shared<const Family>(std::move(family))), task_(&task) {}
 
-  void consider(const Tile& tile) {
-    const Demand demand = family_->demand(tile);
-    if (!fits(demand, *capabilities_)) return;
-    ranking_.emplace_back(predicted_cycles(demand, *capabilities_), tiles_.size());
-    tiles_.emplace_back(tile, demand.registers);
-  }
+  void consider(const Tile& tile) { tiles_.push_back(tile); }
 
-  void add_to(Candidates& candidates) {
-    std::ranges::sort(ranking_);
-    int64_t least_registers = INT64_MAX;
-    for (auto ranked = ranking_.begin(); ranked != ranking_.end(); ++ranked) {
-      const auto& [tile, registers] = tiles_[ranked->second];
-      // Each that is leaner than all before it stays too, for a driver on which those spill.
-      if (ranked - ranking_.begin() >= kMostOfAFamily && registers >= least_registers) continue;
-      least_registers = std::min(least_registers, registers);
-      candidates.push_back(
-          {{tile.variant(), family_->demand(tile), ranked->first},
-           [family = family_, own = tile](Program& program) { family->write(program, own); }});
+  void add_to(Candidates& candidates) const {
+    if (tiles_.empty()) return;
+    const auto [shortlist, is_new] = task_->shortlists->try_emplace(key());
+    if (is_new) shortlist->second = likeliest();
+    for (const size_t number : shortlist->second) {
+      const Tile& tile = tiles_[number];
+      offer(candidates, *task_, tile.variant(), family_->demand(tile),
+            [family = family_, tile](Program& program) { family->write(program, tile); });
     }
   }
 
  private:
+  // One task may offer a family several times, with other tiles or other loads.
+  std::string key() const {
+    const Demand last = family_->demand(tiles_.back());
+    return fmt::format("{} {} {} {} {} {}", task_->key, tiles_.size(), tiles_.back().variant().name,
+                       last.instructions, last.registers, last.shared_bytes);
+  }
+
+  std::vector<size_t> likeliest() const {
+    std::vector<Ranked> ranking;
+    for (size_t number = 0; number < tiles_.size(); ++number) {
+      const Demand demand = family_->demand(tiles_[number]);
+      if (fits(demand, *task_->capabilities))
+        ranking.push_back({predicted_cycles(demand, *task_->capabilities), number, demand.registers});
+    }
+    return shortlist_of(std::move(ranking));
+  }
+
   std::shared_ptr<const Family> family_;
-  const Capabilities* capabilities_;
-  std::vector<std::pair<Tile, int64_t>> tiles_;  // with their registers
-  std::vector<std::pair<double, size_t>> ranking_;
+  const Task* task_;
+  std::vector<Tile> tiles_;
 };
 
 }  // namespace vkfuse

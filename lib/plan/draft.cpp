@@ -46,6 +46,7 @@ void find_inputs(Task& task, const Layouts& stored) {
 }
 
 std::optional<Draft> draft_of(Task task, Step step, size_t stage, const PlanOptions& options) {
+  task.key = step.key;
   const std::vector<Offer> offers = offers_for(task);
   if (offers.empty()) return std::nullopt;
   const auto choice = options.choices.find(step.key);

@@ -81,7 +81,11 @@ class Drafter {
   }
 
   Task task_of(std::vector<Node> nodes, const Names& outputs) const {
-    Task task{.graph = &graph_, .capabilities = &capabilities_, .facts = &facts_, .nodes = std::move(nodes)};
+    Task task{.graph = &graph_,
+              .capabilities = &capabilities_,
+              .facts = &facts_,
+              .nodes = std::move(nodes),
+              .shortlists = shortlists_};
     for (const std::string& value : outputs) {
       if (!partition_.readers_of(value).empty())
         task.results.push_back({value, precision_.storage_of(value)});
@@ -175,6 +179,7 @@ class Drafter {
   const ValueFacts& facts_;
   const Capabilities& capabilities_;
   const PlanOptions& options_;
+  std::shared_ptr<Shortlists> shortlists_ = std::make_shared<Shortlists>();
   Recipes waiting_;
   Layouts layouts_;
   Bundles bundles_;

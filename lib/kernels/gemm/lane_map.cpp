@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <mutex>
 #include <numeric>
 #include <set>
 
@@ -166,6 +167,21 @@ std::optional<LaneMap> oriented(const Fragment& fragment, size_t lanes, bool tra
   return map;
 }
 
+// Each family asks again for each step, so it remembers its last answer.
+std::optional<LaneMap> best_oriented(const Fragment& fragment, size_t lanes, int64_t unit) {
+  static std::mutex mutex;
+  static std::map<std::pair<size_t, int64_t>, std::pair<Fragment, std::optional<LaneMap>>> answers;
+  const std::scoped_lock lock(mutex);
+  auto& [known, map] = answers[{lanes, unit}];
+  if (known == fragment) return map;
+  map = oriented(fragment, lanes, false, unit);
+  if (!map || map->x.length != unit) {
+    if (auto turned = oriented(fragment, lanes, true, unit)) map = std::move(turned);
+  }
+  known = fragment;
+  return map;
+}
+
 }  // namespace
 
 LaneMap LaneMap::in_device_order() const {
@@ -201,11 +217,7 @@ void define_lanes(Program& program, const LaneMap& map) {
 std::optional<LaneMap> lane_map(const Capabilities& capabilities, bool of_bytes) {
   const std::optional<Fragment>& fragment = of_bytes ? capabilities.byte_matrix : capabilities.matrix;
   if (!capabilities.matrix || !fragment) return std::nullopt;
-  const int64_t unit = of_bytes ? 8 : 4;
-  std::optional<LaneMap> plain = oriented(*fragment, capabilities.subgroup_size, false, unit);
-  if (!plain || plain->x.length != unit) {
-    if (auto turned = oriented(*fragment, capabilities.subgroup_size, true, unit)) plain = std::move(turned);
-  }
+  std::optional<LaneMap> plain = best_oriented(*fragment, capabilities.subgroup_size, of_bytes ? 8 : 4);
   if (!plain) return plain;
   plain->shares_rows = plain->shares_rows && capabilities.subgroup_shuffle;
   plain->operand_registers = capabilities.machine().operand_registers;
