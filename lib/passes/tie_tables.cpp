@@ -4,10 +4,12 @@
 // A language model's embedding is often its last layer too, and the largest thing in it. It is then held
 // once.
 
+#include <atomic>
 #include <cstring>
 #include <numeric>
 #include <set>
 
+#include "base/threads.hpp"
 #include "passes/passes.hpp"
 
 namespace vkfuse::passes {
@@ -15,23 +17,32 @@ namespace {
 
 constexpr int64_t kLeastTiedElements = 1 << 16;
 
+template <size_t kBytes>
+bool mirrors(const std::byte* table, const std::byte* weights, int64_t rows, int64_t width) {
+  // In bands, which stay in the cache.
+  constexpr int64_t kBand = 32;
+  std::atomic<bool> is_so = true;
+  for_ranges(ceil_div(rows, kBand), kBand * width, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * kBand; first < end * kBand && is_so; first += kBand) {
+      for (int64_t column = 0; column < width; ++column) {
+        bool differs = false;
+        for (int64_t row = first; row < std::min(rows, first + kBand); ++row)
+          differs |= std::memcmp(table + (row * width + column) * kBytes,
+                                 weights + (column * rows + row) * kBytes, kBytes) != 0;
+        if (differs) is_so = false;
+      }
+    }
+  });
+  return is_so;
+}
+
 bool is_transpose(const Tensor& table, const Tensor& weights) {
   const int64_t rows = table.shape()[0];
   const int64_t width = table.shape()[1];
-  if (weights.type() != TensorType{table.dtype(), {width, rows}}) return false;
   const size_t size = size_of(table.dtype());
-  // In squares, which stay in the cache.
-  constexpr int64_t kSide = 64;
-  for (int64_t first = 0; first < rows; first += kSide) {
-    for (int64_t column = 0; column < width; ++column) {
-      for (int64_t row = first; row < std::min(rows, first + kSide); ++row) {
-        if (std::memcmp(&table.bytes()[(row * width + column) * size],
-                        &weights.bytes()[(column * rows + row) * size], size) != 0)
-          return false;
-      }
-    }
-  }
-  return true;
+  const auto compare = size == 2 ? mirrors<2> : size == 4 ? mirrors<4> : mirrors<8>;
+  return weights.type() == TensorType{table.dtype(), {width, rows}} &&
+         compare(table.bytes().data(), weights.bytes().data(), rows, width);
 }
 
 void tie_table(Editor& editor, const Node& node, const std::set<std::string>& weights) {

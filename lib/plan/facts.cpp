@@ -1,5 +1,6 @@
 #include "plan/facts.hpp"
 
+#include <array>
 #include <bit>
 
 #include "base/threads.hpp"
@@ -16,15 +17,18 @@ constexpr size_t kBytesForAThread = 4 << 20;
 double magnitude_of(const Tensor& constant) {
   if (constant.dtype() != DType::float32)
     return is_float(constant.dtype()) ? magnitude_of(constant.cast(DType::float32)) : 0;
-  uint32_t largest = 0;
-  const std::span<const uint32_t> words = constant.values<uint32_t>();
+  const std::span<const int32_t> words = constant.values<int32_t>();
   constexpr size_t kLanes = 16;  // a fixed count, which the compiler vectorizes
+  std::array<int32_t, kLanes> largest{};
+  const auto take = [&](size_t lane, int32_t word) {
+    largest[lane] = std::max(largest[lane], word & INT32_MAX);
+  };
   size_t at = 0;
   for (; at + kLanes <= words.size(); at += kLanes) {
-    for (size_t i = 0; i < kLanes; ++i) largest = std::max(largest, words[at + i] & 0x7fffffffU);
+    for (size_t i = 0; i < kLanes; ++i) take(i, words[at + i]);
   }
-  for (; at < words.size(); ++at) largest = std::max(largest, words[at] & 0x7fffffffU);
-  return std::bit_cast<float>(std::min(largest, 0x7f800000U));
+  for (; at < words.size(); ++at) take(0, words[at]);
+  return std::bit_cast<float>(std::min(std::ranges::max(largest), 0x7f800000));
 }
 
 // The constants that all their readers read as `accepts` allows, given the node and the input's number.

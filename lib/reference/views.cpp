@@ -44,16 +44,22 @@ Results slice(const NodeView& view, const TensorType& /*result*/) {
 
 Results concat(const NodeView& view, const TensorType& result) {
   const size_t axis = normalize_axis(view.node().int_attr("axis", 0), result.rank());
-  const auto rows = static_cast<size_t>(count_between(result.shape, 0, axis));
+  const int64_t rows = count_between(result.shape, 0, axis);
   Tensor output(result);
-  std::byte* target = output.writable_bytes().data();
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t i = 0; i < view.node().inputs.size(); ++i) {
-      const std::span<const std::byte> bytes = view.value(i).bytes();
-      const size_t length = bytes.size() / rows;
-      target = std::copy_n(bytes.data() + row * length, length, target);
+  const std::span<std::byte> all = output.writable_bytes();
+  if (all.empty()) return {output};
+  const int64_t row_bytes = std::ssize(all) / rows;
+  constexpr int64_t kBytesForAnOperation = 32;
+  for_ranges(rows, row_bytes / kBytesForAnOperation, [&](int64_t begin, int64_t end) {
+    std::byte* target = &all[begin * row_bytes];
+    for (int64_t row = begin; row < end; ++row) {
+      for (size_t i = 0; i < view.node().inputs.size(); ++i) {
+        const std::span<const std::byte> bytes = view.value(i).bytes();
+        const int64_t length = std::ssize(bytes) / rows;
+        target = std::copy_n(bytes.data() + row * length, length, target);
+      }
     }
-  }
+  });
   return {output};
 }
 
