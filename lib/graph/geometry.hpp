@@ -53,9 +53,21 @@ std::pair<std::string_view, double> scan_step(const Node& scan);
 // The `epsilon` of a normalization that gives none.
 constexpr double kDefaultEpsilon = 1e-5;
 
+// Of einsum: a character for each axis, those of an ellipsis too.
+struct EinsumLabels {
+  Names inputs;
+  std::string output;
+};
+EinsumLabels einsum_labels(const NodeView& view);
+
 // Of attention. A score is scale * q k + mask, or the mask alone where the bool `kept` is false.
 constexpr size_t kAttentionMask = 3;
+constexpr size_t kAttentionPast = 4;  // of the keys, and then of the values
+constexpr size_t kAttentionLengths = 6;
 constexpr size_t kAttentionKept = 7;
+
+// How many keys before and after its own place a query sees, or -1 for all.
+std::pair<int64_t, int64_t> reach_of(const Node& attention);
 // The queries that get weights of zero where a softmax gives NaN: none, those whose masked scores are all
 // minus infinity, or also those that have a score of NaN or plus infinity.
 enum class ZeroRows { none, masked, undefined };

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
-#include "graph/geometry.hpp"
+#include "graph/ops/support.hpp"
 #include "sizes/tracer.hpp"
 
 namespace vkfuse::sizes {
@@ -67,6 +67,29 @@ bool trace_gemm(Tracer& tracer, Node node) {
   return true;
 }
 
+bool trace_einsum(Tracer& tracer, Node node) {
+  const EinsumLabels labels = einsum_labels(tracer.view(node));
+  std::map<char, Size> sizes;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Sizes dims = tracer.dims(node.inputs[i]);
+    std::vector<size_t> summed;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      const char label = labels.inputs[i][axis];
+      tracer.require_equal(dims[axis], dims[labels.inputs[i].find(label)]);
+      Size& size = sizes.try_emplace(label, 1).first->second;
+      size = tracer.broadcast({size}, {dims[axis]})[0];
+      if (labels.output.find(label) == std::string::npos && dims[axis].varies()) summed.push_back(axis);
+    }
+    // A third factor might meet the zeros before their sum does, and turn them into NaN by an infinity.
+    for (const size_t axis : summed) tracer.pin({node.inputs.size() > 2 ? dims[axis] : 0});
+    if (!summed.empty()) node.inputs[i] = tracer.masked(node.inputs[i], summed, 0);
+  }
+  Sizes dims;
+  for (const char label : labels.output) dims.push_back(sizes.at(label));
+  tracer.emit(node, dims);
+  return true;
+}
+
 // What leaves a result as it is. Narrow integers and bools have no such number that a double would give them.
 std::optional<double> neutral_of(const Node& node, DType dtype) {
   if (is_among(node.op, {"reduce_sum", "reduce_l1", "reduce_l2", "reduce_log_sum", "reduce_sum_square",
@@ -121,12 +144,58 @@ bool trace_within(Tracer& tracer, const Node& node, size_t begin, size_t end) {
   return true;
 }
 
+// Over a plane that varies, the moments are two means, which have a rule.
+bool trace_group_norm(Tracer& tracer, const Node& node) {
+  const Sizes dims = tracer.dims(node.inputs[0]);
+  if (dims.size() < 3 || dims.size() == kMaxRank || dims[1] == 0 ||
+      !any_varies({dims.begin() + 2, dims.end()}) ||
+      working_type(tracer.dtype(node.inputs[0])) != DType::float32)
+    return trace_within(tracer, node, 1, kMaxRank);
+  const int64_t channels = tracer.fixed(dims[1]);
+  for (const size_t input : {1, 2}) tracer.pin(tracer.dims(node.inputs[input]));
+  output_types(tracer.view(node));
+  const int64_t groups = node.int_attr("num_groups", channels);
+  const auto in_groups = [&](const std::string& value, Sizes from) {
+    from.insert(from.begin() + 2, from[1] / groups);
+    from[1] = groups;
+    return tracer.reshaped(tracer.cast(value, DType::float32), from);
+  };
+  const auto parameter = [&](size_t input) {
+    Sizes column(dims.size(), 1);
+    column[1] = tracer.dims(node.inputs[input])[0];
+    return in_groups(node.inputs[input], column);
+  };
+  const auto mean = [&](const std::string& value) {
+    const Ints axes = count_up(2, dims.size() + 1);
+    return tracer.apply("reduce_mean", {value, tracer.list({axes.begin(), axes.end()})});
+  };
+  const std::string x = in_groups(node.inputs[0], dims);
+  const std::string centred = tracer.apply("sub", {x, mean(x)});
+  const std::string variance =
+      tracer.apply("add", {mean(tracer.apply("mul", {centred, centred})),
+                           tracer.scalar(DType::float32, node.float_attr("epsilon", kDefaultEpsilon))});
+  const std::string factor = tracer.apply("div", {parameter(1), tracer.apply("sqrt", {variance})});
+  const std::string result = tracer.apply("add", {tracer.apply("mul", {centred, factor}), parameter(2)});
+  tracer.finish(node, tracer.cast(tracer.reshaped(result, dims), tracer.dtype(node.inputs[0])));
+  return true;
+}
+
+bool trace_top_k(Tracer& tracer, const Node& node) {
+  Sizes dims = tracer.dims(node.inputs[0]);
+  Size& along = dims[reduced_axes(tracer.view(node))[0]];
+  tracer.pin({along});
+  along = static_int(tracer.view(node), 1);
+  tracer.emit(node, dims);
+  return true;
+}
+
 }  // namespace
 
 bool trace_sum(Tracer& tracer, const Node& node) {
   const std::string& op = node.op;
   if (op == "mat_mul") return trace_mat_mul(tracer, node);
   if (op == "gemm") return trace_gemm(tracer, node);
+  if (op == "einsum") return trace_einsum(tracer, node);
   if (has_trait(node, trait::kNormalizesTail)) {
     // A scale of full rank would pin the axes that it spans.
     const size_t first = reduced_axes(tracer.view(node))[0];
@@ -139,8 +208,8 @@ bool trace_sum(Tracer& tracer, const Node& node) {
   if (op == "batch_normalization")
     return node.int_attr("training_mode", 0) == 0 && trace_within(tracer, node, 1, 2);
   if (op == "lrn") return trace_within(tracer, node, 1, 2);
-  if (is_among(op, {"instance_normalization", "group_normalization"}))
-    return trace_within(tracer, node, 1, kMaxRank);
+  if (is_among(op, {"instance_normalization", "group_normalization"})) return trace_group_norm(tracer, node);
+  if (op == "top_k") return trace_top_k(tracer, node);
   if (op == "lp_normalization" || has_trait(node, trait::kScans)) {
     const size_t axis = reduced_axes(tracer.view(node))[0];
     return trace_within(tracer, node, axis,

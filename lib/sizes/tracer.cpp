@@ -90,7 +90,7 @@ void Tracer::visit(Node node) {
     varies |= node.has_input(i) && (any_varies(dims(node.inputs[i])) ||
                                     (schema.is_static(i) && elements_.contains(node.inputs[i])));
   if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) ||
-                   trace_item(*this, node) || trace_window(*this, node)))
+                   trace_item(*this, node) || trace_window(*this, node) || trace_attention(*this, node)))
     emit_fixed(node);
 }
 
@@ -334,6 +334,23 @@ std::string Tracer::add(std::string op, Names inputs, const Sizes& dims, Attrs a
         current_->keep_fp32},
        dims);
   return output;
+}
+
+std::string Tracer::apply(std::string op, Names inputs, Attrs attrs, std::string output) {
+  if (output.empty()) output = fresh(op);
+  visit({std::move(op),
+         std::move(inputs),
+         {output},
+         std::move(attrs),
+         {},
+         {},
+         current_->sources(),
+         current_->keep_fp32});
+  return output;
+}
+
+std::string Tracer::cast(const std::string& value, DType to) {
+  return dtype(value) == to ? value : apply("copy", {value}, {{"dtype", std::string(name_of(to))}});
 }
 
 std::string Tracer::scalar(DType dtype, double value) {

@@ -57,6 +57,9 @@ class Tracer {
   void emit_fixed(const Node& node);
   // Helpers of the current node. Each returns a new value.
   std::string add(std::string op, Names inputs, const Sizes& dims, Attrs attrs = {});
+  // The same by the op's own rule, which finds the dimensions. `output` may name the value.
+  std::string apply(std::string op, Names inputs, Attrs attrs = {}, std::string output = {});
+  std::string cast(const std::string& value, DType to);
   std::string scalar(DType dtype, double value);
   std::string list(const Sizes& sizes);
   std::string reshaped(const std::string& value, const Sizes& dims);
@@ -102,6 +105,7 @@ class Tracer {
 
 // The rules. Each returns false if the node is not of its kind.
 bool trace_arithmetic(Tracer& tracer, const Node& node);
+bool trace_attention(Tracer& tracer, const Node& node);
 bool trace_view(Tracer& tracer, const Node& node);
 bool trace_gather(Tracer& tracer, const Node& node);
 bool trace_item(Tracer& tracer, const Node& node);

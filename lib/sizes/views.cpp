@@ -6,6 +6,7 @@
 #include "graph/builder.hpp"
 #include "graph/geometry.hpp"
 #include "graph/ops/support.hpp"
+#include "reference/reference.hpp"
 #include "sizes/tracer.hpp"
 
 namespace vkfuse::sizes {
@@ -307,29 +308,59 @@ void trace_split(Tracer& tracer, const Node& node) {
   }
 }
 
+// By a gather, whose places are what the node makes of a row of numbers. A constant is put in front.
+std::string padded_along(Tracer& tracer, const Node& node, std::string value, size_t axis, const Size& before,
+                         const Size& after) {
+  const Sizes dims = tracer.dims(value);
+  const std::string mode = node.string_attr("mode", "constant");
+  const int64_t first = mode == "constant" ? 1 : 0;
+  if (first == 1) {
+    const Names inputs{value, tracer.list({1, 0}), node.has_input(2) ? node.inputs[2] : "",
+                       tracer.list({static_cast<int64_t>(axis)})};
+    value = tracer.add("pad", inputs, with_axis(dims, axis, dims[axis] + 1));
+  }
+  const auto fill = [=, size = dims[axis]](const Point& point, std::span<int32_t> table) {
+    const Tensor row = Tensor::list(count_up(first, first + size.at(point)));
+    const Tensor pads = Tensor::list({before.at(point), after.at(point)});
+    const Node pad{"pad", {"row", "pads"}, {"places"}, {{"mode", mode}}};
+    std::ranges::copy(evaluate_node(pad, {&row, &pads})[0].to_ints(), table.begin());
+  };
+  return picked(tracer, value, axis, dims[axis] + before + after,
+                fmt::format("pad {} {}", mode, texts({dims[axis], before, after})), fill);
+}
+
 void trace_pad(Tracer& tracer, const Node& node) {
+  Sizes pads = tracer.listed(node, 1);
+  const Node checked = tracer.at_capacity(node);
+  output_types(tracer.view(checked));
+  const bool is_constant = padding_of(tracer.view(checked)).mode == PadMode::constant;
   Sizes dims = tracer.dims(node.inputs[0]);
-  const Sizes pads = tracer.listed(node, 1);
-  Node padded = tracer.at_capacity(node);
-  const bool is_constant = padding_of(tracer.view(padded)).mode == PadMode::constant;
   const Sizes axes = tracer.listed(node, 3, count_up(0, dims.size()));
   const Tensor* fill = node.has_input(2) ? tracer.constant(node.inputs[2]) : nullptr;
   const double number = fill && fill->count() == 1 ? fill->get_double(0) : 0;
   const bool has_number =
       !node.has_input(2) || (fill && (is_float(fill->dtype()) || std::abs(number) < 0x1p53));
+  Node rest = node;
   std::vector<size_t> extended;
   for (size_t i = 0; i < axes.size(); ++i) {
     const size_t axis = normalize_axis(tracer.fixed(axes[i]), dims.size());
-    const int64_t before = tracer.fixed(pads[i]);
-    const Size& after = pads[axes.size() + i];
-    if (before == 0 && after == 0) continue;
-    if (!is_constant || !has_number) tracer.pin({dims[axis], after});
-    tracer.require_at_least(dims[axis] + std::min<int64_t>(before, 0) + tracer.min(after, 0), 0);
-    if (after != 0) extended.push_back(axis);
+    Size& before = pads[i];
+    Size& after = pads[axes.size() + i];
+    if ((before == 0 && after == 0) || !any_varies({dims[axis], before, after})) {
+      dims[axis] = dims[axis] + before + after;
+      continue;
+    }
+    tracer.require_at_least(dims[axis] + tracer.min(before, 0) + tracer.min(after, 0), is_constant ? 0 : 1);
     dims[axis] = dims[axis] + before + after;
+    if (!is_constant || !has_number || before.varies()) {
+      rest.inputs[0] = padded_along(tracer, node, rest.inputs[0], axis, before, after);
+      before = after = 0;
+    }
+    if (after != 0) extended.push_back(axis);
   }
-  padded.inputs[0] = tracer.masked(node.inputs[0], extended, number);
-  tracer.emit(padded, dims);
+  rest.inputs[0] = tracer.masked(rest.inputs[0], extended, number);
+  rest.inputs[1] = tracer.list(pads);
+  tracer.emit(rest, dims);
 }
 
 }  // namespace

@@ -101,6 +101,35 @@ TEST_CASE("a size that a node cannot leave open is pinned, and the others stay o
   CHECK(session.pinned() == Names{"axis 2 of 'x', by node 'y' (cum_sum)"});
 }
 
+TEST_CASE("these operators pin no size") {
+  const std::string nodes = GENERATE(
+      "y = attention(q, k, k)", "y = attention(q, k, k, is_causal=1, softcap=1.5)",
+      "y = attention(q, k, k, less(mask, 0.5), left_window_size=2, right_window_size=1)",
+      "y = attention(q, k, k, slice(mask, [0], [-2], [-1]))",
+      "y = attention(q, k, k, slice(mask, [0], [1], [-1]), scale=0.7)",
+      "y = attention(q, k, k, _, _, _, add(reduce_max(ids, [1], keepdims=0), [3]), is_causal=1)",
+      "y, y_keys, y_values = attention(x, x, x, _, k, k, q_num_heads=2, kv_num_heads=2, is_causal=1)",
+      "y = rotary_embedding(q, float32[2,4], float32[2,4], ids)",
+      "half = slice(x, [0], [2], [2]); y = rotary_embedding(x, half, half, num_heads=2, "
+      "rotary_embedding_dim=4, interleaved=1)",
+      "y = einsum(softmax(einsum(q, k, equation=bhsd+bgtd->bhgst)), k, equation=bhgst+bgtd->bsh)",
+      "y = instance_normalization(q, float32[4], float32[4])",
+      "y = group_normalization(q, float32[4], float32[4], num_groups=2)",
+      "y = group_normalization(q, float32[2], float32[2], num_groups=2)", "y, y_places = top_k(x, [3])",
+      "y = pad(q, [2,1,3,0], _, [2,3], mode=reflect)",
+      "y = pad(q, concat(gather(shape(k), [2]), [1], axis=0), 0.5, [2])");
+  INFO(nodes);
+  const std::string text =
+      "q = input float32[b,4,s,8]; k = input float32[b,2,t,8]; x = input float32[b,s,16]; "
+      "mask = input float32[b,1,s,t]; ids = input int64[b,s];" +
+      nodes;
+  Session session(device(), opened(text.c_str()));
+  for (const auto& [b, s, t] : {std::tuple(2, 5, 7), {3, 9, 6}, {4, 16, 16}, {3, 2, 11}, {4, 13, 5}})
+    run_and_check(session, {{"b", b}, {"s", s}, {"t", t}});
+  CHECK(session.pinned().empty());
+  CHECK(session.compilations() == 2);
+}
+
 TEST_CASE("the infinity that masks a pool keeps nothing from halves") {
   const Options options{{"precision", "fp16"}, {"shape", "w=32..40"}};
   const char* const text = R"(x = input float32[1,16,8,w];

@@ -7,7 +7,8 @@ namespace vkfuse {
 namespace {
 
 enum Operand : size_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths, kKept };
-static_assert(kMask == kAttentionMask && kKept == kAttentionKept);
+static_assert(kMask == kAttentionMask && kPastKey == kAttentionPast && kLengths == kAttentionLengths &&
+              kKept == kAttentionKept);
 enum Result : size_t { kAttended, kPresentKey, kPresentValue, kScores };
 
 // Each is [batch, heads, tokens, size].
@@ -25,15 +26,6 @@ Shape check_heads(const NodeView& view, const Shape& q, const Shape& k, const Sh
             view.name(kQuery), to_string(q), view.name(kKey), to_string(k), view.name(kValue), to_string(v));
   }
   return {q[0], q[1], q[2], k[2]};
-}
-
-// How many keys before and after its own place a query sees, or -1 for all.
-std::pair<int64_t, int64_t> reach_of(const Node& node) {
-  const int64_t left = node.int_attr("left_window_size", -1);
-  const int64_t right = node.int_attr("right_window_size", -1);
-  if (std::min(left, right) < -1)
-    invalid("a window size is {}, but must be at least -1", std::min(left, right));
-  return {left, node.int_attr("is_causal", 0) != 0 ? 0 : right};
 }
 
 bool is_primitive(const NodeView& view) {
@@ -263,6 +255,14 @@ Names lower_rotary_embedding(const NodeView& view, Builder& builder) {
 }
 
 }  // namespace
+
+std::pair<int64_t, int64_t> reach_of(const Node& attention) {
+  const int64_t left = attention.int_attr("left_window_size", -1);
+  const int64_t right = attention.int_attr("right_window_size", -1);
+  if (std::min(left, right) < -1)
+    invalid("a window size is {}, but must be at least -1", std::min(left, right));
+  return {left, attention.int_attr("is_causal", 0) != 0 ? 0 : right};
+}
 
 ZeroRows zero_rows_of(const Node& attention) {
   const std::string rows = choice_of(attention, "zero_rows");

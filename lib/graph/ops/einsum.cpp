@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "graph/ops/support.hpp"
 
@@ -13,9 +14,7 @@ constexpr std::string_view kEllipsisLabels = "01234567";
 constexpr std::string_view kEllipsis = "...";
 static_assert(kEllipsisLabels.size() == kMaxRank);
 
-struct Equation {
-  std::vector<Labels> inputs;
-  Labels output;
+struct Equation : EinsumLabels {
   std::map<char, int64_t> sizes;
 
   Shape shape(const Labels& labels) const {
@@ -54,47 +53,17 @@ Labels read_term(std::string term, size_t ellipsis_rank) {
   return term;
 }
 
-void read_input(const NodeView& view, const std::string& term, Equation& equation) {
-  const size_t input = equation.inputs.size();
-  const Shape& shape = view.shape(input);
-  const size_t letters = std::min(read_term(term, 0).size(), shape.size());
-  const Labels& labels = equation.inputs.emplace_back(read_term(term, shape.size() - letters));
-  if (labels.size() != shape.size())
-    invalid("the term '{}' does not fit: {}", term, state_input(view, input));
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    int64_t& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
-    if (size == 1) size = shape[axis];
-    if ((shape[axis] != 1 && shape[axis] != size) || shape[axis] != shape[labels.find(labels[axis])]) {
-      invalid("axis {} of the term '{}' has another size elsewhere: {}", axis, term,
-              state_input(view, input));
-    }
-  }
-}
-
 Equation read_equation(const NodeView& view) {
-  if (!view.node().has_attr("equation")) invalid("attribute 'equation' is required");
-  std::string text = view.node().string_attr("equation", "");
-  std::erase(text, ' ');
-  const size_t arrow = text.find("->");
-  const std::string terms = text.substr(0, arrow) + ",";
-  if (std::count(terms.begin(), terms.end(), ',') != std::ssize(view.node().inputs)) {
-    invalid("the equation '{}' must have a term for each of its {} inputs", text, view.node().inputs.size());
-  }
-  Equation equation;
-  Labels used;
-  for (size_t begin = 0; begin < terms.size(); begin = terms.find(',', begin) + 1) {
-    read_input(view, terms.substr(begin, terms.find(',', begin) - begin), equation);
-    used += equation.inputs.back();
-  }
-  // Without an arrow, the output has the ellipsis and the letters that occur once, in order.
-  const Labels ellipsis = among(Labels(kEllipsisLabels), used);
-  for (const auto& [label, size] : equation.sizes) {
-    if (has(ellipsis, label) || used.find(label) == used.rfind(label)) equation.output += label;
-  }
-  if (arrow != std::string::npos) equation.output = read_term(text.substr(arrow + 2), ellipsis.size());
-  for (const char label : equation.output) {
-    if (!has(used, label) || equation.output.find(label) != equation.output.rfind(label)) {
-      invalid("the output of '{}' repeats '{}', or no input has it", text, label);
+  Equation equation{einsum_labels(view)};
+  for (size_t input = 0; input < equation.inputs.size(); ++input) {
+    const Shape& shape = view.shape(input);
+    const Labels& labels = equation.inputs[input];
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      int64_t& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
+      if (size == 1) size = shape[axis];
+      if ((shape[axis] != 1 && shape[axis] != size) || shape[axis] != shape[labels.find(labels[axis])]) {
+        invalid("axis {} of term {} has another size elsewhere: {}", axis, input, state_input(view, input));
+      }
     }
   }
   return equation;
@@ -192,6 +161,39 @@ Names lower_einsum(const NodeView& view, Builder& builder) {
 }
 
 }  // namespace
+
+EinsumLabels einsum_labels(const NodeView& view) {
+  if (!view.node().has_attr("equation")) invalid("attribute 'equation' is required");
+  std::string text = view.node().string_attr("equation", "");
+  std::erase(text, ' ');
+  const size_t arrow = text.find("->");
+  const std::string terms = text.substr(0, arrow) + ",";
+  if (std::count(terms.begin(), terms.end(), ',') != std::ssize(view.node().inputs)) {
+    invalid("the equation '{}' must have a term for each of its {} inputs", text, view.node().inputs.size());
+  }
+  EinsumLabels labels;
+  Labels used;
+  for (size_t begin = 0; begin < terms.size(); begin = terms.find(',', begin) + 1) {
+    const std::string term = terms.substr(begin, terms.find(',', begin) - begin);
+    const size_t input = labels.inputs.size();
+    const size_t rank = view.rank(input);
+    used += labels.inputs.emplace_back(read_term(term, rank - std::min(read_term(term, 0).size(), rank)));
+    if (labels.inputs.back().size() != rank)
+      invalid("the term '{}' does not fit: {}", term, state_input(view, input));
+  }
+  // Without an arrow, the output has the ellipsis and the letters that occur once, in order.
+  const Labels ellipsis = among(Labels(kEllipsisLabels), used);
+  for (const char label : std::set(used.begin(), used.end())) {
+    if (has(ellipsis, label) || used.find(label) == used.rfind(label)) labels.output += label;
+  }
+  if (arrow != std::string::npos) labels.output = read_term(text.substr(arrow + 2), ellipsis.size());
+  for (const char label : labels.output) {
+    if (!has(used, label) || labels.output.find(label) != labels.output.rfind(label)) {
+      invalid("the output of '{}' repeats '{}', or no input has it", text, label);
+    }
+  }
+  return labels;
+}
 
 std::vector<Schema> einsum_ops() {
   return {{.name = "einsum",
