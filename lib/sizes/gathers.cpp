@@ -1,4 +1,4 @@
-// The rules of gathers.
+// The rules of gathers and scatters.
 
 #include <numeric>
 
@@ -38,40 +38,83 @@ std::string live_indices(Tracer& tracer, const std::string& indices, const Sizes
   return tracer.add("where", {outside, along_last({room.begin(), room.end()}), index}, dims);
 }
 
-// Its spare indices are zeros, which are in range.
-void emit_gather(Tracer& tracer, Node node, const Sizes& picked_from, const Sizes& dims) {
-  if (any_varies(picked_from)) node.inputs[1] = live_indices(tracer, node.inputs[1], picked_from);
-  std::vector<size_t> all(tracer.dims(node.inputs[1]).size());
+// They are in range.
+std::string with_spare_zeros(Tracer& tracer, const std::string& indices) {
+  std::vector<size_t> all(tracer.dims(indices).size());
   std::iota(all.begin(), all.end(), 0);
-  node.inputs[1] = tracer.masked(node.inputs[1], all, 0);
-  tracer.emit(node, dims);
+  return tracer.masked(indices, all, 0);
 }
 
-}  // namespace
+// What a node's indices name: places along the axes from `axis` on, which have `sizes`. Together those are a
+// tensor of `dims`.
+struct Selection {
+  size_t axis;
+  Sizes sizes;
+  Sizes dims;
+};
 
-bool trace_gather(Tracer& tracer, const Node& node) {
-  if (!is_among(node.op, {"gather", "gather_elements", "gather_nd"})) return false;
+std::optional<Selection> selection_of(Tracer& tracer, const Node& node) {
   const Sizes from = tracer.dims(node.inputs[0]);
   Sizes picks = tracer.dims(node.inputs[1]);
-  if (node.op == "gather_nd") {
+  if (node.op.ends_with("_nd")) {
     const int64_t depth = picks.empty() ? 0 : tracer.fixed(picks.back());
-    if (node.int_attr("batch_dims", 0) != 0 || depth < 1 || depth > std::ssize(from)) return false;
+    if (node.int_attr("batch_dims", 0) != 0 || depth < 1 || depth > std::ssize(from)) return std::nullopt;
     picks.pop_back();
     picks.insert(picks.end(), from.begin() + depth, from.end());
-    emit_gather(tracer, node, {from.begin(), from.begin() + depth}, picks);
-    return true;
+    return Selection{0, {from.begin(), from.begin() + depth}, picks};
   }
   const size_t axis = normalize_axis(node.int_attr("axis", 0), from.size());
   if (node.op == "gather") {
     picks.insert(picks.begin(), from.begin(), from.begin() + static_cast<ptrdiff_t>(axis));
     picks.insert(picks.end(), from.begin() + static_cast<ptrdiff_t>(axis) + 1, from.end());
   } else if (picks.size() != from.size()) {
-    return false;
+    return std::nullopt;
   }
-  for (size_t other = 0; node.op == "gather_elements" && other < from.size(); ++other) {
+  for (size_t other = 0; node.op != "gather" && other < from.size(); ++other) {
     if (other != axis) tracer.require_at_least(from[other], picks[other]);
   }
-  emit_gather(tracer, node, {from[axis]}, picks);
+  return Selection{axis, {from[axis]}, picks};
+}
+
+// Spare updates go to a place that is put before the first, and then cut off.
+void emit_scatter(Tracer& tracer, const Node& node, const Selection& selection) {
+  const Sizes dims = tracer.dims(node.inputs[0]);
+  const std::string axis = tracer.list({static_cast<int64_t>(selection.axis)});
+  Sizes longer = dims;
+  longer[selection.axis] = dims[selection.axis] + 1;
+  Sizes shift(selection.sizes.size(), 0);
+  shift[0] = 1;
+  const Names inputs{
+      tracer.add("pad", {node.inputs[0], tracer.list({1, 0}), "", axis}, longer),
+      with_spare_zeros(tracer, tracer.apply("add", {live_indices(tracer, node.inputs[1], selection.sizes),
+                                                    tracer.list(shift)})),
+      node.inputs[2]};
+  const std::string written = tracer.add(node.op, inputs, longer, node.attrs);
+  tracer.finish(node,
+                tracer.add("slice", {written, tracer.list({1}), tracer.list({kMaxElements}), axis}, dims));
+}
+
+}  // namespace
+
+bool trace_gather(Tracer& tracer, const Node& node) {
+  if (!is_among(node.op, {"gather", "gather_elements", "gather_nd"})) return false;
+  const std::optional<Selection> selection = selection_of(tracer, node);
+  if (!selection) return false;
+  Node padded = node;
+  if (any_varies(selection->sizes)) padded.inputs[1] = live_indices(tracer, node.inputs[1], selection->sizes);
+  padded.inputs[1] = with_spare_zeros(tracer, padded.inputs[1]);
+  tracer.emit(padded, selection->dims);
+  return true;
+}
+
+bool trace_scatter(Tracer& tracer, const Node& node) {
+  if (!is_among(node.op, {"scatter_elements", "scatter_nd"})) return false;
+  const std::optional<Selection> selection = selection_of(tracer, node);
+  const Sizes updates = tracer.dims(node.inputs[2]);
+  if (!selection || updates.size() != selection->dims.size()) return false;
+  for (size_t axis = 0; axis < updates.size(); ++axis)
+    tracer.require_equal(updates[axis], selection->dims[axis]);
+  emit_scatter(tracer, node, *selection);
   return true;
 }
 

@@ -89,8 +89,9 @@ void Tracer::visit(Node node) {
   for (size_t i = 0; i < node.inputs.size(); ++i)
     varies |= node.has_input(i) && (any_varies(dims(node.inputs[i])) ||
                                     (schema.is_static(i) && elements_.contains(node.inputs[i])));
-  if (!varies || !(trace_view(*this, node) || trace_gather(*this, node) || trace_sum(*this, node) ||
-                   trace_item(*this, node) || trace_window(*this, node) || trace_attention(*this, node)))
+  const auto rules = {trace_view, trace_gather, trace_scatter,  trace_sum,
+                      trace_item, trace_window, trace_attention};
+  if (!varies || std::ranges::none_of(rules, [&](const auto rule) { return rule(*this, node); }))
     emit_fixed(node);
 }
 

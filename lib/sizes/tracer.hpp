@@ -108,6 +108,7 @@ bool trace_arithmetic(Tracer& tracer, const Node& node);
 bool trace_attention(Tracer& tracer, const Node& node);
 bool trace_view(Tracer& tracer, const Node& node);
 bool trace_gather(Tracer& tracer, const Node& node);
+bool trace_scatter(Tracer& tracer, const Node& node);
 bool trace_item(Tracer& tracer, const Node& node);
 bool trace_sum(Tracer& tracer, const Node& node);
 bool trace_window(Tracer& tracer, const Node& node);

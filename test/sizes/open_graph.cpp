@@ -78,6 +78,12 @@ const Names kRecipes{
     "gather_elements(A, unsqueeze(ids, [2]), axis=I)",
     "gather_nd(A, unsqueeze(ids, [2]))",
     "gather_nd(A, sub(unsqueeze(ids, [2]), [1,0]))",
+    "scatter_nd(A, unsqueeze(sub(ids, [1]), [2]), add(gather(A, ids), 1))",
+    "scatter_nd(A, sub(unsqueeze(ids, [2]), [1,0]), gather_nd(B, sub(unsqueeze(ids, [2]), [0,1])), "
+    "reduction=add)",
+    "scatter_nd(A, int64[1,1]{-1}, slice(B, [0], [1]))",
+    "scatter_elements(A, unsqueeze(sub(ids, [1]), [2]), slice(p, [0], [1], [2]), axis=I)",
+    "scatter_elements(A, unsqueeze(ids, [2]), slice(p, [0], [1], [2]), axis=I, reduction=max)",
     "gather(A, sub(ids, [1]), axis=I)",
     "gather(float32[11,6], range(int64[]{0}, squeeze(S(A,I)), int64[]{1}))",
     "copy(range(squeeze(S(A,I)), squeeze(add(S(A,I), S(B,0))), int64[]{L}), dtype=float32)",

@@ -115,8 +115,10 @@ TEST_CASE("these operators pin no size") {
       "y = einsum(softmax(einsum(q, k, equation=bhsd+bgtd->bhgst)), k, equation=bhgst+bgtd->bsh)",
       "y = instance_normalization(q, float32[4], float32[4])",
       "y = group_normalization(q, float32[4], float32[4], num_groups=2)",
-      "y = group_normalization(q, float32[2], float32[2], num_groups=2)", "y, y_places = top_k(x, [3])",
-      "y = pad(q, [2,1,3,0], _, [2,3], mode=reflect)",
+      "y = group_normalization(q, float32[2], float32[2], num_groups=2)",
+      "y = scatter_nd(x, unsqueeze(ids, [2]), exp(gather(x, ids)))",
+      "y = scatter_elements(x, unsqueeze(sub(ids, [1]), [2]), reduce_max(x, [2]), axis=1)",
+      "y, y_places = top_k(x, [3])", "y = pad(q, [2,1,3,0], _, [2,3], mode=reflect)",
       "y = pad(q, concat(gather(shape(k), [2]), [1], axis=0), 0.5, [2])");
   INFO(nodes);
   const std::string text =
