@@ -216,7 +216,8 @@ std::string rotation_table(const NodeView& view, Builder& builder, size_t input,
     invalid("'{}' gives {}, but [batch,tokens,pairs] is {}", view.name(input), to_string(shape),
             to_string(wanted));
   }
-  return builder.reshape(table, {shape[0], 1, shape[1], shape[2]});
+  return builder.broadcast(builder.reshape(table, {shape[0], 1, shape[1], shape[2]}),
+                           {shape[0], 1, shape[1], wanted[2]});
 }
 
 // Rotates pairs (a, b) of each head's leading elements: neighbours if interleaved, else one from each half.
@@ -232,23 +233,27 @@ Names lower_rotary_embedding(const NodeView& view, Builder& builder) {
     invalid("it rotates {} elements, which must be an even number up to the head size {}", width, shape[3]);
   }
   const bool interleaved = view.node().int_attr("interleaved", 0) != 0;
-  const size_t pair_axis = interleaved ? 4 : 3;
-  const Shape front = part(shape, 0, 3);
-  const auto paired = [&](int64_t count) {
-    return joined(front, interleaved ? Shape{width / 2, count} : Shape{count, width / 2});
+  const auto paired = [&](const std::string& a, const std::string& b) {
+    if (!interleaved) return builder.add("concat", {a, b}, {{"axis", 3}});
+    const Shape column = joined(builder.shape(a), {1});
+    return builder.reshape(
+        builder.add("concat", {builder.reshape(a, column), builder.reshape(b, column)}, {{"axis", 4}}),
+        joined(part(column, 0, 3), {width}));
   };
-  const std::string pairs = builder.reshape(builder.slice(x, 3, 0, width), paired(2));
-  const std::string a = builder.reshape(builder.slice(pairs, pair_axis, 0, 1), joined(front, {width / 2}));
-  const std::string b = builder.reshape(builder.slice(pairs, pair_axis, 1, 2), joined(front, {width / 2}));
-  const std::string cos = rotation_table(view, builder, 1, {shape[0], shape[2], width / 2});
-  const std::string sin = rotation_table(view, builder, 2, {shape[0], shape[2], width / 2});
-  const std::string real = builder.add("sub", {builder.add("mul", {a, cos}), builder.add("mul", {b, sin})});
-  const std::string imaginary =
-      builder.add("add", {builder.add("mul", {a, sin}), builder.add("mul", {b, cos})});
-  std::string result =
-      builder.add("concat", {builder.reshape(real, paired(1)), builder.reshape(imaginary, paired(1))},
-                  {{"axis", static_cast<int64_t>(pair_axis)}});
-  result = builder.reshape(result, joined(front, {width}));
+  const std::string turned = builder.slice(x, 3, 0, width);
+  const auto half = [&](int64_t which) {
+    if (!interleaved) return builder.slice(turned, 3, which * width / 2, (which + 1) * width / 2);
+    return builder.add("slice", {turned, builder.list({which}), builder.list({width}), builder.list({3}),
+                                 builder.list({2})});
+  };
+  const auto times = [&](const std::string& value, size_t table) {
+    const std::string rows = rotation_table(view, builder, table, {shape[0], shape[2], width / 2});
+    return builder.add("mul", {value, paired(rows, rows)});
+  };
+  // As PyTorch writes it, which takes the fewest views, and so fits into its reader.
+  const std::string along = times(turned, 1);
+  const std::string minus = builder.add("neg", {half(1)});
+  std::string result = builder.add("add", {along, times(paired(minus, half(0)), 2)});
   if (width < shape[3])
     result = builder.add("concat", {result, builder.slice(x, 3, width, shape[3])}, {{"axis", 3}});
   return {merge_heads(view, builder, result)};
