@@ -89,8 +89,8 @@ void Tracer::visit(Node node) {
   for (size_t i = 0; i < node.inputs.size(); ++i)
     varies |= node.has_input(i) && (any_varies(dims(node.inputs[i])) ||
                                     (schema.is_static(i) && elements_.contains(node.inputs[i])));
-  const auto rules = {trace_view, trace_gather, trace_scatter,  trace_sum,
-                      trace_item, trace_window, trace_attention};
+  const auto rules = {trace_move, trace_view, trace_gather, trace_scatter,  trace_norm,
+                      trace_sum,  trace_item, trace_window, trace_attention};
   if (!varies || std::ranges::none_of(rules, [&](const auto rule) { return rule(*this, node); }))
     emit_fixed(node);
 }

@@ -107,9 +107,11 @@ class Tracer {
 bool trace_arithmetic(Tracer& tracer, const Node& node);
 bool trace_attention(Tracer& tracer, const Node& node);
 bool trace_view(Tracer& tracer, const Node& node);
+bool trace_move(Tracer& tracer, const Node& node);
 bool trace_gather(Tracer& tracer, const Node& node);
 bool trace_scatter(Tracer& tracer, const Node& node);
 bool trace_item(Tracer& tracer, const Node& node);
+bool trace_norm(Tracer& tracer, const Node& node);
 bool trace_sum(Tracer& tracer, const Node& node);
 bool trace_window(Tracer& tracer, const Node& node);
 

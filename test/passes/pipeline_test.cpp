@@ -151,5 +151,20 @@ TEST_CASE("every pass keeps the meaning of random graphs") {
   }
 }
 
+TEST_CASE("a table is tied only to its exact transpose") {
+  const DType dtype = GENERATE(DType::float16, DType::float32, DType::float64);
+  const int64_t changed = GENERATE(-1, 0, 70 * 1030 - 1);
+  Graph graph = parse_graph_text(fmt::format(
+      "ids = input int64[3]; table = {0}[1030,70]; w = {0}[70,1030]; y = mat_mul(gather(table, ids), w)",
+      name_of(dtype)));
+  const Tensor table = graph.constants.at("table");
+  Tensor& weights = graph.constants.at("w") = Tensor(graph.type_of("w"));
+  for (int64_t i = 0; i < weights.count(); ++i)
+    weights.set_double(i, i == changed ? 2 : table.get_double(i % 1030 * 70 + i / 1030));
+  infer_types(graph);
+  optimize(graph);
+  CHECK(graph.constants.contains("table") == (changed >= 0));
+}
+
 }  // namespace
 }  // namespace vkfuse

@@ -157,6 +157,13 @@ TEST_CASE("equal layers share a shader") {
   const Plan plan = make_plan(graph, desktop_capabilities());
   CHECK(plan.steps().size() == 5);
   CHECK(plan.shaders.size() == 3);  // the pool, the inner layers, and the last, which writes for the host
+  const auto offered = [&](size_t step) {
+    std::vector<std::pair<std::string, double>> all;
+    for (const Candidate& one : plan.steps()[step]->candidates) all.emplace_back(one.name, one.cost);
+    return all;
+  };
+  CHECK(offered(1).size() > 64);
+  CHECK(offered(3) == offered(1));
 }
 
 TEST_CASE("a kernel writes its result across the bus only if that keeps pace") {
