@@ -22,7 +22,7 @@ std::string heads_of(Tracer& tracer, const Node& node, size_t input, const char*
 
 // The keys or the values after their past, which is also the output of the same number.
 std::string present(Tracer& tracer, const Node& node, size_t input) {
-  const std::string heads = heads_of(tracer, node, input, "kv_num_heads");
+  std::string heads = heads_of(tracer, node, input, "kv_num_heads");
   const std::string output = node.has_output(input) ? node.outputs[input] : "";
   const size_t past = kAttentionPast + input - 1;
   if (node.has_input(past)) return tracer.apply("concat", {node.inputs[past], heads}, {{"axis", 2}}, output);

@@ -79,8 +79,8 @@ const Names kRecipes{
     "gather_nd(A, unsqueeze(ids, [2]))",
     "gather_nd(A, sub(unsqueeze(ids, [2]), [1,0]))",
     "scatter_nd(A, unsqueeze(sub(ids, [1]), [2]), add(gather(A, ids), 1))",
-    "scatter_nd(A, sub(unsqueeze(ids, [2]), [1,0]), gather_nd(B, sub(unsqueeze(ids, [2]), [0,1])), "
-    "reduction=add)",
+    ("scatter_nd(A, sub(unsqueeze(ids, [2]), [1,0]), gather_nd(B, sub(unsqueeze(ids, [2]), [0,1])), "
+     "reduction=add)"),
     "scatter_nd(A, int64[1,1]{-1}, slice(B, [0], [1]))",
     "scatter_elements(A, unsqueeze(sub(ids, [1]), [2]), slice(p, [0], [1], [2]), axis=I)",
     "scatter_elements(A, unsqueeze(ids, [2]), slice(p, [0], [1], [2]), axis=I, reduction=max)",
