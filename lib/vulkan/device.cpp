@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/wording.hpp"
@@ -15,6 +16,8 @@ constexpr auto kPollingTime = std::chrono::milliseconds(5);
 constexpr double kGpuTimeoutSeconds = 60;
 constexpr double kSoftwareTimeoutSeconds = 3600;
 constexpr double kLongestTimeoutSeconds = 1e9;
+
+std::atomic<bool> is_exiting = false;
 
 }  // namespace
 
@@ -29,6 +32,8 @@ Device::Device(const DeviceOptions& options)
     timeout_seconds_ = info().capabilities.software ? kSoftwareTimeoutSeconds : kGpuTimeoutSeconds;
   }
   create();
+  // Exit handlers run from the last to the first, so this one comes before the driver's.
+  std::atexit([] { is_exiting = true; });
   api_ = functions_of(device_);
   api_.vkGetDeviceQueue(device_, adapter_.queue_family, 0, &queue_);
   if (instance_.has_debug_utils()) {
@@ -39,13 +44,15 @@ Device::Device(const DeviceOptions& options)
 }
 
 Device::~Device() {
-  if (hung_) {
+  if (!may_destroy()) {
     instance_.abandon();
   } else {
     const auto lock = lock_loader();
     api_.vkDestroyDevice(device_, nullptr);
   }
 }
+
+bool Device::may_destroy() const { return !hung_ && !is_exiting; }
 
 bool Device::is_inherited() const { return getpid() != process_; }
 

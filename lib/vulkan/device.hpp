@@ -41,8 +41,10 @@ class Device {
   bool is_inherited() const;
   // Throws if it is.
   void check_process() const;
-  // After a hang the device may still be using any object, so none is destroyed.
   bool hung() const { return hung_; }
+  // After a hang the device may still be using any object, and while the process exits its driver may be
+  // gone.
+  bool may_destroy() const;
   bool lost() const { return lost_; }
   // Counts as one of the allocations that the driver allows while it lives. Throws if none is left.
   std::shared_ptr<void> reserve_allocation() const;
@@ -88,7 +90,7 @@ class Handle {
     return *this;
   }
   ~Handle() {
-    if (object_ && !device_->hung()) destroy_(device_->get(), object_, nullptr);
+    if (object_ && device_->may_destroy()) destroy_(device_->get(), object_, nullptr);
   }
 
   Object get() const { return object_; }

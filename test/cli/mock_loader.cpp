@@ -7,6 +7,7 @@
 //   lost_quietly    the first submission that dispatches is dropped, and its fence signalled
 //   lost_at_submit, lost_at_wait, hang   strike the first submission that dispatches.
 //                   After a hang, exit handlers crash, as with a driver whose threads are still at work
+//   gone_at_exit    the driver has an exit handler, after which destroying anything crashes
 //   discrete        a GPU whose memory the host cannot reach, beside host memory that is not coherent
 //   cannot_list     listing the devices runs out of memory
 //   late_device     the first list of devices is too short, as when one is plugged in
@@ -45,6 +46,7 @@ struct State {
   VkInstance instance = VK_NULL_HANDLE;
   bool dispatched = false;
   bool listed = false;
+  bool gone = false;
   std::map<VkDeviceMemory, Allocation> allocations;
 } state;
 
@@ -77,6 +79,22 @@ VkResult never_ready(VkDevice /*device*/, VkFence /*fence*/) { return VK_NOT_REA
 VkResult refuse_device(VkPhysicalDevice /*adapter*/, const VkDeviceCreateInfo* /*info*/,
                        const VkAllocationCallbacks* /*allocator*/, VkDevice* /*device*/) {
   return VK_ERROR_INITIALIZATION_FAILED;
+}
+
+VkResult open_until_exit(VkPhysicalDevice adapter, const VkDeviceCreateInfo* info,
+                         const VkAllocationCallbacks* allocator, VkDevice* device) {
+  std::atexit([] { state.gone = true; });
+  return REAL(vkCreateDevice)(adapter, info, allocator, device);
+}
+
+void destroy_device(VkDevice device, const VkAllocationCallbacks* allocator) {
+  if (state.gone) std::abort();
+  REAL(vkDestroyDevice)(device, allocator);
+}
+
+void destroy_buffer(VkDevice device, VkBuffer buffer, const VkAllocationCallbacks* allocator) {
+  if (state.gone) std::abort();
+  REAL(vkDestroyBuffer)(device, buffer, allocator);
 }
 
 VkResult refuse_memory(VkDevice /*device*/, const VkMemoryAllocateInfo* /*info*/,
@@ -236,6 +254,9 @@ PFN_vkVoidFunction override_for(std::string_view name) {
       OVERRIDE("lost_at_wait", vkWaitForFences, fail_at_wait<VK_ERROR_DEVICE_LOST>),
       OVERRIDE("hang", vkGetFenceStatus, never_ready),
       OVERRIDE("hang", vkWaitForFences, fail_at_wait<VK_TIMEOUT>),
+      OVERRIDE("gone_at_exit", vkCreateDevice, open_until_exit),
+      OVERRIDE("gone_at_exit", vkDestroyDevice, destroy_device),
+      OVERRIDE("gone_at_exit", vkDestroyBuffer, destroy_buffer),
       OVERRIDE("cannot_list", vkEnumeratePhysicalDevices, refuse_list),
       OVERRIDE("late_device", vkEnumeratePhysicalDevices, list_late),
       OVERRIDE("small_buffers", vkGetPhysicalDeviceProperties2, small_buffers),

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from cli_support import BUILD, ROOT, Graph, call
+from cli_support import BUILD, ROOT, Graph, call, mock
 
 CONSUMER = Path(__file__).parent / "consumer"
 
@@ -30,6 +30,10 @@ def test_the_archive_runs_and_serves_cmake_and_pkg_config(cli):
     call("cmake", "-S", CONSUMER, "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     call("cmake", "--build", "consumer")
     assert call("consumer/consumer", g.path, env=env).split() == ["2", "3", "4"]
+
+    mock(cli, "gone_at_exit")
+    mocked = env | {key: cli.env[key] for key in ("LD_LIBRARY_PATH", "MOCK_VULKAN")}
+    assert call("consumer/global", g.path, env=mocked).split() == ["1"]
 
     any_rows = Path("rows.json")
     any_rows.write_text(Path(g.path).read_text().replace('"shape": [3]', '"shape": ["n", 3]', 1))
