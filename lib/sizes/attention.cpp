@@ -66,8 +66,8 @@ Names visibility(Tracer& tracer, const Node& node, const Sizes& scores) {
   const Size first = has_past ? tracer.dims(node.inputs[kAttentionPast])[2] : has_lengths ? 0 - scores[2] : 0;
   const std::string places =
       tracer.table(fmt::format("{} queries from {}", scores[2].text(), first.text()), dtype, {scores[2], 1},
-                   [first](const Point& point, Tensor& table) {
-                     for (int64_t i = 0, start = first.at(point); i < table.count(); ++i)
+                   [first, count = scores[2]](const Point& point, Tensor& table) {
+                     for (int64_t i = 0, start = first.at(point), end = count.at(point); i < end; ++i)
                        table.set_int(i, start + i);
                    });
   std::string ahead = tracer.apply("sub", {keys, places});
