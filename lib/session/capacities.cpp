@@ -13,6 +13,9 @@ namespace {
 constexpr int64_t kLeastCapacity = 16;
 constexpr int64_t kLeastCache = 256;
 constexpr size_t kMostRungs = 8;
+// A shape must fit a rung along each axis, so with several it leaves more room spare. The first halvings,
+// where that costs most, then get a rung between.
+constexpr size_t kFineHalvings = 2;
 
 int64_t power_of_two(int64_t size) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
@@ -23,6 +26,15 @@ int64_t power_of_two(int64_t size) {
 int64_t rounded(int64_t size, size_t axis) {
   if (size <= (axis == 0 ? 8 : 64)) return std::max(power_of_two(size), axis == 0 ? 1 : kLeastCapacity);
   return round_up(size, std::max<int64_t>(power_of_two(size) / 8, axis == 0 ? 4 : 32));
+}
+
+// Near `share` of the range's end, on the round sizes that a dimension with no range gets.
+int64_t rung_of(const SizeRange& range, double share, size_t axis) {
+  const int64_t size =
+      std::max<int64_t>({std::llround(share * static_cast<double>(range.most)), range.least, 2});
+  if (size <= 64 || size >= range.most) return std::min(rounded(size, axis), range.most);
+  const int64_t unit = std::max<int64_t>(power_of_two(size) / 8, 32);
+  return std::min(std::max(round_up(size - unit / 2, unit), round_up(range.least, 32)), range.most);
 }
 
 // A mask over a cache and the new tokens is as long as both. Seeing that spares it a capacity of its own.
@@ -121,16 +133,17 @@ sizes::Assumptions SizeHistory::assume(const Givens& givens) const {
 
 std::vector<sizes::Assumptions> SizeHistory::assume_ahead(const Givens& givens) const {
   std::vector<sizes::Assumptions> rungs;
-  for (double share = 1; rungs.size() < kMostRungs;
-       share /= std::pow(2, 1.0 / static_cast<double>(rungs[0].capacity.size()))) {
-    sizes::Assumptions rung = assume(givens, [&](size_t input, size_t axis) -> int64_t {
+  size_t fine = 0;
+  for (double halvings = 0; rungs.size() < kMostRungs + fine;
+       halvings += halvings < static_cast<double>(fine) ? 0.5 : 1) {
+    const double share =
+        rungs.empty() ? 1 : std::exp2(-halvings / static_cast<double>(rungs[0].capacity.size()));
+    sizes::Assumptions rung = assume(givens, [&](size_t input, size_t axis) {
       const std::optional<SizeRange>& range = seen_[input][axis].range;
-      if (!range) return 0;
-      const int64_t size = std::max<int64_t>(std::llround(share * static_cast<double>(range->most)),
-                                             std::max<int64_t>(range->least, 2));
-      return std::min(size > 64 ? round_up(size, 32) : rounded(size, axis), range->most);
+      return range ? rung_of(*range, share, axis) : 0;
     });
     if (rung.capacity.empty() || share < 1e-6) break;
+    fine = rung.capacity.size() > 1 ? kFineHalvings : 0;
     if (rungs.empty() || rungs.back().capacity != rung.capacity) rungs.push_back(std::move(rung));
   }
   return rungs;

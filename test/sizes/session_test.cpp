@@ -65,6 +65,27 @@ TEST_CASE("nothing in a stated range waits for the compiler") {
   run_and_check(session, {{"s", 101}});
 }
 
+TEST_CASE("the rungs of a range end with it, only go down, and are close at the top of a picture's") {
+  std::mt19937 random(2);
+  for (int i = 0; i < 200; ++i) {
+    const int64_t most = 2 + random() % 3000;
+    const int64_t least = i % 2 == 0 ? 1 : 1 + static_cast<int64_t>(random()) % most;
+    const std::string range = fmt::format("x={0}..{1}x{0}..{1}x3", least, most);
+    INFO(range);
+    const Graph graph = opened("x = input float32[h,w,3]; y = relu(x)", {{"shape", range}});
+    const Tensor x({DType::float32, {least, least, 3}});
+    const auto rungs = SizeHistory(graph).assume_ahead({{graph.inputs.data(), &x, &x.shape()}});
+    REQUIRE(rungs.size() <= 10);
+    REQUIRE(rungs.at(0).capacity == Ints{most, most});
+    for (size_t n = 1; n < rungs.size(); ++n) {
+      const int64_t side = rungs[n].capacity[1];
+      const int64_t above = rungs[n - 1].capacity[1];
+      REQUIRE((least <= side && side <= above));
+      if (side >= 256 && 2 * side >= most) REQUIRE(above * above < 2.1 * side * side);
+    }
+  }
+}
+
 TEST_CASE("a capacity stays within what the model allows, and beyond that the error is the model's") {
   Session session(
       device(),
