@@ -1,18 +1,9 @@
 #include "codegen/weights.hpp"
 #include "graph/graph_text.hpp"
+#include "reference/elements.hpp"
 #include "support/catch.hpp"
 
 using namespace vkfuse;
-
-namespace {
-
-Ints multiples_of(int64_t step, int64_t count) {
-  Ints terms;
-  for (int64_t i = 0; i < count; ++i) terms.push_back(i * step);
-  return terms;
-}
-
-}  // namespace
 
 TEST_CASE("each weight lands in its tile, across the blocks in which it is read") {
   constexpr int64_t kBatches = 2;
@@ -23,12 +14,12 @@ TEST_CASE("each weight lands in its tile, across the blocks in which it is read"
       GENERATE(square_tiles(4, false, false, Storage::f32), square_tiles(16, true, true, Storage::f16));
   // The last element is missing, and so is one k.
   const Tensor values = random_tensor({DType::float32, {kBatches * columns * depth - 1}}, 1);
-  const Ints across = multiples_of(is_transposed ? depth : 1, columns);
-  Ints down = multiples_of(is_transposed ? 1 : columns, depth);
+  const Ints across = reference::steps(columns, is_transposed ? depth : 1);
+  Ints down = reference::steps(depth, is_transposed ? 1 : columns);
   down[1] = -1;
 
   Tensor got({stored_type(packing.storage), {kBatches * packing.elements(columns, depth)}});
-  pack_weights(gathered_matrix(values, multiples_of(columns * depth, kBatches), across, down), packing,
+  pack_weights(gathered_matrix(values, reference::steps(kBatches, columns * depth), across, down), packing,
                got.writable_bytes());
 
   Tensor want(got.type());
